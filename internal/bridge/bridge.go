@@ -1,0 +1,119 @@
+// Package bridge turns GitHub's webhook deliveries into stored CloudEvents.
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/prpod/prpod/internal/httpserver"
+)
+
+const (
+	maxBody = 25 << 20
+	// GitHub waits 10 s for an answer, and never sends a delivery again.
+	answerWithin = 8 * time.Second
+	// Anyone can send a body, and it must be held whole before its signature can be checked.
+	// So those larger than GitHub's usual ones take turns.
+	usualBody   = 256 << 10
+	largeAtOnce = 4
+)
+
+// Store keeps events.
+type Store interface {
+	Publish(ctx context.Context, e event.Event) error
+	Ready(ctx context.Context) error
+}
+
+type bridge struct {
+	secret []byte
+	store  Store
+	log    *slog.Logger
+	large  *semaphore.Weighted
+}
+
+// New makes the handler for POST /webhook, /healthz and /readyz. The secret must not be empty.
+func New(secret string, store Store, log *slog.Logger) (http.Handler, error) {
+	if secret == "" {
+		return nil, errors.New("the bridge cannot check deliveries without a secret: set PRPOD_WEBHOOK_SECRET, or PRPOD_WEBHOOK_SECRET_FILE, to the webhook's secret")
+	}
+	b := &bridge{secret: []byte(secret), store: store, log: log, large: semaphore.NewWeighted(largeAtOnce)}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /webhook", func(w http.ResponseWriter, r *http.Request) {
+		status, answer := b.receive(w, r)
+		if status >= http.StatusBadRequest {
+			log.Warn("refused a delivery", "event", clip(r.Header.Get("X-GitHub-Delivery")), "status", status, "why", answer)
+		}
+		httpserver.Text(w, status, answer)
+	})
+	httpserver.Health(mux, func(ctx context.Context) error {
+		if store.Ready(ctx) != nil {
+			return errors.New("events cannot be stored in NATS") // this port is public, so the cause is left to the log
+		}
+		return nil
+	})
+	return mux, nil
+}
+
+// receive's answers show in the webhook's "Recent deliveries" on GitHub.
+func (b *bridge) receive(w http.ResponseWriter, r *http.Request) (int, string) {
+	const tooLarge = "the body is over 25 MB, which GitHub never sends"
+	if r.ContentLength > maxBody {
+		return http.StatusRequestEntityTooLarge, tooLarge
+	}
+	deadline := time.Now().Add(answerWithin)
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(r.Context()), deadline)
+	defer cancel()
+	_ = http.NewResponseController(w).SetReadDeadline(deadline) // every real connection supports it
+
+	reader := http.MaxBytesReader(w, r.Body, maxBody)
+	body, err := io.ReadAll(io.LimitReader(reader, usualBody))
+	if err == nil && len(body) == usualBody {
+		if b.large.Acquire(ctx, 1) != nil {
+			return http.StatusServiceUnavailable, "too many large deliveries at once: the next resync makes up for this one"
+		}
+		defer b.large.Release(1)
+		body, err = io.ReadAll(io.MultiReader(bytes.NewReader(body), reader))
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return http.StatusRequestEntityTooLarge, tooLarge
+	} else if err != nil {
+		return http.StatusBadRequest, "the body did not arrive whole"
+	}
+	if !b.signed(r.Header.Get("X-Hub-Signature-256"), body) {
+		return http.StatusUnauthorized, "X-Hub-Signature-256 is missing or wrong: give the webhook the same secret as PRPOD_WEBHOOK_SECRET"
+	}
+
+	e, err := Convert(r.Header, body)
+	switch {
+	case err != nil:
+		return http.StatusBadRequest, err.Error()
+	case e == nil:
+		return http.StatusOK, "the signature is good; prpod has no use for this event"
+	}
+	if err := b.store.Publish(ctx, *e); err != nil {
+		b.log.Error("could not store an event", "event", e.ID(), "error", err)
+		return http.StatusServiceUnavailable, "the event could not be stored: redeliver it, or leave it to the next resync"
+	}
+	b.log.Debug("stored an event", "event", e.ID(), "type", e.Type(), "pr", e.Subject())
+	return http.StatusAccepted, "stored"
+}
+
+// signed does not use go-github's check, which would also accept SHA-1.
+func (b *bridge) signed(signature string, body []byte) bool {
+	mac := hmac.New(sha256.New, b.secret)
+	mac.Write(body)
+	return hmac.Equal([]byte(signature), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
+}
+
+func clip(text string) string { return text[:min(len(text), 100)] }

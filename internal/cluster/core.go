@@ -1,0 +1,77 @@
+// Package cluster connects to Kubernetes and words its failures for a person.
+package cluster
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+)
+
+const callTimeout = 20 * time.Second
+
+// Core is a client for the core API group alone. client-go's clientset registers every
+// group at start-up, which a function would pay for each time it wakes.
+type Core struct {
+	calls, watches *rest.RESTClient
+	params         runtime.ParameterCodec
+}
+
+// NewCore makes the client. It does not contact the cluster.
+func NewCore(config *rest.Config) (*Core, error) {
+	scheme := runtime.NewScheme()
+	if err := corev1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	metav1.AddToGroupVersion(scheme, metav1.SchemeGroupVersion)
+
+	config = rest.CopyConfig(config)
+	config.APIPath = "/api"
+	config.GroupVersion = &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.ContentType = runtime.ContentTypeProtobuf
+	// The default of 5 calls a second would stretch a resync over minutes. Our concurrency
+	// is bounded, and the server has flow control of its own.
+	config.QPS = -1
+	config.Timeout = 0
+	watches, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("making a client for %s: %w", config.Host, err)
+	}
+	config.Timeout = callTimeout
+	calls, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("making a client for %s: %w", config.Host, err)
+	}
+	return &Core{calls: calls, watches: watches, params: runtime.NewParameterCodec(scheme)}, nil
+}
+
+// Watches is a client with no time limit, for informers.
+func (c *Core) Watches() *rest.RESTClient { return c.watches }
+
+// Pods is the client for a namespace's Pods.
+func (c *Core) Pods(namespace string) *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
+	return gentype.NewClientWithList("pods", c.calls, c.params, namespace, fresh[corev1.Pod], fresh[corev1.PodList])
+}
+
+// ConfigMaps is the client for a namespace's ConfigMaps.
+func (c *Core) ConfigMaps(namespace string) *gentype.ClientWithList[*corev1.ConfigMap, *corev1.ConfigMapList] {
+	return gentype.NewClientWithList("configmaps", c.calls, c.params, namespace, fresh[corev1.ConfigMap], fresh[corev1.ConfigMapList])
+}
+
+// Services is the client for a namespace's Services.
+func (c *Core) Services(namespace string) *gentype.Client[*corev1.Service] {
+	return gentype.NewClient("services", c.calls, c.params, namespace, fresh[corev1.Service])
+}
+
+// Namespaces is the client for namespaces.
+func (c *Core) Namespaces() *gentype.Client[*corev1.Namespace] {
+	return gentype.NewClient("namespaces", c.calls, c.params, "", fresh[corev1.Namespace])
+}
+
+func fresh[T any]() *T { return new(T) }

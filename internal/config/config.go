@@ -1,0 +1,80 @@
+// Package config reads prpod.yaml and renders its Pod templates.
+package config
+
+import (
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+// APIVersion is the format of the configuration file.
+const APIVersion = "prpod/v1"
+
+// Config is a checked configuration with its defaults filled in. It is not changed once made.
+type Config struct {
+	Instance string
+	URL      *url.URL
+	Apps     []*App
+}
+
+// App is one thing that gets a preview per PR.
+type App struct {
+	Name       string
+	Repository repo.Name
+	Namespace  string
+	// Port is zero when the template's first port serves.
+	Port     int32
+	Recreate bool
+	// TTL is zero for never.
+	TTL    time.Duration
+	Filter Filter
+	Hosts  []string
+	// Fallback is nil when there is none.
+	Fallback *url.URL
+
+	config *Config
+	pod    document
+	link   document
+}
+
+// App finds an app by name. It returns nil if there is none.
+func (c *Config) App(name string) *App {
+	for _, app := range c.Apps {
+		if app.Name == name {
+			return app
+		}
+	}
+	return nil
+}
+
+// AppOf finds the app that a preview belongs to. An app that has moved to another namespace
+// is not the app of the previews that it left behind.
+func (c *Config) AppOf(ref kube.Ref) *App {
+	if app := c.App(ref.App); app != nil && app.Ref(ref.Number) == ref {
+		return app
+	}
+	return nil
+}
+
+// Namespaces lists the apps' namespaces, each once.
+func (c *Config) Namespaces() []string {
+	var names []string
+	for _, app := range c.Apps {
+		names = append(names, app.Namespace)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// HostURL is the address of the host with this first label, such as "web" or "web-pr-12".
+func (c *Config) HostURL(label string) string {
+	return c.URL.Scheme + "://" + label + "." + c.URL.Host
+}
+
+// Ref identifies the app's preview of a PR.
+func (a *App) Ref(number int) kube.Ref {
+	return kube.Ref{Instance: a.config.Instance, Namespace: a.Namespace, App: a.Name, Number: number}
+}

@@ -1,0 +1,229 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"math"
+	"net"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+const (
+	// DefaultNamespace is where previews go unless an app says otherwise.
+	DefaultNamespace = "previews"
+
+	defaultURL = "http://localhost:8081"
+	defaultTTL = "30d"
+	// maxAppName leaves room for "-pr-" and any PR number in a DNS label.
+	maxAppName = 49
+)
+
+type fileKeys struct {
+	APIVersion string    `json:"apiVersion"`
+	Instance   string    `json:"instance"`
+	URL        string    `json:"url"`
+	Apps       []appKeys `json:"apps"`
+}
+
+type appKeys struct {
+	Name       string    `json:"name"`
+	Repository string    `json:"repository"`
+	Namespace  string    `json:"namespace"`
+	Pod        *deferred `json:"pod"`
+	PodFile    string    `json:"podFile"`
+	Port       int32     `json:"port"`
+	Strategy   string    `json:"strategy"`
+	Hosts      []string  `json:"hosts"`
+	Fallback   string    `json:"fallback"`
+	Link       string    `json:"link"`
+	TTL        string    `json:"ttl"`
+	Forks      string    `json:"forks"`
+	Filter     Filter    `json:"filter"`
+}
+
+// ReadFile returns the file that an app's podFile names, and a name for it in messages.
+type ReadFile func(podFile string) (name string, data []byte, err error)
+
+// Parse reads a configuration. Its error is [Problems], with every mistake that it found.
+func Parse(name string, data []byte, readFile ReadFile) (*Config, error) {
+	node, problem := parseYAML(name, data)
+	if problem != nil {
+		return nil, Problems{*problem}
+	}
+	var c checker
+	root := c.check(node, reflect.TypeFor[fileKeys](), name, "")
+	if root.wrong() {
+		return nil, c.problems
+	}
+	var keys fileKeys
+	if err := json.Unmarshal(root.json(), &keys); err != nil {
+		return nil, append(c.problems, Problem{File: name, Message: err.Error()})
+	}
+	config := c.config(root, keys, readFile)
+	if len(c.problems) > 0 {
+		return nil, c.problems.sorted()
+	}
+	return config, nil
+}
+
+func (c *checker) config(root *value, keys fileKeys, readFile ReadFile) *Config {
+	if c.require(root, "apiVersion", "apiVersion: "+APIVersion) && keys.APIVersion != APIVersion {
+		c.fail(root.field("apiVersion"), "this prpod does not read %.40q: write %s", keys.APIVersion, APIVersion)
+	}
+	config := &Config{Instance: cmp.Or(keys.Instance, "default"), URL: c.previewURL(root.field("url"), cmp.Or(keys.URL, defaultURL))}
+	c.dnsLabel(root.field("instance"), config.Instance)
+	c.require(root, "apps", "a list of apps, each with a name, a repository and a pod")
+
+	names, hosts := map[string]int{}, map[string]int{}
+	for i, v := range root.field("apps").list() {
+		if v.wrong() {
+			continue
+		}
+		app := c.app(v, keys.Apps[i], config, readFile)
+		c.unique(v.field("name"), names, app.Name)
+		for j, host := range app.Hosts {
+			c.unique(v.field("hosts").items[j], hosts, host)
+		}
+		config.Apps = append(config.Apps, app)
+	}
+	return config
+}
+
+func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile) *App {
+	app := &App{Name: keys.Name, Namespace: cmp.Or(keys.Namespace, DefaultNamespace), Port: keys.Port, Filter: keys.Filter, config: config}
+	if c.require(v, "name", "a name such as web") {
+		c.appName(v.field("name"), keys.Name)
+	}
+	if c.require(v, "repository", "the GitHub repository as owner/name") {
+		var err error
+		if app.Repository, err = repo.Parse(keys.Repository); err != nil {
+			c.fail(v.field("repository"), "%s", err)
+		}
+	}
+	c.dnsLabel(v.field("namespace"), app.Namespace)
+	if port := v.field("port"); port != nil && !port.wrong() && len(validation.IsValidPortNum(int(keys.Port))) > 0 {
+		c.fail(port, "%d is not a port: use 1 to 65535", keys.Port)
+	}
+	app.Recreate = c.oneOf(v.field("strategy"), keys.Strategy, "RollingUpdate", "Recreate") == "Recreate"
+	c.oneOf(v.field("forks"), keys.Forks, "never")
+
+	var err error
+	if app.TTL, err = parseTTL(cmp.Or(keys.TTL, defaultTTL)); err != nil {
+		c.fail(v.field("ttl"), "%.40q is not a lifetime: write one such as 30d, 12h or 90s, or never", keys.TTL)
+	}
+	for _, glob := range slices.Concat(v.field("filter").field("baseBranches").list(), v.field("filter").field("headBranches").list()) {
+		if glob.text != nil && !doublestar.ValidatePattern(*glob.text) {
+			c.fail(glob, "%.60q is not a glob: close each [ and {, or put \\ before it", *glob.text)
+		}
+	}
+	c.routing(v, keys, app)
+	c.pod(v, keys, app, readFile)
+	return app
+}
+
+func (c *checker) routing(v *value, keys appKeys, app *App) {
+	for i, host := range keys.Hosts {
+		host = strings.ToLower(host)
+		if at := v.field("hosts").items[i]; !at.wrong() && len(validation.IsDNS1123Subdomain(host)) > 0 {
+			c.fail(at, "%.60q is not a host name: write one such as staging.example.com, with no scheme, port or path", host)
+		}
+		app.Hosts = append(app.Hosts, host)
+	}
+	if keys.Fallback != "" {
+		app.Fallback = c.origin(v.field("fallback"), keys.Fallback, "http://web.shop.svc")
+	}
+	if keys.Link != "" {
+		app.link = c.compile(v.field("link"), app.variables(samplePull()))
+		if !strings.HasPrefix(app.Link(samplePull()), "http") {
+			c.fail(v.field("link"), "the link is not a web address: start it with https:// or {{ .url }}")
+		}
+	}
+}
+
+// require reports whether the key is there and of the right type.
+func (c *checker) require(parent *value, name, what string) bool {
+	field := parent.field(name)
+	if field == nil && !slices.Contains(parent.misspelt, name) {
+		c.fail(&value{file: parent.file, line: parent.line, key: strings.TrimPrefix(parent.key+"."+name, ".")}, "the key is missing: add %s", what)
+	}
+	return field != nil && !field.wrong()
+}
+
+func (c *checker) unique(at *value, seen map[string]int, text string) {
+	if line, again := seen[text]; again {
+		c.fail(at, "%.60q is also used on line %d: each app needs its own", text, line)
+	} else if text != "" {
+		seen[text] = at.line
+	}
+}
+
+func (c *checker) oneOf(at *value, text string, allowed ...string) string {
+	if text != "" && !slices.Contains(allowed, text) {
+		c.fail(at, "%.40q is not known here: %s", text, suggest(text, allowed))
+	}
+	return text
+}
+
+func (c *checker) dnsLabel(at *value, text string) {
+	if len(validation.IsDNS1123Label(text)) > 0 {
+		c.fail(at, "%.70q is not a valid name: use at most 63 lower-case letters, digits and hyphens, such as %q", text, slug(text))
+	}
+}
+
+func (c *checker) appName(at *value, name string) {
+	if len(name) > maxAppName || len(validation.IsDNS1035Label(name)) > 0 {
+		c.fail(at, "%.70q cannot be part of a host name: use at most %d lower-case letters, digits and hyphens, starting with a letter", name, maxAppName)
+	} else if app, number, ok := kube.ParseName(name); ok {
+		c.fail(at, "%q is the host name of PR %d of an app %q: choose a name that does not end in -pr-NUMBER", name, number, app)
+	}
+}
+
+func (c *checker) previewURL(at *value, text string) *url.URL {
+	u := c.origin(at, strings.Replace(text, "://*.", "://", 1), "https://preview.example.com")
+	if net.ParseIP(u.Hostname()) != nil {
+		c.fail(at, "previews are subdomains of this host, which an IP address cannot have: use a name, such as %s", defaultURL)
+	}
+	return u
+}
+
+func (c *checker) origin(at *value, text, example string) *url.URL {
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" ||
+		u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		c.fail(at, "this is not a scheme and a host alone: write an address such as %s", example)
+		return &url.URL{Scheme: "http", Host: "invalid"}
+	}
+	return &url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host)}
+}
+
+// parseTTL takes Go's durations, with days in front, or "never" for zero.
+func parseTTL(text string) (time.Duration, error) {
+	if text == "never" {
+		return 0, nil
+	}
+	var ttl time.Duration
+	if count, rest, ok := strings.Cut(text, "d"); ok {
+		days, err := strconv.ParseUint(count, 10, 15)
+		if err != nil {
+			return 0, err
+		}
+		ttl, text = time.Duration(days)*24*time.Hour, cmp.Or(rest, "0s")
+	}
+	rest, err := time.ParseDuration(text)
+	if err != nil || rest < 0 || rest > math.MaxInt64/2 || ttl+rest <= 0 {
+		return 0, errors.New("not a positive duration")
+	}
+	return ttl + rest, nil
+}

@@ -1,0 +1,81 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const mostProblems = 50
+
+// Problem is one mistake in a file.
+type Problem struct {
+	File string
+	// Line is zero, and Key empty, for a problem with the whole file.
+	Line int
+	Key  string
+	// Message gives the cause and the mend.
+	Message string
+}
+
+func (p Problem) String() string {
+	text := p.File
+	if p.Line > 0 {
+		text += fmt.Sprintf(":%d", p.Line)
+	}
+	if p.Key != "" {
+		text += ": " + p.Key
+	}
+	return text + ": " + p.Message
+}
+
+// Problems is the error for a configuration that cannot be used.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, 0, len(ps))
+	for _, p := range ps[:min(len(ps), mostProblems)] {
+		lines = append(lines, p.String())
+	}
+	if len(ps) > mostProblems {
+		lines = append(lines, fmt.Sprintf("and %d more", len(ps)-mostProblems))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (ps Problems) sorted() Problems {
+	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line) })
+	return slices.Compact(ps)
+}
+
+// nearest returns the known word that the given one is most likely a slip for, or "".
+func nearest(word string, known []string) string {
+	if len(word) > 100 {
+		return ""
+	}
+	best, least := "", max(2, len(word)/3)+1
+	for _, candidate := range known {
+		a, b := strings.ToLower(word), strings.ToLower(candidate)
+		distance := levenshtein.ComputeDistance(a, b)
+		if len(a) > 2 && (strings.HasPrefix(b, a) || strings.HasSuffix(b, a)) {
+			distance = min(distance, 2)
+		}
+		if distance < least {
+			best, least = candidate, distance
+		}
+	}
+	return best
+}
+
+func suggest(word string, known []string) string {
+	if near := nearest(word, known); near != "" {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	if len(known) > 20 {
+		return "remove it, or check its indentation"
+	}
+	return "use one of " + strings.Join(known, ", ")
+}

@@ -1,0 +1,104 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+
+	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/text"
+)
+
+// Policy says how long an event is tried for.
+type Policy struct {
+	// Step is the first wait. After a failure each next one doubles, up to 60 steps.
+	Step time.Duration
+	// ClaimTries is how often GitHub is given the chance to catch up with an event's claim.
+	// After that the event goes without its claim, which may have been false.
+	ClaimTries int
+	// GiveUpAfter is the age at which an event that still fails is set aside.
+	GiveUpAfter time.Duration
+}
+
+// DefaultPolicy waits about 40 s for a lagging read, and an hour for a failure to pass.
+func DefaultPolicy() Policy {
+	return Policy{Step: time.Second, ClaimTries: 15, GiveUpAfter: time.Hour}
+}
+
+// spareTries is the least that any event gets, also one that waited long for its first.
+const spareTries = 5
+
+// handle delivers one event for the whole batch, and settles them all by the answer.
+// An acknowledgement that is lost only means one more delivery, so their errors are dropped.
+func (d *Dispatcher) handle(ctx context.Context, function hint.Function, batch []*item) {
+	if ctx.Err() != nil {
+		for _, it := range batch {
+			_ = it.msg.Nak()
+		}
+		return
+	}
+	chosen := slices.MaxFunc(batch, func(a, b *item) int {
+		return cmp.Or(d.claim(a).UpdatedAt.Compare(d.claim(b).UpdatedAt), cmp.Compare(a.sequence, b.sequence))
+	})
+	answer := d.Sender.send(context.WithoutCancel(ctx), function, d.outgoing(function, chosen))
+	if answer.verdict == failed {
+		d.Log.Warn("a delivery failed", "function", function, "event", chosen.event.ID(), "try", chosen.tries, "error", answer.cause)
+	}
+	for _, it := range batch {
+		if answer.verdict == handled {
+			_ = it.msg.Ack()
+		} else if wait, again := d.Policy.retry(answer, it, it == chosen); again {
+			_ = it.msg.NakWithDelay(wait)
+		} else {
+			d.setAside(ctx, it, fmt.Errorf("after %s: %w", text.Count(it.tries, "attempt"), answer.cause))
+		}
+	}
+}
+
+func (d *Dispatcher) claim(it *item) hint.Claim {
+	if it.tries > d.Policy.ClaimTries {
+		return hint.Claim{}
+	}
+	return it.hint.Claim
+}
+
+func (d *Dispatcher) outgoing(function hint.Function, it *item) event.Event {
+	e := it.event.Clone()
+	e.SetDataContentType(event.ApplicationJSON)
+	switch {
+	case function == hint.Resync:
+		e.DataEncoded = nil // merged resyncs stand for each other, so none may be narrowed
+	case d.claim(it) != it.hint.Claim:
+		bare := it.hint
+		bare.Claim = hint.Claim{}
+		_ = e.SetData(event.ApplicationJSON, bare.Payload()) // plain fields always encode
+	}
+	return e
+}
+
+// retry gives up on an event only for an answer to that very event, not to one it was merged with.
+func (p Policy) retry(a answer, it *item, sent bool) (wait time.Duration, again bool) {
+	switch a.verdict {
+	case limited:
+		return max(a.wait, p.Step), true
+	case lagging:
+		return p.Step * time.Duration(min(it.tries, 3)), !sent || it.tries < p.ClaimTries+spareTries
+	case rejected:
+		return p.Step, !sent
+	default:
+		return min(p.Step<<min(it.tries-1, 6), 60*p.Step), it.tries < spareTries || time.Since(it.storedAt) < p.GiveUpAfter
+	}
+}
+
+func (d *Dispatcher) setAside(ctx context.Context, it *item, cause error) {
+	if err := d.Queue.SetAside(context.WithoutCancel(ctx), it.msg, cause); err != nil {
+		d.Log.Error("could not set an event aside, so it stays in the stream", "subject", it.msg.Subject(), "error", err)
+		_ = it.msg.NakWithDelay(10 * d.Policy.Step)
+		return
+	}
+	d.Log.Error("set an event aside; `prpod events` lists it", "subject", it.msg.Subject(), "cause", cause)
+}

@@ -1,0 +1,71 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/httpserver"
+	"github.com/prpod/prpod/internal/settings"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/wire"
+)
+
+// Main runs one function as a program, until SIGTERM.
+func Main(which hint.Function) {
+	if err := run(which); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", which, err)
+		os.Exit(1)
+	}
+}
+
+func run(which hint.Function) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	s, err := settings.Read()
+	if err != nil {
+		return err
+	}
+	log := s.Logger().With("function", which)
+	target, err := cluster.Connect("", "")
+	if err != nil {
+		return err
+	}
+	src, err := source.New(cmp.Or(s.Config, source.DefaultFile), target, s.DataDir, source.Keep, log)
+	if err != nil {
+		return err
+	}
+	cache, closeCache, err := wire.Cache(s, log)
+	if err != nil {
+		return err
+	}
+	defer closeCache()
+	reconciler, err := wire.Reconciler(s, target, src, cache, log)
+	if err != nil {
+		return err
+	}
+	listener, err := httpserver.Listen(ctx, "PORT", listenAddress(s.Port))
+	if err != nil {
+		return err
+	}
+	go func() {
+		if _, err := src.Load(ctx); err != nil && ctx.Err() == nil {
+			log.Error("there is no usable configuration, so nothing will be changed", "error", err)
+		}
+	}()
+	return httpserver.Serve(ctx, listener, New(reconciler, cache).Handler(which), log)
+}
+
+// listenAddress also takes HOST:PORT, for a function that should stay on loopback.
+func listenAddress(port string) string {
+	if strings.Contains(port, ":") {
+		return port
+	}
+	return ":" + port
+}

@@ -1,0 +1,156 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/bradleyfalzon/ghinstallation/v2"
+
+	"github.com/prpod/prpod/internal/repo"
+)
+
+// A page of 100 PRs with the longest bodies stays well under this.
+const maxReply = 64 << 20
+
+// authorizer is one kind of credential.
+type authorizer interface {
+	transport(ctx context.Context, name repo.Name) (http.RoundTripper, error)
+	// forget drops what was learnt for a repository, and reports whether there was anything.
+	forget(name repo.Name) bool
+	// renewal and access tell a person what to do about a 401, and about a 403 or 404.
+	renewal() string
+	access() string
+}
+
+func newAuthorizer(o Options, api *url.URL) (authorizer, error) {
+	network := http.DefaultTransport.(*http.Transport).Clone()
+	network.MaxIdleConnsPerHost = 32
+	base := fenced{api: api, next: network}
+	switch {
+	case o.AppID == "" && o.AppKey == "":
+		if strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+			return nil, errors.New("PRPOD_GITHUB_TOKEN holds a space or another character that no token has: paste the token alone")
+		}
+		return token{value: o.Token, base: base}, nil
+	case o.Token != "":
+		return nil, errors.New("both a GitHub token and a GitHub App are set: keep PRPOD_GITHUB_TOKEN, or PRPOD_GITHUB_APP_ID with PRPOD_GITHUB_APP_KEY")
+	case o.AppID == "" || o.AppKey == "":
+		return nil, errors.New("a GitHub App needs both PRPOD_GITHUB_APP_ID and PRPOD_GITHUB_APP_KEY: set the other too")
+	}
+	id, err := strconv.ParseInt(o.AppID, 10, 64)
+	if err != nil {
+		return nil, errors.New(`PRPOD_GITHUB_APP_ID is not a number: use the "App ID" of the App's settings page, not its client ID`)
+	}
+	signer, err := ghinstallation.NewAppsTransport(base, id, []byte(o.AppKey))
+	if err != nil {
+		return nil, errors.New("PRPOD_GITHUB_APP_KEY is not a private key: give the text of the App's .pem file, or its path as PRPOD_GITHUB_APP_KEY_FILE")
+	}
+	signer.BaseURL = strings.TrimSuffix(api.String(), "/")
+	return &app{api: api, signer: signer, byRepository: map[repo.Name]*ghinstallation.Transport{}}, nil
+}
+
+// fenced sits below every credential, so that no redirect can carry one elsewhere.
+type fenced struct {
+	api  *url.URL
+	next http.RoundTripper
+}
+
+func (f fenced) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Scheme != f.api.Scheme || !strings.EqualFold(r.URL.Host, f.api.Host) {
+		return nil, fmt.Errorf("it redirects to %s://%s, where the credential must not go", r.URL.Scheme, r.URL.Host)
+	}
+	response, err := f.next.RoundTrip(r)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxReply)
+	}
+	return response, err
+}
+
+type withHeader struct {
+	next        http.RoundTripper
+	name, value string
+}
+
+func (w withHeader) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set(w.name, w.value)
+	return w.next.RoundTrip(r)
+}
+
+// token is a fixed token, or none.
+type token struct {
+	value string
+	base  http.RoundTripper
+}
+
+func (t token) transport(context.Context, repo.Name) (http.RoundTripper, error) {
+	if t.value == "" {
+		return t.base, nil
+	}
+	return withHeader{t.base, "Authorization", "Bearer " + t.value}, nil
+}
+
+func (token) forget(repo.Name) bool { return false }
+func (token) renewal() string       { return "set PRPOD_GITHUB_TOKEN to a token that has not expired" }
+
+func (t token) access() string {
+	if t.value == "" {
+		return "that it is public, or else set PRPOD_GITHUB_TOKEN"
+	}
+	return `that the token has "Pull requests: read" on the repository`
+}
+
+// app finds each repository's installation. ghinstallation renews the installation's token.
+type app struct {
+	api    *url.URL
+	signer *ghinstallation.AppsTransport
+
+	mu           sync.Mutex
+	byRepository map[repo.Name]*ghinstallation.Transport
+}
+
+func (a *app) transport(ctx context.Context, name repo.Name) (http.RoundTripper, error) {
+	a.mu.Lock()
+	known := a.byRepository[name]
+	a.mu.Unlock()
+	if known != nil {
+		return known, nil
+	}
+	owner, short := name.Split()
+	installation, _, err := restClient(a.api, a.signer).Apps.FindRepositoryInstallation(ctx, owner, short)
+	if err != nil {
+		return nil, err
+	}
+	if installation.GetID() == 0 {
+		return nil, errors.New("the reply names no installation of the App")
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.byRepository[name] == nil {
+		signer := *a.signer // each installation's transport writes to its signer
+		a.byRepository[name] = ghinstallation.NewFromAppsTransport(&signer, installation.GetID())
+	}
+	return a.byRepository[name], nil
+}
+
+func (a *app) forget(name repo.Name) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_, known := a.byRepository[name]
+	delete(a.byRepository, name)
+	return known
+}
+
+func (*app) renewal() string {
+	return "check that PRPOD_GITHUB_APP_KEY is a current key of the App with PRPOD_GITHUB_APP_ID, and that this machine's clock is right"
+}
+
+func (*app) access() string {
+	return `that the App is installed on the repository with "Pull requests: read"`
+}

@@ -1,0 +1,82 @@
+package github
+
+import (
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+
+	"k8s.io/utils/lru"
+)
+
+const entriesInMemory = 4096
+
+// Store keeps values beyond the life of a process. It may lose any of them at any time.
+type Store interface {
+	// Get returns nil when it has nothing, or cannot be reached.
+	Get(ctx context.Context, key string) []byte
+	Put(ctx context.Context, key string, value []byte)
+}
+
+// cache holds replies in memory and in the shared store.
+//
+// After a 304 a cached value is evidence, and anyone who may publish events may be able to
+// write to the store. So shared values are sealed with a key made from the GitHub credential.
+// With no credential nothing is shared.
+type cache struct {
+	memory *lru.Cache
+	shared Store
+	secret []byte
+	seal   cipher.AEAD
+}
+
+func newCache(shared Store, api, credential string) *cache {
+	c := &cache{memory: lru.New(entriesInMemory)}
+	if shared == nil || credential == "" {
+		return c
+	}
+	c.shared, c.secret = shared, mac([]byte(credential), "prpod cache 1 names "+api)
+	// Neither call can fail with a 32-byte key.
+	block, _ := aes.NewCipher(mac([]byte(credential), "prpod cache 1 values "+api))
+	c.seal, _ = cipher.NewGCMWithRandomNonce(block)
+	return c
+}
+
+func mac(key []byte, text string) []byte {
+	h := hmac.New(sha256.New, key)
+	h.Write([]byte(text))
+	return h.Sum(nil)
+}
+
+func (c *cache) sharedKey(key string) string {
+	return "github." + hex.EncodeToString(mac(c.secret, key)[:16])
+}
+
+func (c *cache) get(ctx context.Context, key string, into any) bool {
+	if data, ok := c.memory.Get(key); ok {
+		return json.Unmarshal(data.([]byte), into) == nil
+	}
+	if c.shared == nil {
+		return false
+	}
+	data, err := c.seal.Open(nil, nil, c.shared.Get(ctx, c.sharedKey(key)), []byte(key))
+	if err != nil {
+		return false
+	}
+	c.memory.Add(key, data)
+	return json.Unmarshal(data, into) == nil
+}
+
+func (c *cache) put(ctx context.Context, key string, value any) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return
+	}
+	c.memory.Add(key, data)
+	if c.shared != nil {
+		c.shared.Put(ctx, c.sharedKey(key), c.seal.Seal(nil, nil, data, []byte(key)))
+	}
+}

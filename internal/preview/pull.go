@@ -1,0 +1,35 @@
+// Package preview defines what is known about a preview, and how that is stored in the
+// cluster: its pull request, its record and its Pods.
+package preview
+
+import (
+	"time"
+
+	"github.com/prpod/prpod/internal/repo"
+)
+
+// Pull is a pull request as GitHub showed it.
+type Pull struct {
+	// Repository is the name that was asked for. It stays the same through a rename.
+	Repository   repo.Name `json:"repository"`
+	RepositoryID int64     `json:"repositoryID"`
+	// RenamedTo is GitHub's name for the repository, if that is another.
+	RenamedTo repo.Name `json:"renamedTo,omitempty"`
+
+	Number    int       `json:"number"`
+	Closed    bool      `json:"closed,omitempty"`
+	UpdatedAt time.Time `json:"updatedAt"`
+	HeadSHA   string    `json:"headSHA"`
+
+	Title        string   `json:"title"`
+	Author       string   `json:"author"`
+	Branch       string   `json:"branch"`
+	TargetBranch string   `json:"targetBranch"`
+	Labels       []string `json:"labels,omitempty"`
+	Draft        bool     `json:"draft,omitempty"`
+	// Fork is true also when the head repository has been deleted.
+	Fork bool `json:"fork,omitempty"`
+}
+
+// Short abbreviates a commit as GitHub does.
+func Short(sha string) string { return sha[:min(7, len(sha))] }

@@ -1,0 +1,118 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/plan"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+// apply carries a plan out. The record goes first: it is the write that only one of two
+// racing passes can win, and from it any later pass can finish the job.
+func (r *Reconciler) apply(ctx context.Context, request Request, s *subject, p plan.Plan) (Outcome, error) {
+	log := r.logger(request, s.ref)
+	if request.dryRun || p.Empty() {
+		log.Debug("nothing to write")
+		return outcomeOf(s, p), nil
+	}
+	if p.Write {
+		if err := r.save(ctx, s, p.Record); err != nil {
+			return outcomeOf(s, plan.Plan{Record: s.record}), err
+		}
+	}
+	created, startErr := r.start(ctx, s, p)
+	deleted, deleteErr := r.deletePods(ctx, s, p.Delete)
+
+	// The outcome names only what took place.
+	if len(p.Start) > 0 && created == 0 || (p.Change == plan.Delete || p.Change == plan.Clean) && deleted == 0 {
+		p.Change = ""
+	}
+	outcome := outcomeOf(s, p)
+	switch {
+	case p.Change != "":
+		log.Info(string(p.Change), "commit", preview.Short(outcome.Commit), "why", p.Why)
+	case p.Record.State == preview.Failed:
+		log.Warn("the preview is failing", "commit", preview.Short(outcome.Commit), "why", p.Record.Reason)
+	}
+	return outcome, errors.Join(startErr, deleteErr)
+}
+
+func (r *Reconciler) save(ctx context.Context, s *subject, record *preview.Record) error {
+	object, err := record.Encode(s.ref)
+	if err == nil {
+		object, err = r.Cluster.SaveRecord(ctx, object)
+	}
+	switch {
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && record.Object != nil:
+		return errRaced
+	case err != nil:
+		return s.failed("writing the record", err)
+	}
+	record.Object = object
+	return nil
+}
+
+// start creates the plan's Pods, and notes in the record how that went.
+func (r *Reconciler) start(ctx context.Context, s *subject, p plan.Plan) (created int, _ error) {
+	var errs []error
+	noted := false
+	for _, rollout := range p.Start {
+		switch refusal, err := r.createPod(ctx, s, p.Record, rollout); {
+		case apierrors.IsAlreadyExists(err): // by a pass beside this one
+		case err != nil:
+			errs = append(errs, s.failed("creating the Pod", err))
+		case refusal != "":
+			plan.Refused(p.Record, rollout, refusal, r.now())
+			noted = true
+		default:
+			plan.Started(p.Record, rollout, r.now())
+			noted = true
+			created++
+		}
+	}
+	if noted {
+		// If another pass has written since, it or the next one sees the Pod for itself.
+		if err := r.save(ctx, s, p.Record); !errors.Is(err, errRaced) {
+			errs = append(errs, err)
+		}
+	}
+	if created > 0 && !s.inBulk {
+		if err := r.Cluster.EnsureService(ctx, s.ref); err != nil {
+			r.Log.Warn("the preview has no name in cluster DNS until a resync mends that", "app", s.ref.App, "pr", s.ref.Number, "error", cluster.Explain(err))
+		}
+	}
+	return created, errors.Join(errs...)
+}
+
+func (r *Reconciler) createPod(ctx context.Context, s *subject, record *preview.Record, rollout *preview.Rollout) (refusal string, _ error) {
+	pod, err := plan.MakePod(s.app, record, rollout)
+	if err != nil {
+		return err.Error(), nil
+	}
+	err = r.Cluster.CreatePod(ctx, pod)
+	if cluster.Refused(err) || errors.Is(err, kube.ErrNameTaken) {
+		return fmt.Sprintf("%s%.2000s", preview.RefusedPrefix, err), nil
+	}
+	return "", err
+}
+
+func (r *Reconciler) deletePods(ctx context.Context, s *subject, pods []preview.Pod) (deleted int, _ error) {
+	var errs []error
+	for _, pod := range pods {
+		switch err := r.Cluster.DeletePod(ctx, pod.Identity()); {
+		case apierrors.IsConflict(err):
+			errs = append(errs, errRaced)
+		case err != nil:
+			errs = append(errs, s.failed("deleting the Pod", err))
+		default:
+			deleted++
+		}
+	}
+	return deleted, errors.Join(errs...)
+}

@@ -1,0 +1,68 @@
+// Package reconcile reads, plans and applies: for one PR in a pass, or for all in a resync.
+package reconcile
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/prpod/prpod/internal/github"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+// Cluster is the observed state. [kube.Client] says what each call promises.
+type Cluster interface {
+	Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap, error)
+	SaveRecord(ctx context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error)
+	DeleteRecord(ctx context.Context, record *corev1.ConfigMap) error
+	Pods(ctx context.Context, ref kube.Ref, current ...string) ([]corev1.Pod, error)
+	CreatePod(ctx context.Context, pod *corev1.Pod) error
+	DeletePod(ctx context.Context, pod *corev1.Pod) error
+	EnsureService(ctx context.Context, ref kube.Ref) error
+	DeleteService(ctx context.Context, ref kube.Ref) error
+	List(ctx context.Context, instance, namespace string) ([]corev1.ConfigMap, []corev1.Pod, error)
+}
+
+// GitHub is the desired state.
+type GitHub interface {
+	Pull(ctx context.Context, name repo.Name, number int) (*preview.Pull, error)
+	OpenPulls(ctx context.Context, name repo.Name) ([]preview.Pull, error)
+	Identify(ctx context.Context, name repo.Name) (github.Identity, error)
+}
+
+// Source is the configuration. [source.Source] says what each call promises.
+type Source interface {
+	Load(ctx context.Context) (*source.Snapshot, error)
+	Reload(ctx context.Context) (*source.Snapshot, error)
+	Retire(ctx context.Context, found []source.Place) error
+}
+
+// Reconciler holds no lock and no state that matters. Any number may run side by side.
+type Reconciler struct {
+	Cluster Cluster
+	GitHub  GitHub
+	Source  Source
+	Log     *slog.Logger
+	// Clock is time.Now when nil.
+	Clock func() time.Time
+	// Workers is how many PRs of one repository a resync handles at once. At zero, all its
+	// work is done in order on the caller's goroutine.
+	Workers int
+
+	lastSeen atomic.Pointer[source.Snapshot]
+}
+
+// now has the form that a time has after a trip through a record.
+func (r *Reconciler) now() time.Time {
+	now := time.Now
+	if r.Clock != nil {
+		now = r.Clock
+	}
+	return now().UTC().Truncate(time.Millisecond)
+}

@@ -1,0 +1,97 @@
+package reconcile
+
+import (
+	"slices"
+
+	"github.com/prpod/prpod/internal/plan"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/summary"
+)
+
+func (o Outcome) wanted() bool {
+	return o.State == preview.Starting || o.State == preview.Ready || o.State == preview.Failed
+}
+
+func (run *resync) note(outcomes []Outcome, err error) {
+	run.fail(err)
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	run.outcomes = append(run.outcomes, outcomes...)
+}
+
+func (run *resync) fail(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost join is taken apart
+		for _, part := range joined.Unwrap() {
+			run.fail(part)
+		}
+	} else if err != nil {
+		run.mu.Lock()
+		defer run.mu.Unlock()
+		run.summary.Errors = append(run.summary.Errors, err.Error())
+	}
+}
+
+func (run *resync) warn(text string) {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	run.summary.Warnings = append(run.summary.Warnings, text)
+}
+
+func (run *resync) listed(pulls []preview.Pull, toDo int) {
+	if len(pulls) > 0 && pulls[0].RenamedTo != "" {
+		run.warn(renamed(pulls[0].Repository, pulls[0].RenamedTo))
+	}
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	run.summary.OpenPRs += len(pulls)
+	run.total += toDo
+}
+
+func (run *resync) progress() {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if run.done++; run.scope.Progress != nil {
+		run.scope.Progress(run.done, run.total)
+	}
+}
+
+func (run *resync) finish() summary.Summary {
+	s := &run.summary
+	changes := map[plan.Change]*[]summary.Item{plan.Create: &s.Created, plan.Replace: &s.Replaced, plan.Delete: &s.Deleted, plan.Clean: &s.Cleaned}
+	slices.SortStableFunc(run.outcomes, func(a, b Outcome) int { return preview.CompareRefs(a.Ref, b.Ref) })
+	for rest := run.outcomes; len(rest) > 0; {
+		// A preview is met twice after a race, or when its app has changed repository.
+		count := 1
+		for count < len(rest) && rest[count].Ref == rest[0].Ref {
+			count++
+		}
+		o := mergeOutcomes(nil, rest[:count])[0]
+		rest = rest[count:]
+
+		add := func(list *[]summary.Item, why string) {
+			*list = append(*list, summary.Item{
+				Name: o.Ref.Name(), Namespace: o.Ref.Namespace, App: o.Ref.App, Repository: string(o.Repository),
+				Number: o.Ref.Number, Commit: o.Commit, Why: why,
+			})
+		}
+		if o.wanted() {
+			s.Previews++
+		}
+		if o.Change != "" {
+			add(changes[o.Change], o.Why)
+		}
+		switch {
+		case o.Retired:
+			add(&s.Retired, "its app is not in the configuration: it ends by close or expiry, or now with `prpod remove "+o.Ref.App+"`")
+		case o.State == preview.Failed:
+			add(&s.Failed, o.Reason)
+		case o.Change == "" && (o.State == preview.Skipped || o.State == preview.Expired):
+			add(&s.Skipped, o.Reason)
+		}
+	}
+	slices.Sort(s.Errors)
+	slices.Sort(s.Warnings)
+	s.Errors, s.Warnings = slices.Compact(s.Errors), slices.Compact(s.Warnings)
+	s.Seconds = run.now().Sub(s.StartedAt).Seconds()
+	return *s
+}

@@ -1,0 +1,263 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/plan"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+const repositoriesAtOnce = 4
+
+// Scope says what a resync covers. The zero Scope is everything.
+type Scope struct {
+	Repository repo.Name
+	// Number narrows it further, to one PR of Repository.
+	Number int
+	// DryRun reports the changes and makes none.
+	DryRun bool
+	// Progress is told of each PR that is done. It may be nil.
+	Progress func(done, total int)
+}
+
+// resync is one run. Its methods may be called from several goroutines.
+type resync struct {
+	*Reconciler
+	scope    Scope
+	snapshot *source.Snapshot
+	objects  map[kube.Ref]*preview.Objects
+	// unlisted holds the namespaces of which nothing is known.
+	unlisted []string
+
+	mu          sync.Mutex
+	summary     summary.Summary
+	outcomes    []Outcome
+	done, total int
+}
+
+// Resync compares all PRs with all previews and repairs each difference. It goes on past
+// whatever fails, and the summary says what did.
+func (r *Reconciler) Resync(ctx context.Context, scope Scope) summary.Summary {
+	run := &resync{Reconciler: r, scope: scope, objects: map[kube.Ref]*preview.Objects{}, summary: summary.New(r.now(), scope.DryRun)}
+	var err error
+	if run.snapshot, err = r.Source.Reload(ctx); err != nil {
+		run.fail(fmt.Errorf("no usable configuration: %w", err))
+		return run.finish()
+	}
+	if run.snapshot.Broken != nil {
+		run.fail(fmt.Errorf("the configuration is broken, so the last good one was used: %w", run.snapshot.Broken))
+	}
+	run.readCluster(ctx)
+	names := run.repositories()
+	run.each(len(names), repositoriesAtOnce, func(i int) { run.repository(ctx, names[i]) })
+	if !scope.DryRun {
+		run.tendApps(ctx)
+	}
+	return run.finish()
+}
+
+func (run *resync) readCluster(ctx context.Context) {
+	for _, namespace := range run.snapshot.Namespaces() {
+		all, err := Inventory(ctx, run.Cluster, run.snapshot.Config.Instance, namespace)
+		if err != nil {
+			run.fail(err)
+			run.unlisted = append(run.unlisted, namespace)
+		}
+		for _, objects := range all {
+			run.objects[objects.Ref] = objects
+		}
+	}
+}
+
+// repositoryOf is "" for objects that nothing ties to a repository.
+func (run *resync) repositoryOf(objects *preview.Objects) repo.Name {
+	if app := run.snapshot.Config.AppOf(objects.Ref); app != nil && objects.Repository() == "" {
+		return app.Repository
+	}
+	return objects.Repository()
+}
+
+func (run *resync) repositories() []repo.Name {
+	set := map[repo.Name]bool{}
+	for _, app := range run.snapshot.Config.Apps {
+		set[app.Repository] = true
+	}
+	for _, objects := range run.objects {
+		set[run.repositoryOf(objects)] = true
+	}
+	delete(set, "")
+	switch only := run.scope.Repository; {
+	case only == "":
+		return slices.Sorted(maps.Keys(set))
+	case set[only]:
+		return []repo.Name{only}
+	default:
+		run.fail(fmt.Errorf("no app has the repository %s: name one of %v", only, slices.Sorted(maps.Keys(set))))
+		return nil
+	}
+}
+
+// pullWork is one PR that the listing or the cluster knows of.
+type pullWork struct {
+	request Request
+	// listed is nil if the listing does not have the PR.
+	listed *preview.Pull
+}
+
+func (run *resync) repository(ctx context.Context, name repo.Name) {
+	work := map[int]*pullWork{}
+	of := func(number int) *pullWork {
+		if work[number] == nil {
+			work[number] = &pullWork{request: Request{Hint: hint.Hint{Repository: name, Number: number}, EventID: "resync", dryRun: run.scope.DryRun}}
+		}
+		return work[number]
+	}
+	for ref, objects := range run.objects {
+		if run.repositoryOf(objects) == name {
+			of(ref.Number).request.found = append(of(ref.Number).request.found, ref)
+			slices.SortFunc(of(ref.Number).request.found, preview.CompareRefs)
+		}
+	}
+	if run.scope.Number != 0 {
+		run.pass(ctx, of(run.scope.Number).request)
+		return
+	}
+
+	pulls, err := run.GitHub.OpenPulls(ctx, name)
+	run.fail(err)
+	for i := range pulls {
+		of(pulls[i].Number).listed = &pulls[i]
+	}
+	run.listed(pulls, len(work))
+	numbers := slices.Sorted(maps.Keys(work))
+	run.each(len(numbers), run.Workers, func(i int) {
+		run.pull(ctx, work[numbers[i]], err == nil)
+		run.progress()
+	})
+}
+
+// pull acts on the listing only to create a preview that has nothing yet. The listing is
+// older than a read of the PR would be, so all else goes through a pass.
+func (run *resync) pull(ctx context.Context, work *pullWork, wholeListing bool) {
+	if ctx.Err() != nil {
+		run.fail(fmt.Errorf("the resync was cut short, and the next one carries on: %w", ctx.Err()))
+		return
+	}
+	subjects := run.subjects(work.request)
+	plans := make([]plan.Plan, len(subjects))
+	for i, s := range subjects {
+		plans[i] = plan.Make(run.input(s, work.listed))
+		if differs(s, plans[i], work.listed, wholeListing) {
+			outcomes := run.pass(ctx, work.request)
+			if work.listed == nil && wholeListing && slices.ContainsFunc(outcomes, Outcome.wanted) {
+				run.warn(fmt.Sprintf("GitHub's list of the open PRs of %s left some out; each was read by itself", work.request.Repository))
+			}
+			return
+		}
+	}
+	for i, s := range subjects {
+		outcome, err := run.apply(ctx, work.request, s, plans[i])
+		if errors.Is(err, errRaced) {
+			run.pass(ctx, work.request)
+			return
+		}
+		run.note([]Outcome{outcome}, err)
+		if !run.scope.DryRun && plan.Forgettable(run.input(s, nil)) {
+			if err := run.Cluster.DeleteRecord(ctx, s.record.Object); err != nil && !apierrors.IsConflict(err) {
+				run.fail(s.failed("deleting the record", err))
+			}
+		}
+	}
+}
+
+func (run *resync) subjects(request Request) []*subject {
+	return slices.DeleteFunc(subjectsOf(run.snapshot, request), func(s *subject) bool {
+		if objects := run.objects[s.ref]; objects != nil {
+			s.record, s.pods, s.blocked = objects.Record, objects.Pods, objects.Unreadable
+		}
+		s.inBulk = true
+		return slices.Contains(run.unlisted, s.ref.Namespace)
+	})
+}
+
+func differs(s *subject, p plan.Plan, listed *preview.Pull, wholeListing bool) bool {
+	switch {
+	case s.record == nil && s.blocked == nil && !preview.AnyLive(s.pods):
+		return false
+	case s.blocked != nil, !p.Empty():
+		return true
+	case listed != nil:
+		return older(listed, s.record)
+	case !wholeListing:
+		return false // reading each PR instead would be a storm just when GitHub is unwell
+	}
+	ended := !s.record.Blank() && s.record.Wanted == nil && (s.record.State != preview.Expired || s.app == nil)
+	return !ended
+}
+
+func (run *resync) pass(ctx context.Context, request Request) []Outcome {
+	outcomes, err := run.Pass(ctx, request)
+	run.note(outcomes, err)
+	return outcomes
+}
+
+// tendApps sees to what belongs to an app and not to a preview: its Service, and the note
+// of where a retired app's previews are.
+func (run *resync) tendApps(ctx context.Context) {
+	for _, app := range run.snapshot.Config.Apps {
+		if !slices.ContainsFunc(run.outcomes, func(o Outcome) bool { return o.wanted() && o.Ref == app.Ref(o.Ref.Number) }) {
+			continue
+		}
+		if err := run.Cluster.EnsureService(ctx, app.Ref(0)); errors.Is(err, kube.ErrNameTaken) {
+			run.warn(fmt.Sprintf("the previews of %s have no names in cluster DNS: %v", app.Name, err))
+		} else if err != nil {
+			run.fail(fmt.Errorf("making the Service of %s: %w", app.Name, cluster.Explain(err)))
+		}
+	}
+	if len(run.unlisted) > 0 {
+		return
+	}
+	var found []source.Place
+	for _, ref := range slices.SortedFunc(maps.Keys(run.objects), preview.CompareRefs) {
+		if name := run.repositoryOf(run.objects[ref]); name != "" && appOf(run.snapshot.Config, ref, name) == nil {
+			found = append(found, source.Place{App: ref.App, Namespace: ref.Namespace, Repository: name})
+		}
+	}
+	for _, place := range run.snapshot.Retired {
+		ref := kube.Ref{Instance: run.snapshot.Config.Instance, Namespace: place.Namespace, App: place.App}
+		inUse := slices.ContainsFunc(found, func(p source.Place) bool { return p.App == ref.App && p.Namespace == ref.Namespace })
+		if !inUse && run.snapshot.Config.AppOf(ref) == nil {
+			run.fail(cluster.Explain(run.Cluster.DeleteService(ctx, ref)))
+		}
+	}
+	if len(found)+len(run.snapshot.Retired) > 0 {
+		run.fail(run.Source.Retire(ctx, found))
+	}
+}
+
+func (run *resync) each(count, atOnce int, do func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(max(atOnce, 1))
+	for i := range count {
+		if run.Workers == 0 {
+			do(i)
+			continue
+		}
+		group.Go(func() error { do(i); return nil })
+	}
+	_ = group.Wait() // failures go to the summary
+}
