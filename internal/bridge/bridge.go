@@ -29,6 +29,9 @@ const (
 	largeAtOnce = 4
 )
 
+// ErrNoSecret is why a bridge refuses to start.
+var ErrNoSecret = errors.New("the bridge cannot check deliveries without a secret: set PRPOD_WEBHOOK_SECRET, or PRPOD_WEBHOOK_SECRET_FILE, to the webhook's secret")
+
 // Store keeps events.
 type Store interface {
 	Publish(ctx context.Context, e event.Event) error
@@ -42,10 +45,10 @@ type bridge struct {
 	large  *semaphore.Weighted
 }
 
-// New makes the handler for POST /webhook, /healthz and /readyz. The secret must not be empty.
+// New makes the handler for POST /webhook, /healthz and /readyz.
 func New(secret string, store Store, log *slog.Logger) (http.Handler, error) {
 	if secret == "" {
-		return nil, errors.New("the bridge cannot check deliveries without a secret: set PRPOD_WEBHOOK_SECRET, or PRPOD_WEBHOOK_SECRET_FILE, to the webhook's secret")
+		return nil, ErrNoSecret
 	}
 	b := &bridge{secret: []byte(secret), store: store, log: log, large: semaphore.NewWeighted(largeAtOnce)}
 	mux := http.NewServeMux()

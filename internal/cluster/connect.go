@@ -97,6 +97,14 @@ func Explain(err error) error {
 	return err
 }
 
+// ExplainToPerson is [Explain] for a right that is not among those of prpod's own accounts.
+func ExplainToPerson(err error) error {
+	if lacksRight(err) {
+		return fmt.Errorf("%w: ask the cluster's administrator for that right", err)
+	}
+	return Explain(err)
+}
+
 // Refused reports whether the server turned an object down for what it is, by validation,
 // admission or quota, and not because of who sent it.
 func Refused(err error) bool {

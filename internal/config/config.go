@@ -78,3 +78,6 @@ func (c *Config) HostURL(label string) string {
 func (a *App) Ref(number int) kube.Ref {
 	return kube.Ref{Instance: a.config.Instance, Namespace: a.Namespace, App: a.Name, Number: number}
 }
+
+// SharedURL is the address on which ?preview= picks among the app's previews.
+func (a *App) SharedURL() string { return a.config.HostURL(a.Name) }

@@ -59,11 +59,11 @@ func scopeOf(r *http.Request, isEvent bool) (reconcile.Scope, error) {
 	}
 	payload, _ := hint.ParsePayload(data)
 	query := r.URL.Query()
-	return ParseScope(cmp.Or(query.Get("repository"), payload.Repository.FullName), cmp.Or(query.Get("number"), strconv.Itoa(int(payload.Number))))
+	return parseScope(cmp.Or(query.Get("repository"), payload.Repository.FullName), cmp.Or(query.Get("number"), strconv.Itoa(int(payload.Number))))
 }
 
-// ParseScope reads what a resync is narrowed to. Either text may be empty.
-func ParseScope(repository, number string) (scope reconcile.Scope, err error) {
+// parseScope reads what a resync is narrowed to. Either text may be empty.
+func parseScope(repository, number string) (scope reconcile.Scope, err error) {
 	if scope.Number, err = strconv.Atoi(cmp.Or(number, "0")); err != nil || scope.Number < 0 {
 		return scope, fmt.Errorf("%.40q is not a PR number: give a positive whole number", number)
 	}

@@ -44,7 +44,7 @@ func MakePod(app *config.App, record *preview.Record, rollout *preview.Rollout) 
 	container, port := serving(spec, app.Port)
 	if container != nil {
 		if container.ReadinessProbe == nil && pod.Annotations[annotationDefaultProbe] != "false" {
-			container.ReadinessProbe = defaultProbe(port)
+			container.ReadinessProbe = defaultProbe(port.ContainerPort)
 		}
 		addDrain(spec, container)
 	}
@@ -56,26 +56,29 @@ func MakePod(app *config.App, record *preview.Record, rollout *preview.Rollout) 
 		preview.AnnotationRecord:     string(record.Object.UID),
 		preview.AnnotationGeneration: strconv.Itoa(rollout.Generation),
 		preview.AnnotationRollout:    strconv.Itoa(rollout.Order),
-		preview.AnnotationPort:       strconv.Itoa(int(port)),
+		preview.AnnotationPort:       strconv.Itoa(int(port.ContainerPort)),
 	})
+	if port.Name == "h2c" || port.Name == "grpc" {
+		pod.Annotations[preview.AnnotationProtocol] = "h2c"
+	}
 	return pod, nil
 }
 
 // serving finds the port that the router sends to, and its container. A configured port
 // that no container declares is taken to be the first one's.
-func serving(spec *corev1.PodSpec, configured int32) (*corev1.Container, int32) {
+func serving(spec *corev1.PodSpec, configured int32) (*corev1.Container, corev1.ContainerPort) {
 	for i, container := range spec.Containers {
 		at := slices.IndexFunc(container.Ports, func(p corev1.ContainerPort) bool {
 			return cmp.Or(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP && (configured == 0 || p.ContainerPort == configured)
 		})
 		if at >= 0 {
-			return &spec.Containers[i], container.Ports[at].ContainerPort
+			return &spec.Containers[i], container.Ports[at]
 		}
 	}
 	if configured == 0 {
-		return nil, 0
+		return nil, corev1.ContainerPort{}
 	}
-	return &spec.Containers[0], configured
+	return &spec.Containers[0], corev1.ContainerPort{ContainerPort: configured}
 }
 
 // Without a probe, Kubernetes takes a started container for a ready one, and the old Pod

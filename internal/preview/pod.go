@@ -24,6 +24,7 @@ const (
 	AnnotationGeneration = "prpod/generation"
 	AnnotationRollout    = "prpod/rollout"
 	AnnotationPort       = "prpod/port"
+	AnnotationProtocol   = "prpod/protocol"
 
 	// PodFormat is the version of the labels and annotations.
 	PodFormat = "1"
@@ -43,6 +44,8 @@ type Pod struct {
 	IP                string
 	// Port is zero when the Pod serves nothing.
 	Port int
+	// H2C is true for a port that speaks only HTTP/2 without TLS.
+	H2C bool
 
 	// Ready is false for a Pod that is terminating or has ended, whatever its conditions say.
 	Ready       bool
@@ -67,6 +70,7 @@ func ReadPod(object *corev1.Pod) Pod {
 		Generation:  number(AnnotationGeneration),
 		Order:       number(AnnotationRollout),
 		Port:        number(AnnotationPort),
+		H2C:         object.Annotations[AnnotationProtocol] == "h2c",
 		IP:          object.Status.PodIP,
 		Terminating: object.DeletionTimestamp != nil,
 		Ended:       ending(object.Status),
@@ -116,8 +120,7 @@ func ending(status corev1.PodStatus) string {
 }
 
 // trouble must give the same words through every phase of a crash loop or a pull
-// back-off, or each phase would cost a write. It quotes no container output, since the
-// words may be shown in public.
+// back-off, or each phase would cost a write. It quotes no container output.
 func trouble(status corev1.PodStatus) string {
 	for _, c := range status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
@@ -133,7 +136,7 @@ func trouble(status corev1.PodStatus) string {
 		switch {
 		case c.Ready, c.State.Terminated != nil && c.State.Terminated.ExitCode == 0 && c.RestartCount == 0:
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting):
-			return fmt.Sprintf("image %s cannot be pulled", c.Image)
+			return "its image cannot be pulled: " + c.Image
 		case waiting == "CreateContainerConfigError":
 			return fmt.Sprintf("container %s cannot be set up: %s", c.Name, c.State.Waiting.Message)
 		case exit != nil && exit.Reason == "OOMKilled":

@@ -30,15 +30,13 @@ const (
 	Closed   State = "closed"
 )
 
-// RefusedPrefix starts a reason that goes on in the API server's own words. Those can quote
-// the Pod's spec, so public pages leave them out.
-const RefusedPrefix = "the cluster refused the Pod: "
-
 // Record holds what neither GitHub nor the Pods can tell about a preview.
 type Record struct {
-	Version int    `json:"version"`
-	State   State  `json:"state"`
-	Reason  string `json:"reason,omitempty"`
+	Version int   `json:"version"`
+	State   State `json:"state"`
+	// Reason is "plain words" or "plain words: detail". The detail may quote the Pod's spec
+	// or the PR, so public pages show the words alone.
+	Reason string `json:"reason,omitempty"`
 	// Pull is the newest read of GitHub that was acted on.
 	Pull Pull `json:"pull"`
 	// Generation rises for each new Pod, and is part of its name.
@@ -83,7 +81,8 @@ func DecodeRecord(object *corev1.ConfigMap) (*Record, error) {
 	if record.Version > recordVersion {
 		return nil, fmt.Errorf("record %s/%s has format %d, and this prpod reads up to %d: upgrade prpod", object.Namespace, object.Name, record.Version, recordVersion)
 	}
-	if err != nil || record.Version < 1 {
+	hasPod := record.State == Starting || record.State == Ready || record.State == Failed
+	if err != nil || record.Version < 1 || hasPod != (record.Wanted != nil) {
 		record = Record{}
 	}
 	record.Object = object

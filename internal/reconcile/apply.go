@@ -97,7 +97,7 @@ func (r *Reconciler) createPod(ctx context.Context, s *subject, record *preview.
 	}
 	err = r.Cluster.CreatePod(ctx, pod)
 	if cluster.Refused(err) || errors.Is(err, kube.ErrNameTaken) {
-		return fmt.Sprintf("%s%.2000s", preview.RefusedPrefix, err), nil
+		return fmt.Sprintf("the cluster refused the Pod: %.2000s", err), nil
 	}
 	return "", err
 }

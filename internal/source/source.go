@@ -67,6 +67,13 @@ type Source struct {
 
 func (s *Source) String() string { return s.backend.String() }
 
+// Remember switches to [Keep], from the next Reload on.
+func (s *Source) Remember() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.mode = Keep
+}
+
 // Load reads the configuration now. It parses it, and looks at the status, only if it has changed.
 func (s *Source) Load(ctx context.Context) (*Snapshot, error) {
 	files, err := s.backend.open(ctx)

@@ -1,0 +1,99 @@
+// Package admin is the admin port: health, resync, the events set aside, and the overview.
+// It has no login, so it must be kept from anyone who should not see PR titles.
+package admin
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/prpod/prpod/internal/httpserver"
+	"github.com/prpod/prpod/internal/queue"
+	"github.com/prpod/prpod/internal/watch"
+)
+
+// Options are the parts behind the port.
+type Options struct {
+	Index *watch.Index
+	Queue *queue.Queue
+	// Resync is the resync function, which takes a plain POST at "/".
+	Resync http.Handler
+	// GitHubURL is "" for GitHub.com.
+	GitHubURL string
+}
+
+// New makes the handler.
+func New(o Options) http.Handler {
+	mux := http.NewServeMux()
+	httpserver.Health(mux, o.Queue.Ready, o.Index.Ready)
+	mux.Handle("GET /{$}", newOverview(o))
+	mux.HandleFunc("POST /resync", func(w http.ResponseWriter, r *http.Request) {
+		r = r.Clone(r.Context())
+		r.URL.Path = "/"
+		o.Resync.ServeHTTP(w, r)
+	})
+	mux.HandleFunc("GET /events", func(w http.ResponseWriter, r *http.Request) {
+		if list, err := o.Queue.ListAside(r.Context()); err != nil {
+			httpserver.Text(w, http.StatusServiceUnavailable, err.Error())
+		} else {
+			httpserver.JSON(w, http.StatusOK, list)
+		}
+	})
+	mux.Handle("POST /events/{id}/retry", onEvent(o.Queue.RetryAside))
+	mux.Handle("DELETE /events/{id}", onEvent(o.Queue.DropAside))
+	// Previews are other sites, and run code that nobody has reviewed in the operator's browser.
+	return againstRebinding(http.NewCrossOriginProtection().Handler(mux))
+}
+
+func onEvent(do func(context.Context, uint64) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		id, _ := strconv.ParseUint(r.PathValue("id"), 10, 64) // no event has id 0
+		switch err := do(r.Context(), id); {
+		case errors.Is(err, queue.ErrNoSuchEvent):
+			httpserver.Text(w, http.StatusNotFound, err.Error())
+		case err != nil:
+			httpserver.Text(w, http.StatusServiceUnavailable, err.Error())
+		default:
+			w.WriteHeader(http.StatusNoContent)
+		}
+	}
+}
+
+// againstRebinding stops a site that points its own name at 127.0.0.1, and so would count
+// as the same origin.
+func againstRebinding(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+		host := (&url.URL{Host: r.Host}).Hostname()
+		if local != nil && local.IP.IsLoopback() && !strings.EqualFold(host, "localhost") && net.ParseIP(host) == nil {
+			httpserver.Text(w, http.StatusForbidden, "on loopback, the admin port answers only to localhost or an IP address")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// RemoteResync passes a resync on to the function at address, which may be "".
+func RemoteResync(address string) http.Handler {
+	target, err := url.Parse(address)
+	if address == "" || err != nil {
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			httpserver.Text(w, http.StatusNotImplemented, "dispatch has no address for the resync function: set PRPOD_RESYNC_URL")
+		})
+	}
+	return &httputil.ReverseProxy{
+		Transport: &http.Transport{DisableKeepAlives: true},
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL, p.Out.Host = new(*target), ""
+			p.Out.URL.RawQuery = p.In.URL.RawQuery
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			httpserver.Text(w, http.StatusBadGateway, "the resync function cannot be reached: "+err.Error())
+		},
+	}
+}

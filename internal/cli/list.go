@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/prpod/prpod/internal/command"
+	"github.com/prpod/prpod/internal/listing"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/text"
+	"github.com/prpod/prpod/internal/watch"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+func (e *env) listCommand() *cobra.Command {
+	var format command.Format
+	var follow bool
+	cmd := &cobra.Command{
+		Use: "list [APP]", Aliases: []string{"ls"}, Short: "List the previews, with their states and links", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := e.open(cmd, source.Follow)
+			if err != nil {
+				return err
+			}
+			app := ""
+			if len(args) == 1 {
+				app = args[0]
+			}
+			all, err := s.inventory(cmd.Context(), app)
+			if err != nil {
+				return err
+			}
+			rows := listing.All(s.snapshot.Config, all)
+			out := &rowWriter{out: cmd.OutOrStdout(), json: format.JSON()}
+			switch {
+			case follow:
+				return e.followRows(cmd.Context(), s, app, rows, out)
+			case format.JSON():
+				return command.WriteJSON(out.out, rows)
+			case len(rows) == 0:
+				fmt.Fprintln(cmd.ErrOrStderr(), "No previews found. `prpod plan` shows which PRs would get one.")
+				return nil
+			}
+			return out.write(rows...)
+		},
+	}
+	format.AddFlag(cmd)
+	cmd.Flags().BoolVarP(&follow, "watch", "w", false, "keep running, and print each preview again when it changes")
+	return cmd
+}
+
+// inventory lists the previews of one app, or of all for "".
+func (s *session) inventory(ctx context.Context, app string) ([]*preview.Objects, error) {
+	client, err := kube.NewClient(s.target.REST)
+	if err != nil {
+		return nil, err
+	}
+	var found []*preview.Objects
+	for _, namespace := range s.snapshot.Namespaces() {
+		all, err := reconcile.Inventory(ctx, client, s.snapshot.Config.Instance, namespace)
+		if err != nil {
+			return nil, err
+		}
+		for _, objects := range all {
+			if app == "" || objects.Ref.App == app {
+				found = append(found, objects)
+			}
+		}
+	}
+	if app != "" && len(found) == 0 && s.snapshot.Config.App(app) == nil {
+		return nil, fmt.Errorf("no app or preview has the name %q: `prpod list` shows those that exist", app)
+	}
+	return found, nil
+}
+
+func (e *env) followRows(ctx context.Context, s *session, app string, rows []listing.Row, out *rowWriter) error {
+	printed := map[string]listing.Row{}
+	for _, row := range rows {
+		printed[row.Namespace+"/"+row.Name] = row
+	}
+	if err := out.write(rows...); err != nil {
+		return err
+	}
+	changed := workqueue.NewTyped[kube.Ref]()
+	defer context.AfterFunc(ctx, changed.ShutDown)()
+	index := watch.New(s.target.Core, s.source, e.log)
+	index.Listen(&watch.Listener{Preview: func(_, after *preview.Objects) { changed.Add(after.Ref) }})
+	go index.Run(ctx)
+
+	for {
+		ref, ended := changed.Get()
+		if ended {
+			return nil
+		}
+		changed.Done(ref)
+		objects, known := index.Get(ref)
+		if !known {
+			time.AfterFunc(50*time.Millisecond, func() { changed.Add(ref) })
+			continue
+		}
+		key := ref.Namespace + "/" + ref.Name()
+		before, shown := printed[key]
+		row, exists := listing.Of(index.Snapshot().Config, objects)
+		if !exists {
+			row = before
+			row.State, row.Reason, row.Serving = "removed", "", ""
+		}
+		gone := !exists || row.State == preview.Closed
+		if app != "" && ref.App != app || row == before || gone && !shown {
+			continue
+		}
+		if printed[key] = row; gone {
+			delete(printed, key)
+		}
+		if err := out.write(row); err != nil {
+			return err
+		}
+	}
+}
+
+// rowWriter keeps its columns' widths from call to call, so that a watch stays aligned.
+type rowWriter struct {
+	out    io.Writer
+	json   bool
+	widths []int
+}
+
+func (w *rowWriter) write(rows ...listing.Row) error {
+	var lines [][]string
+	for _, row := range rows {
+		if w.json {
+			if err := command.WriteJSON(w.out, row); err != nil {
+				return err
+			}
+			continue
+		}
+		lines = append(lines, []string{
+			row.Name, fmt.Sprint(row.Repository, "#", row.Number), string(row.State), preview.Short(row.Commit),
+			cmp.Or(preview.Short(row.Serving), "<none>"), row.Age(), row.Link, row.Note(),
+		})
+	}
+	if len(lines) > 0 && w.widths == nil {
+		lines = append([][]string{{"NAME", "PR", "STATE", "COMMIT", "SERVING", "AGE", "LINK", "REASON"}}, lines...)
+		w.widths = []int{0, 0, len(preview.Starting), 0, 0, len("1m30s"), 0, 0}
+	}
+	for _, line := range lines {
+		for i := range line {
+			line[i] = text.Line(line[i])
+			w.widths[i] = max(w.widths[i], utf8.RuneCountInString(line[i]))
+		}
+	}
+	for _, line := range lines {
+		padded := ""
+		for i, cell := range line {
+			padded += fmt.Sprintf("%-*s   ", w.widths[i], cell)
+		}
+		if _, err := fmt.Fprintln(w.out, strings.TrimRight(padded, " ")); err != nil {
+			return err
+		}
+	}
+	return nil
+}

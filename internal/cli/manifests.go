@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/prpod/prpod/internal/rbac"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+func (e *env) rbacCommand() *cobra.Command {
+	var installation rbac.Installation
+	cmd := &cobra.Command{
+		Use: "rbac", Short: "Print the roles that the configuration needs in its apps' namespaces", Args: cobra.NoArgs,
+		Example: "  prpod rbac --config prpod.yaml | kubectl apply -f -",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// A file needs no cluster, so that roles can be made for review or in CI.
+			_, statErr := os.Stat(source.DefaultFile)
+			if named := cmp.Or(e.config, e.settings.Config); !strings.HasPrefix(named, source.ConfigMapPrefix) && (named != "" || statErr == nil) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Configuration", e.fileLocation())
+				cfg, _, err := source.ReadFiles(e.fileLocation())
+				if err != nil {
+					return err
+				}
+				return installation.Write(cmd.OutOrStdout(), cfg.Namespaces())
+			}
+			s, err := e.open(cmd, source.Strict)
+			if err != nil {
+				return err
+			}
+			return installation.Write(cmd.OutOrStdout(), s.snapshot.Namespaces())
+		},
+	}
+	cmd.Flags().StringVarP(&installation.Namespace, "namespace", "n", installed, "the namespace that prpod is installed in")
+	cmd.Flags().BoolVar(&installation.Standalone, "standalone", false, "for prpod serve, with its one account")
+	return cmd
+}
+
+func (e *env) configMapCommand() *cobra.Command {
+	var namespace string
+	cmd := &cobra.Command{
+		Use: "configmap", Short: "Check a configuration file, and print it with its podFiles as an installation's ConfigMap", Args: cobra.NoArgs,
+		Example: "  prpod configmap | kubectl apply --server-side -f -",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if strings.HasPrefix(e.fileLocation(), source.ConfigMapPrefix) {
+				return errors.New("the configuration is a ConfigMap already: name a file with --config")
+			}
+			cfg, files, err := source.ReadFiles(e.fileLocation())
+			if err != nil {
+				return err
+			}
+			object := corev1.ConfigMap{
+				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+				ObjectMeta: metav1.ObjectMeta{Name: installed, Namespace: namespace, Labels: map[string]string{kube.LabelInstance: cfg.Instance}},
+				Data:       map[string]string{},
+			}
+			for key, data := range files {
+				object.Data[key] = strings.ReplaceAll(string(data), "\r\n", "\n")
+			}
+			manifest, err := yaml.Marshal(object)
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(manifest)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", installed, "the namespace that prpod is installed in")
+	return cmd
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/text"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+func (e *env) removeCommand() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use: "remove APP [PR]", Short: "Remove an app's previews now, or one of them", Args: cobra.RangeArgs(1, 2),
+		Long: "Remove an app's previews now, or one of them.\n\nThis is for an app that has left the configuration. " +
+			"While an app is configured, prpod\nmakes the previews of its open PRs again.",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			number := 0
+			if len(args) == 2 {
+				if number, err = strconv.Atoi(strings.TrimPrefix(args[1], "#")); err != nil || number < 1 {
+					return fmt.Errorf("%q is not a PR number: write `prpod remove %s 12`", args[1], args[0])
+				}
+			}
+			if args[0] == "" {
+				return errors.New("the app's name is empty: write `prpod remove web`")
+			}
+			s, err := e.open(cmd, source.Follow)
+			if err != nil {
+				return err
+			}
+			return s.remove(cmd, args[0], number, yes)
+		},
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return cmd
+}
+
+func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) error {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	all, err := s.inventory(ctx, app)
+	if err != nil {
+		return err
+	}
+	all = slices.DeleteFunc(all, func(o *preview.Objects) bool { return number != 0 && o.Ref.Number != number })
+	if len(all) == 0 {
+		fmt.Fprintln(out, "There is nothing to remove.")
+		return nil
+	}
+	for _, objects := range all {
+		fmt.Fprintf(out, "- %s in namespace %s: %s\n", text.Line(objects.Ref.Name()), objects.Ref.Namespace, contents(objects))
+	}
+	if s.snapshot.Config.AppOf(all[0].Ref) != nil {
+		fmt.Fprintf(out, "The app %s is still configured, so the previews of its open PRs will be made again.\n", app)
+	}
+	if !yes {
+		if err := confirm(cmd, "Remove "+text.Count(len(all), "preview")+"?"); err != nil {
+			return err
+		}
+	}
+
+	client, err := kube.NewClient(s.target.REST)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	removed := 0
+	for _, objects := range all {
+		err := reconcile.Remove(ctx, client, objects.Ref)
+		if err == nil && number == 0 && s.snapshot.Config.AppOf(objects.Ref) == nil {
+			err = cluster.Explain(client.DeleteService(ctx, objects.Ref))
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("removing %s: %w", objects.Ref.Name(), err))
+		} else {
+			removed++
+		}
+	}
+	fmt.Fprintf(out, "Removed %s.\n", text.Count(removed, "preview"))
+	return errors.Join(errs...)
+}
+
+func contents(objects *preview.Objects) string {
+	var names []string
+	if objects.Record != nil || objects.Unreadable != nil {
+		names = append(names, "its record")
+	}
+	for _, pod := range objects.Pods {
+		names = append(names, "Pod "+pod.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+func confirm(cmd *cobra.Command, question string) error {
+	if !isTerminal(os.Stdin) {
+		return errors.New("nothing was removed, since there is no terminal to ask on: add --yes")
+	}
+	fmt.Fprint(cmd.OutOrStdout(), question, " [y/N] ")
+	answered := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input means no
+		answered <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answered:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-cmd.Context().Done():
+	}
+	return errors.New("nothing was removed")
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/prpod/prpod/internal/command"
+	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/remote"
+	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/internal/wire"
+)
+
+func (e *env) planCommand() *cobra.Command {
+	var only command.Narrowing
+	var format command.Format
+	var detailed bool
+	cmd := &cobra.Command{
+		Use: "plan", Short: "Show what a resync would change, and why; change nothing", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			result, err := e.resync(cmd, only, true)
+			if err != nil {
+				return err
+			}
+			code := 0
+			if len(result.Errors) > 0 {
+				code = 1
+			} else if detailed && result.Changes() > 0 {
+				code = 2
+			}
+			return cmp.Or(format.WriteSummary(cmd.OutOrStdout(), result), error(command.Exit(code)))
+		},
+	}
+	only.AddFlags(cmd)
+	format.AddFlag(cmd)
+	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 0 with nothing to do, 2 with changes, 1 on an error")
+	return cmd
+}
+
+func (e *env) resyncCommand() *cobra.Command {
+	var only command.Narrowing
+	var format command.Format
+	var address string
+	var allowFailing bool
+	cmd := &cobra.Command{
+		Use: "resync", Short: "Compare all PRs with all previews once, and repair every difference", Args: cobra.NoArgs,
+		Long: "Compare all PRs with all previews once, and repair every difference.\n\n" +
+			"The exit code is 1 if something could not be read or written, and 2 if a preview is failing.",
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var result summary.Summary
+			if address != "" {
+				result, err = remote.Resync(cmd.Context(), address, only.Repository, only.PR)
+			} else {
+				result, err = e.resync(cmd, only, false)
+			}
+			if err != nil {
+				return err
+			}
+			code := result.ExitCode()
+			if code == 2 && allowFailing {
+				code = 0
+			}
+			return cmp.Or(format.WriteSummary(cmd.OutOrStdout(), result), error(command.Exit(code)))
+		},
+	}
+	only.AddFlags(cmd)
+	format.AddFlag(cmd)
+	cmd.Flags().StringVar(&address, "url", "", "have the resync function at this address do it")
+	cmd.Flags().BoolVar(&allowFailing, "allow-failing", false, "exit 0 when previews fail only for reasons of their own")
+	return cmd
+}
+
+func (e *env) resync(cmd *cobra.Command, only command.Narrowing, dryRun bool) (summary.Summary, error) {
+	s, err := e.open(cmd, source.Strict)
+	if err != nil {
+		return summary.Summary{}, err
+	}
+	if err := s.target.CheckNamespaces(cmd.Context(), s.snapshot.Config.Namespaces()); err != nil {
+		return summary.Summary{}, err
+	}
+	if !dryRun {
+		// The configuration is good, and previews are about to be made from it.
+		s.source.Remember()
+	}
+	cache, closeCache, err := wire.Cache(e.settings, e.log)
+	if err != nil {
+		return summary.Summary{}, err
+	}
+	defer closeCache()
+	log := slog.New(slog.DiscardHandler) // the summary says it all
+	if e.settings.LogLevel != "" {
+		log = e.log
+	}
+	reconciler, err := wire.Reconciler(e.settings, s.target, s.source, cache, log)
+	if err != nil {
+		return summary.Summary{}, err
+	}
+	scope := reconcile.Scope{Repository: repo.Name(only.Repository), Number: only.PR, DryRun: dryRun}
+	if stderr := os.Stderr; isTerminal(stderr) {
+		const clearLine = "\r\x1b[K"
+		fmt.Fprint(stderr, "Listing the open PRs…")
+		scope.Progress = func(done, total int) { fmt.Fprintf(stderr, clearLine+"%d of %d PRs", done, total) }
+		defer fmt.Fprint(stderr, clearLine)
+	}
+	return reconciler.Resync(cmd.Context(), scope), nil
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

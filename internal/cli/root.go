@@ -1,0 +1,129 @@
+// Package cli is the prpod command.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/parts"
+	"github.com/prpod/prpod/internal/settings"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/version"
+)
+
+// installed is the name of an installation's namespace and of its ConfigMap.
+const installed = "prpod"
+
+// env is the flags and variables that all commands share.
+type env struct {
+	config, kubeconfig, context string
+	settings                    *settings.Settings
+	log                         *slog.Logger
+}
+
+// New makes the command tree.
+func New() *cobra.Command {
+	e := &env{}
+	root := &cobra.Command{
+		Use:     "prpod",
+		Short:   "A preview Pod for every open GitHub pull request",
+		Long:    "prpod keeps a preview Pod running for every open GitHub pull request.\nStart with `prpod init`, then `prpod plan` and `prpod serve`.",
+		Version: version.String(),
+		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
+			if e.settings, err = settings.Read(); err != nil {
+				return err
+			}
+			e.log = e.settings.Logger()
+			klog.SetSlogLogger(e.log)
+			return nil
+		},
+	}
+	root.PersistentFlags().StringVarP(&e.config, "config", "c", "", "the configuration: a file, or configmap:NAMESPACE/NAME (default $PRPOD_CONFIG)")
+	root.PersistentFlags().StringVar(&e.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG)")
+	root.PersistentFlags().StringVar(&e.context, "context", "", "the kubeconfig context")
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Set up", e.initCommand(), e.rbacCommand(), e.configMapCommand())
+	group("Operate", e.planCommand(), e.resyncCommand(), e.listCommand(), e.eventsCommand(), e.removeCommand())
+	group("Run",
+		e.part("serve", "Run everything in one process, with NATS embedded and a resync timer", source.Keep, (*parts.Process).Serve),
+		e.part("dispatch", "Deliver stored events to the functions, and watch the previews", source.Follow, (*parts.Process).Dispatch),
+		e.part("route", "Send browsers to previews", source.Follow, (*parts.Process).Route),
+		&cobra.Command{
+			Use: "bridge", Short: "Check GitHub's webhooks and store them in NATS", Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return (&parts.Process{Settings: e.settings, Log: e.log}).Bridge(cmd.Context())
+			},
+		})
+	root.AddCommand(&cobra.Command{
+		Use: "version", Short: "Print the version and the commit", Args: cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "prpod", version.String()) },
+	})
+	return root
+}
+
+func (e *env) part(name, short string, mode source.Mode, run func(*parts.Process, context.Context) error) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			target, err := cluster.Connect(e.kubeconfig, e.context)
+			if err != nil {
+				return err
+			}
+			src, err := source.New(e.fileLocation(), target, e.settings.DataDir, mode, e.log)
+			if err != nil {
+				return err
+			}
+			e.log.Info("prpod "+name, "version", version.String(), "cluster", target.String(), "config", src.String())
+			return run(&parts.Process{Settings: e.settings, Log: e.log, Target: target, Source: src}, cmd.Context())
+		},
+	}
+}
+
+func (e *env) fileLocation() string { return cmp.Or(e.config, e.settings.Config, source.DefaultFile) }
+
+// session is what an operator's command works on.
+type session struct {
+	target   *cluster.Target
+	source   *source.Source
+	snapshot *source.Snapshot
+}
+
+// open prefers the installation's configuration, so that a stray prpod.yaml does not fight
+// it, and says what it chose.
+func (e *env) open(cmd *cobra.Command, mode source.Mode) (*session, error) {
+	target, err := cluster.Connect(e.kubeconfig, e.context)
+	if err != nil {
+		return nil, err
+	}
+	location := e.fileLocation()
+	if e.config == "" && e.settings.Config == "" {
+		switch _, err := target.ConfigMaps(installed).Get(cmd.Context(), installed, metav1.GetOptions{}); {
+		case err == nil:
+			location = source.ConfigMapPrefix + installed + "/" + installed
+		case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+			return nil, cluster.Explain(err)
+		}
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Cluster %s, configuration %s\n", target, location)
+	s := &session{target: target}
+	if s.source, err = source.New(location, target, e.settings.DataDir, mode, e.log); err != nil {
+		return nil, err
+	}
+	s.snapshot, err = s.source.Load(cmd.Context())
+	return s, err
+}

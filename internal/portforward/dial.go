@@ -1,0 +1,71 @@
+// Package portforward reaches a Pod's port through the API server.
+package portforward
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/transport/spdy"
+	"k8s.io/streaming/pkg/httpstream"
+
+	"github.com/prpod/prpod/internal/cluster"
+)
+
+// Dial opens one connection. Each gets a tunnel of its own, because SPDY has no flow
+// control, and a slow download would stall whatever shared one with it.
+func Dial(ctx context.Context, target *cluster.Target, namespace, pod string, port int) (net.Conn, error) {
+	tunnel, err := openTunnel(ctx, target, namespace, pod)
+	if err != nil {
+		return nil, fmt.Errorf("port-forward to %s/%s: %w", namespace, pod, err)
+	}
+	open := func(streamType string) (httpstream.Stream, error) {
+		header := http.Header{}
+		header.Set(corev1.StreamType, streamType)
+		header.Set(corev1.PortHeader, strconv.Itoa(port))
+		header.Set(corev1.PortForwardRequestIDHeader, "0")
+		return tunnel.CreateStream(header)
+	}
+	var data httpstream.Stream
+	failures, err := open(corev1.StreamTypeError)
+	if err == nil {
+		_ = failures.Close() // only our side of it, on which we have nothing to say
+		data, err = open(corev1.StreamTypeData)
+	}
+	if err != nil {
+		_ = tunnel.Close()
+		return nil, fmt.Errorf("port-forward to %s/%s: %w", namespace, pod, err)
+	}
+
+	// A pipe gives the stream the deadlines that a net.Conn must have.
+	near, far := net.Pipe()
+	go func() { _, _ = io.Copy(io.Discard, failures) }() // a failure also ends the data stream
+	go func() {
+		_, _ = io.Copy(far, data)
+		_ = far.Close()
+		_, _ = io.Copy(io.Discard, data) // unread frames would keep the tunnel from closing
+	}()
+	go func() {
+		_, _ = io.Copy(data, far)
+		_ = tunnel.Close()
+	}()
+	return near, nil
+}
+
+func openTunnel(ctx context.Context, target *cluster.Target, namespace, pod string) (httpstream.Connection, error) {
+	transport, upgrader, err := spdy.RoundTripperFor(target.REST)
+	if err != nil {
+		return nil, err
+	}
+	address := target.Watches().Post().Namespace(namespace).Resource("pods").Name(pod).SubResource("portforward").URL()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	tunnel, _, err := spdy.NegotiateStreaming(upgrader, &http.Client{Transport: transport}, request, "portforward.k8s.io")
+	return tunnel, err
+}

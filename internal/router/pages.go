@@ -1,0 +1,147 @@
+package router
+
+import (
+	_ "embed"
+	"fmt"
+	"hash/crc32"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/web"
+)
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed page.js
+	pageScript string
+
+	pageTemplate = web.NewPage[view](pageHTML, pageScript)
+)
+
+// page is an answer of the router's own. Anyone may see it, so it holds no text from a PR,
+// a Pod's spec or a log.
+type page struct {
+	status     int
+	retryAfter int
+	// Poll is the seconds between a browser's checks for a change, or zero for none.
+	Poll                       int
+	State, Title, Reason, Next string
+}
+
+var (
+	routerStarting = &page{
+		status: http.StatusServiceUnavailable, retryAfter: 2, Poll: 1, State: "starting",
+		Title: "The preview service is starting", Next: "This page moves on by itself in a moment.",
+	}
+	unknownHost = &page{
+		status: http.StatusNotFound, State: "not found",
+		Title: "There is no preview at this address", Next: "Check the link. A preview's address starts with its app and number, as in web-pr-12.",
+	}
+	unknownPreview = &page{
+		status: http.StatusNotFound, Poll: 3, State: "not found",
+		Title: "There is no such preview",
+		Next:  "Its pull request may be closed, or one that gets no preview. If it was opened just now, this page moves on by itself.",
+	}
+	noFallback = &page{
+		status: http.StatusNotFound, State: "not found",
+		Title: "No preview is chosen", Next: "Add ?preview= and the pull request's number to the address, as in ?preview=12.",
+	}
+	noPort = &page{
+		status: http.StatusBadGateway, State: "failed",
+		Title: "This preview has no port to open", Next: "It is running. To give it a link, set the app's port in the configuration.",
+	}
+	noAnswer = &page{
+		status: http.StatusBadGateway, retryAfter: 2, Poll: 2, State: "failed",
+		Title: "The app did not answer", Next: "It may be restarting. This page moves on by itself once it answers.",
+	}
+	twoPreviews = &page{
+		status: http.StatusBadRequest, State: "refused",
+		Title: "The request names two previews", Next: "The host names one and the X-Preview header another. Leave out the header, or use the app's shared host.",
+	}
+	fallbackLoop = &page{
+		status: http.StatusLoopDetected, State: "failed",
+		Title: "The fallback leads back to the router", Next: "Set the app's fallback to the Service that runs the site, not to its public address.",
+	}
+	noTunnel = &page{
+		status: http.StatusMethodNotAllowed, State: "refused",
+		Title: "This is not a forward proxy", Next: "Send ordinary requests to a preview's address.",
+	}
+)
+
+func statePage(objects *preview.Objects) *page {
+	if objects.Record.Blank() && !preview.AnyLive(objects.Pods) {
+		return unknownPreview
+	}
+	state, reason := preview.Starting, ""
+	if !objects.Record.Blank() {
+		state, reason = objects.Record.State, objects.Record.Reason
+	}
+	p := &page{State: string(state), Poll: 5}
+	switch state {
+	case preview.Failed:
+		p.status, p.Poll, p.Title, p.Reason = http.StatusServiceUnavailable, 2, "This preview is not running", publicWords(reason)
+		p.Next = "It keeps being tried, and a new commit replaces it. This page moves on by itself once it runs."
+	case preview.Expired:
+		p.status, p.Title = http.StatusGone, "This preview has expired"
+		p.Next = "It was removed after a time with no new commit. A push to the pull request brings it back."
+	case preview.Closed:
+		p.status, p.Title = http.StatusGone, "This pull request is closed"
+		p.Next = "Its preview has been removed. Reopening the pull request brings it back."
+	case preview.Skipped:
+		p.status, p.Title = http.StatusNotFound, "This pull request has no preview"
+		p.Next = "It no longer meets the app's rules for one. The preview comes back when it does."
+	default: // also a record that still says ready, when its Pod has just stopped being so
+		p.status, p.retryAfter, p.Poll, p.State = http.StatusServiceUnavailable, 2, 1, string(preview.Starting)
+		p.Title, p.Next = "This preview is starting", "This page goes on to it by itself as soon as it is ready."
+	}
+	return p
+}
+
+func publicWords(reason string) string {
+	words, _, _ := strings.Cut(reason, ":")
+	if words == "" {
+		return ""
+	}
+	return strings.ToUpper(words[:1]) + words[1:] + "."
+}
+
+type view struct {
+	page
+	ID, Subject, Back string
+}
+
+func show(w http.ResponseWriter, r *http.Request, c choice, p *page) {
+	v := view{page: *p, ID: fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(p.Title+p.Reason))), Subject: c.name}
+	if c.number > 0 {
+		v.Subject += fmt.Sprintf(", pull request %d", c.number)
+	}
+	if c.asked != "" && c.app != nil && c.app.Fallback != nil {
+		v.Back = "?" + queryKey + "=" + off
+		if !c.shared {
+			v.Back = c.app.SharedURL() + "/" + v.Back
+		}
+	}
+	if r.Method != http.MethodGet {
+		v.Poll = 0 // a reload would send the form again
+	}
+	w.Header().Set("Prpod-Page", v.ID)
+	w.Header().Set("Cache-Control", "no-store")
+	if p.retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(p.retryAfter))
+	}
+	if strings.Contains(r.Header.Get("Accept"), "text/html") {
+		pageTemplate.Write(w, p.status, v)
+		return
+	}
+	line := strings.Join(strings.Fields(p.Title+". "+p.Reason), " ")
+	if p.Poll == 0 || p.status == http.StatusGone {
+		line += " " + p.Next
+	}
+	if v.Back != "" {
+		line += " " + v.Back + " leaves the preview."
+	}
+	http.Error(w, line, p.status)
+}
