@@ -1,0 +1,75 @@
+package fakegithub
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Most of a real PR's 17 kB is links, so the stand-in sends them too.
+const (
+	userLinks       = "followers following gists starred subscriptions organizations repos events received_events avatar html"
+	pullLinks       = "html diff patch issue commits review_comments review_comment comments statuses"
+	repositoryLinks = "forks keys collaborators teams hooks issue_events events assignees branches tags blobs git_tags git_refs trees " +
+		"statuses languages stargazers contributors subscribers subscription commits git_commits comments issue_comment contents " +
+		"compare merges archive downloads issues pulls milestones notifications labels releases deployments git ssh clone svn html"
+)
+
+func quote(text string) string {
+	data, _ := json.Marshal(text)
+	return string(data)
+}
+
+func links(base, names string) string {
+	var out strings.Builder
+	for name := range strings.FieldsSeq(names) {
+		out.WriteString(`"` + name + `_url":"` + base + "/" + name + `{/id}{?since,all,page}",`)
+	}
+	return out.String() + `"url":"` + base + `"`
+}
+
+func (s *Server) userJSON(login string) string {
+	return fmt.Sprintf(`{"login":%s,"id":583231,"node_id":"MDQ6VXNlcjU4MzIzMQ==","type":"User","site_admin":false,%s}`,
+		quote(login), links(s.URL+"/api/v3/users/someone", userLinks))
+}
+
+func (s *Server) repositoryJSON(r identity) string {
+	owner, name, _ := strings.Cut(r.name, "/")
+	return fmt.Sprintf(`{"id":%d,"node_id":"MDEwOlJlcG9zaXRvcnkxODY4NTMwMDI=","name":%q,"full_name":%q,"private":false,"owner":%s,`+
+		`"description":null,"fork":false,"created_at":"2020-01-01T00:00:00Z","updated_at":"2020-01-01T00:00:00Z","pushed_at":"2020-01-01T00:00:00Z",`+
+		`"size":0,"language":"Go","has_issues":true,"has_wiki":true,"archived":false,"disabled":false,"license":null,"topics":[],`+
+		`"visibility":"public","default_branch":"main",%s}`,
+		r.id, name, r.name, s.userJSON(owner), links(s.URL+"/api/v3/repos/"+r.name, repositoryLinks))
+}
+
+// pullJSON leaves out, unless whole, what GitHub leaves out of a list.
+func (s *Server) pullJSON(r identity, pr *PR, whole bool) string {
+	state, closedAt := "open", "null"
+	if pr.Closed {
+		state, closedAt = "closed", quote(pr.UpdatedAt.Format(time.RFC3339))
+	}
+	base := s.repositoryJSON(r)
+	head := base
+	if pr.ForkDeleted {
+		head = "null"
+	} else if pr.Fork {
+		head = s.repositoryJSON(identity{id: r.id + 500_000, name: "stranger/fork"})
+	}
+	labels := make([]string, len(pr.Labels))
+	for i, label := range pr.Labels {
+		labels[i] = fmt.Sprintf(`{"id":%d,"name":%s,"color":"ededed","default":false}`, i+1, quote(label))
+	}
+	details := ""
+	if whole {
+		details = fmt.Sprintf(`"merged":false,"mergeable":true,"mergeable_state":"clean","comments":%d,"commits":1,"changed_files":1,`, pr.Comments)
+	}
+	user := s.userJSON(pr.Author)
+	return fmt.Sprintf(`{"id":%d,"number":%d,"state":%q,"locked":false,"title":%s,"user":%s,"body":%q,"draft":%t,`+
+		`"created_at":%q,"updated_at":%q,"closed_at":%s,"merged_at":null,"labels":[%s],"author_association":"CONTRIBUTOR",`+
+		`"head":{"ref":%s,"sha":%q,"user":%s,"repo":%s},"base":{"ref":%s,"sha":"%040d","user":%s,"repo":%s},%s%s}`,
+		r.id*100_000+int64(pr.Number), pr.Number, state, quote(pr.Title), user, strings.Repeat("What this changes, and why. ", 10), pr.Draft,
+		pr.CreatedAt.Format(time.RFC3339), pr.UpdatedAt.Format(time.RFC3339), closedAt, strings.Join(labels, ","),
+		quote(pr.Branch), pr.SHA, user, head, quote(pr.Base), 1, user, base,
+		details, links(fmt.Sprint(s.URL, "/api/v3/repos/", r.name, "/pulls/", pr.Number), pullLinks))
+}

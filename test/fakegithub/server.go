@@ -1,0 +1,262 @@
+package fakegithub
+
+import (
+	"crypto/rsa"
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Token is a personal token that the server accepts. Secret signs its deliveries.
+const (
+	Token  = "stand-in-token-0123456789"
+	Secret = "stand-in-webhook-secret"
+)
+
+const hourlyQuota = 5000
+
+// Server answers both at its root, as api.github.com does, and under /api/v3, as an Enterprise Server does.
+type Server struct {
+	URL  string
+	http *httptest.Server
+	mux  *http.ServeMux
+
+	mu           sync.Mutex
+	repositories []*Repository
+	skipped      time.Duration
+	fault        Fault
+	requests     []Request
+	// used counts each token's calls, and limit is how many it may make before reset.
+	used   map[string]int
+	limit  int
+	reset  time.Time
+	appKey *rsa.PrivateKey
+	// tokens maps each installation token to its end.
+	tokens    map[string]time.Time
+	tokenLife time.Duration
+}
+
+// Request is one call that the server has answered.
+type Request struct {
+	// Path has no /api/v3, and no query.
+	Path   string
+	Status int
+	At     time.Time
+}
+
+// Start listens on loopback.
+func Start() *Server { return StartOn(nil) }
+
+// StartOn serves on a listener, or on loopback for nil.
+func StartOn(listener net.Listener) *Server {
+	s := &Server{
+		mux: http.NewServeMux(), used: map[string]int{}, limit: hourlyQuota, reset: time.Now().Add(time.Hour),
+		tokens: map[string]time.Time{}, tokenLife: time.Hour,
+	}
+	for _, prefix := range []string{"GET /repos/{owner}/{repo}", "GET /repositories/{id}"} {
+		s.mux.Handle(prefix, s.metered(s.getRepository))
+		s.mux.Handle(prefix+"/pulls", s.metered(s.listPulls))
+		s.mux.Handle(prefix+"/pulls/{number}", s.metered(s.getPull))
+		s.mux.HandleFunc(prefix+"/installation", s.getInstallation)
+	}
+	s.mux.HandleFunc("POST /app/installations/{id}/access_tokens", s.createToken)
+	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
+	if listener != nil {
+		_ = s.http.Listener.Close()
+		s.http.Listener = listener
+	}
+	s.http.Start()
+	s.URL = s.http.URL
+	return s
+}
+
+// Close stops the server.
+func (s *Server) Close() {
+	s.http.CloseClientConnections()
+	s.http.Close()
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	r.URL.Path = strings.TrimPrefix(r.URL.Path, "/api/v3")
+	s.mu.Lock()
+	fault := s.fault
+	s.mu.Unlock()
+
+	reply := httptest.NewRecorder()
+	if fault == nil || !fault(reply, r) {
+		s.mux.ServeHTTP(reply, r)
+	}
+	// Noted before it is sent, so that a caller who has the reply finds it in the list.
+	s.mu.Lock()
+	s.requests = append(s.requests, Request{Path: r.URL.Path, Status: reply.Code, At: time.Now()})
+	s.mu.Unlock()
+	for name, values := range reply.Header() {
+		w.Header()[name] = values
+	}
+	w.WriteHeader(reply.Code)
+	_, _ = reply.Body.WriteTo(w)
+}
+
+// Requests lists the calls so far whose path contains the text.
+func (s *Server) Requests(text string) []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return !strings.Contains(r.Path, text) })
+}
+
+// QuotaUsed counts the calls that were charged, over all tokens.
+func (s *Server) QuotaUsed() (total int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, used := range s.used {
+		total += used
+	}
+	return total
+}
+
+// SetQuota gives each token this many calls until the reset, and GitHub's usual ones after it.
+func (s *Server) SetQuota(calls int, reset time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.used, s.limit, s.reset = map[string]int{}, calls, reset.Truncate(time.Second)
+}
+
+// read makes a reply's body, or nil for 404. It runs with the lock held.
+type read func(header http.Header, r *http.Request, repository *Repository) []byte
+
+// metered adds what all reads share: the credential, the quota, renames and ETags.
+func (s *Server) metered(handle read) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if token != "" && token != Token && !time.Now().Before(s.tokens[token]) {
+			message(w, http.StatusUnauthorized, "Bad credentials")
+			return
+		}
+		if !time.Now().Before(s.reset) {
+			s.used, s.limit, s.reset = map[string]int{}, hourlyQuota, time.Now().Add(time.Hour)
+		}
+		if s.used[token] >= s.limit {
+			s.quotaHeaders(w.Header(), token)
+			message(w, http.StatusForbidden, "API rate limit exceeded")
+			return
+		}
+
+		var body []byte
+		repository, moved := s.find(r)
+		if repository != nil && moved == "" {
+			body = handle(w.Header(), r, repository)
+		}
+		etag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(append([]byte(token), body...)))
+		unchanged := body != nil && r.Header.Get("If-None-Match") == etag
+		if !unchanged || token == "" {
+			s.used[token]++
+		}
+		s.quotaHeaders(w.Header(), token)
+		switch {
+		case moved != "":
+			http.Redirect(w, r, moved, http.StatusMovedPermanently)
+		case body == nil:
+			message(w, http.StatusNotFound, "Not Found")
+		case unchanged:
+			w.WriteHeader(http.StatusNotModified)
+		default:
+			w.Header().Set("ETag", etag)
+			w.Header().Set("Cache-Control", "private, max-age=60, s-maxage=60")
+			w.Header().Set("Content-Type", "application/json; charset=utf-8")
+			_, _ = w.Write(body)
+		}
+	}
+}
+
+func (s *Server) quotaHeaders(header http.Header, token string) {
+	header.Set("X-RateLimit-Limit", strconv.Itoa(s.limit))
+	header.Set("X-RateLimit-Used", strconv.Itoa(s.used[token]))
+	header.Set("X-RateLimit-Remaining", strconv.Itoa(s.limit-s.used[token]))
+	header.Set("X-RateLimit-Reset", strconv.FormatInt(s.reset.Unix(), 10))
+	header.Set("X-RateLimit-Resource", "core")
+}
+
+// find also returns where to go, if the request used a former name.
+func (s *Server) find(r *http.Request) (_ *Repository, moved string) {
+	name := r.PathValue("owner") + "/" + r.PathValue("repo")
+	for _, repository := range s.repositories {
+		if strings.EqualFold(repository.name, name) || strconv.FormatInt(repository.id, 10) == r.PathValue("id") {
+			return repository, ""
+		}
+	}
+	for _, repository := range s.repositories {
+		if slices.Contains(repository.formerNames, strings.ToLower(name)) {
+			return repository, fmt.Sprintf("%s/api/v3/repositories/%d%s", s.URL, repository.id, strings.TrimPrefix(r.URL.RequestURI(), "/repos/"+name))
+		}
+	}
+	return nil, ""
+}
+
+func (s *Server) getRepository(_ http.Header, _ *http.Request, repository *Repository) []byte {
+	return []byte(s.repositoryJSON(repository.identity()))
+}
+
+func (s *Server) getPull(_ http.Header, r *http.Request, repository *Repository) []byte {
+	number, _ := strconv.Atoi(r.PathValue("number"))
+	if pr := repository.visible(number); pr != nil {
+		return []byte(s.pullJSON(repository.identity(), pr, true))
+	}
+	return nil
+}
+
+func (s *Server) listPulls(header http.Header, r *http.Request, repository *Repository) []byte {
+	query := r.URL.Query()
+	var prs []*PR
+	for number := range len(repository.prs) {
+		pr := repository.visible(number + 1)
+		if pr != nil && (query.Get("state") == "all" || pr.Closed == (query.Get("state") == "closed")) {
+			prs = append(prs, pr)
+		}
+	}
+	if query.Get("direction") != "asc" {
+		slices.Reverse(prs)
+	}
+	page, _ := strconv.Atoi(query.Get("page"))
+	size, _ := strconv.Atoi(query.Get("per_page"))
+	if page = max(page, 1); size < 1 {
+		size = 30
+	}
+	size = min(size, 100)
+
+	var links []string
+	link := func(rel string, page int) {
+		query.Set("page", strconv.Itoa(page))
+		links = append(links, fmt.Sprintf(`<%s/api/v3/repositories/%d/pulls?%s>; rel=%q`, s.URL, repository.id, query.Encode(), rel))
+	}
+	if last := (len(prs) + size - 1) / size; page < last {
+		link("next", page+1)
+		link("last", last)
+	}
+	if page > 1 {
+		link("prev", page-1)
+		link("first", 1)
+	}
+	if len(links) > 0 {
+		header.Set("Link", strings.Join(links, ", "))
+	}
+	var items []string
+	for _, pr := range prs[min((page-1)*size, len(prs)):min(page*size, len(prs))] {
+		items = append(items, s.pullJSON(repository.identity(), pr, false))
+	}
+	return []byte("[" + strings.Join(items, ",") + "]")
+}
+
+func message(w http.ResponseWriter, status int, text string) {
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	w.WriteHeader(status)
+	fmt.Fprintf(w, `{"message":%s,"documentation_url":"https://docs.github.com/rest"}`, quote(text))
+}

@@ -1,0 +1,46 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+)
+
+// Root is the folder of the checkout that the caller runs in.
+func Root() (string, error) {
+	output, err := exec.Command("go", "env", "GOMOD").Output()
+	if mod := strings.TrimSpace(string(output)); err == nil && filepath.Base(mod) == "go.mod" {
+		return filepath.Dir(mod), nil
+	}
+	return "", errors.New("this must be run inside a clone of prpod, with go on PATH")
+}
+
+// Build compiles programs into dir, with the race detector if the caller has it.
+func Build(ctx context.Context, dir string, packages ...string) error {
+	root, err := Root()
+	if err != nil {
+		return err
+	}
+	args := []string{"build", "-ldflags=-s -w", "-o", dir + string(os.PathSeparator)}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	cmd := exec.Command("go", append(args, packages...)...)
+	cmd.Dir = root
+	return Run(ctx, cmd)
+}
+
+// Environment is the caller's, without whatever could point prpod at something real.
+func Environment(extra ...string) []string {
+	kept := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return strings.HasPrefix(name, "PRPOD_") || strings.HasPrefix(name, "KUBERNETES_") || slices.Contains([]string{"KUBECONFIG", "K_SINK", "PORT"}, name)
+	})
+	// The race detector otherwise sleeps for a second at each exit.
+	return slices.Concat(kept, []string{"KUBECONFIG=" + os.DevNull, "GORACE=atexit_sleep_ms=0"}, extra)
+}
