@@ -59,6 +59,7 @@ func (p *planner) want(pull *preview.Pull) {
 	case old == nil:
 		p.why = "the PR is open"
 	case old.Revision == revision:
+		old.Pull = *pull
 		return
 	case old.Pull.HeadSHA != pull.HeadSHA:
 		p.why = fmt.Sprintf("the head moved from %s to %s", preview.Short(old.Pull.HeadSHA), preview.Short(pull.HeadSHA))
@@ -77,6 +78,14 @@ func (p *planner) want(pull *preview.Pull) {
 	record.Wanted = &preview.Rollout{
 		Order: record.Generation, Generation: record.Generation,
 		Revision: revision, Pull: *pull, Recreate: p.App.Recreate,
+	}
+}
+
+// reviseUnstarted is for a Pod that must be made while GitHub is away. It is made from the
+// configuration as it is now, so the record must name that revision, or a change back would go unseen.
+func (p *planner) reviseUnstarted() {
+	if wanted := p.record.Wanted; p.App != nil && wanted != nil && wanted.StartedAt.IsZero() {
+		p.want(new(p.record.Pull))
 	}
 }
 

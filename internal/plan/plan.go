@@ -75,6 +75,7 @@ func Make(in Input) Plan {
 	}
 	p.expire()
 	p.replaceLost()
+	p.reviseUnstarted()
 	p.describe()
 
 	plan := Plan{

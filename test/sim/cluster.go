@@ -1,0 +1,173 @@
+// Package sim drives the real reconcile through seeded histories of changes and faults, with
+// several workers interleaved at each read and write.
+//
+// A hundred thousand histories cannot wait on an API server, so they run on [Cluster], a
+// model of one. The tests of pkg/kube hold the model and the real server to one contract.
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+// Cluster models the API server's versions, conflicts and graceful deletion. A stored
+// object is never changed, only replaced, so a copy of a slice is a snapshot.
+type Cluster struct {
+	records []*corev1.ConfigMap
+	pods    []*corev1.Pod
+	// cachedPods is what the server's cache shows, if that lags.
+	cachedPods []*corev1.Pod
+	lagging    bool
+	// version counts the writes.
+	version int
+}
+
+func find[T metav1.Object](objects []T, name string) int {
+	return slices.IndexFunc(objects, func(o T) bool { return o.GetName() == name })
+}
+
+func (c *Cluster) stamp(object metav1.Object) {
+	c.version++
+	object.SetResourceVersion(strconv.Itoa(c.version))
+	if object.GetUID() == "" {
+		object.SetUID(types.UID(fmt.Sprint("uid-", c.version)))
+	}
+}
+
+func conflict(stored, given metav1.Object) error {
+	if stored.GetUID() == given.GetUID() && stored.GetResourceVersion() == given.GetResourceVersion() {
+		return nil
+	}
+	return apierrors.NewConflict(corev1.Resource("objects"), given.GetName(), errors.New("the object has changed"))
+}
+
+func belongs(object metav1.Object, ref kube.Ref) bool {
+	got, _ := kube.RefOf(object)
+	return got == ref
+}
+
+// Record implements reconcile.Cluster, as do the methods that follow.
+func (c *Cluster) Record(_ context.Context, ref kube.Ref) (*corev1.ConfigMap, error) {
+	if at := find(c.records, ref.Name()); at >= 0 {
+		return c.records[at], nil
+	}
+	return nil, nil
+}
+
+// SaveRecord creates or updates.
+func (c *Cluster) SaveRecord(_ context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	record = record.DeepCopy()
+	switch at := find(c.records, record.Name); {
+	case record.ResourceVersion == "" && at >= 0:
+		return nil, apierrors.NewAlreadyExists(corev1.Resource("configmaps"), record.Name)
+	case record.ResourceVersion == "":
+		c.records = append(c.records, record)
+	case at < 0:
+		return nil, apierrors.NewNotFound(corev1.Resource("configmaps"), record.Name)
+	case conflict(c.records[at], record) != nil:
+		return nil, conflict(c.records[at], record)
+	default:
+		c.records[at] = record
+	}
+	c.stamp(record)
+	return record, nil
+}
+
+// DeleteRecord is pinned.
+func (c *Cluster) DeleteRecord(_ context.Context, record *corev1.ConfigMap) error {
+	at := find(c.records, record.Name)
+	if at < 0 {
+		return nil
+	}
+	if err := conflict(c.records[at], record); err != nil {
+		return err
+	}
+	c.version++
+	c.records = slices.Delete(c.records, at, at+1)
+	return nil
+}
+
+// Pods may lag for all but the current ones.
+func (c *Cluster) Pods(_ context.Context, ref kube.Ref, current ...string) (pods []corev1.Pod, _ error) {
+	add := func(from []*corev1.Pod, named bool) {
+		for _, pod := range from {
+			if slices.Contains(current, pod.Name) == named && belongs(pod, ref) {
+				pods = append(pods, *pod)
+			}
+		}
+	}
+	add(c.cached(), false)
+	add(c.pods, true)
+	return pods, nil
+}
+
+func (c *Cluster) cached() []*corev1.Pod {
+	if c.lagging {
+		return c.cachedPods
+	}
+	return c.pods
+}
+
+// CreatePod fails while a Pod of that name exists, also one that is terminating.
+func (c *Cluster) CreatePod(_ context.Context, pod *corev1.Pod) error {
+	if find(c.pods, pod.Name) >= 0 {
+		return apierrors.NewAlreadyExists(corev1.Resource("pods"), pod.Name)
+	}
+	pod = new(*pod)
+	c.stamp(pod)
+	c.pods = append(c.pods, pod)
+	return nil
+}
+
+// DeletePod is pinned, and leaves the Pod terminating.
+func (c *Cluster) DeletePod(_ context.Context, pod *corev1.Pod) error {
+	at := find(c.pods, pod.Name)
+	if at < 0 {
+		return nil
+	}
+	if err := conflict(c.pods[at], pod); err != nil {
+		return err
+	}
+	c.terminate(at)
+	return nil
+}
+
+func (c *Cluster) terminate(at int) {
+	if c.pods[at].DeletionTimestamp == nil {
+		c.editPod(at, func(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{} })
+	}
+}
+
+func (c *Cluster) editPod(at int, edit func(*corev1.Pod)) {
+	pod := *c.pods[at]
+	edit(&pod)
+	c.stamp(&pod)
+	c.pods[at] = &pod
+}
+
+// EnsureService does nothing: no rule that the simulation checks rests on the Service.
+func (c *Cluster) EnsureService(context.Context, kube.Ref) error { return nil }
+
+// DeleteService does nothing either.
+func (c *Cluster) DeleteService(context.Context, kube.Ref) error { return nil }
+
+// List never lags.
+func (c *Cluster) List(context.Context, string, string) (records []corev1.ConfigMap, pods []corev1.Pod, _ error) {
+	for _, record := range c.records {
+		records = append(records, *record)
+	}
+	for _, pod := range c.pods {
+		pods = append(pods, *pod)
+	}
+	return records, pods, nil
+}

@@ -1,0 +1,175 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+// judge holds the promises against what really happened on GitHub and in the cluster.
+type judge struct {
+	facts    map[kube.Ref]*facts
+	podFacts map[types.UID]*podFacts
+	broken   error
+}
+
+type facts struct {
+	// closeHandled is the time of the newest close that a pass has seen through.
+	closeHandled time.Time
+	// served is true once a record has said ready, until the preview or the record ends.
+	served bool
+	// meddled is true once someone has deleted the record, and with it what guards against stale reads.
+	meddled bool
+}
+
+type podFacts struct {
+	// from is the time of the newest version of the PR that its maker knew.
+	from time.Time
+	// killed is true if the world, and not prpod, has harmed it.
+	killed, collected bool
+}
+
+func (w *world) fail(format string, args ...any) {
+	if w.broken == nil {
+		w.broken = fmt.Errorf(format, args...)
+		w.note("BROKEN: %v", w.broken)
+	}
+}
+
+func (w *world) factsOf(ref kube.Ref) *facts {
+	if w.facts[ref] == nil {
+		w.facts[ref] = &facts{}
+	}
+	return w.facts[ref]
+}
+
+func (w *world) recordGone(ref kube.Ref) {
+	*w.factsOf(ref) = facts{meddled: w.factsOf(ref).meddled}
+	for _, k := range w.workers {
+		delete(k.closedAt, ref)
+	}
+}
+
+// truth finds the version that a read or a record stands for.
+func (w *world) truth(pull *preview.Pull) preview.Pull {
+	at, _ := strconv.Atoi(pull.Title)
+	return w.versions[pull.Number-1][at]
+}
+
+func unwanted(pull preview.Pull) bool { return pull.Closed || len(pull.Labels) > 0 }
+
+func (k *worker) judgeSave(ref kube.Ref, before, after *preview.Record) {
+	if !before.Blank() && k.truth(&after.Pull).UpdatedAt.Before(k.truth(&before.Pull).UpdatedAt) {
+		k.fail("%s went back to an older state of its PR", ref.Name())
+	}
+	if k.event.function == hint.Closed && after.State != preview.Closed {
+		k.fail("pr-closed wrote the state %s", after.State)
+	}
+	facts := k.factsOf(ref)
+	facts.served = after.State == preview.Ready || facts.served && after.Wanted != nil
+}
+
+func (k *worker) judgeEnd() {
+	if k.event.function == hint.Resync || k.read == nil || !k.read.Closed {
+		return
+	}
+	for ref := range k.known {
+		if facts, at := k.factsOf(ref), k.truth(k.read).UpdatedAt; at.After(facts.closeHandled) && k.now.Sub(at) < longestLag {
+			facts.closeHandled = at
+		}
+	}
+}
+
+func (k *worker) judgeCreate(pod *corev1.Pod) {
+	ref, _ := kube.RefOf(pod)
+	from := k.truth(&k.known[ref].Pull).UpdatedAt
+	k.podFacts[pod.UID] = &podFacts{from: from, collected: k.chance(0.5)}
+	switch {
+	case k.event.function == hint.Closed:
+		k.fail("pr-closed created %s", pod.Name)
+	case from.Before(k.closedAt[ref]) && !k.factsOf(ref).meddled:
+		k.fail("%s was made from a state before a close that had been handled", pod.Name)
+	case k.snapshot().Config.App(ref.App).Recreate && len(k.objects(ref, k.pods).Pods) > 1:
+		k.fail("%s has two Pods under Recreate", ref.Name())
+	}
+}
+
+// judgeDelete is the main promise: the last ready Pod goes only for a reason.
+func (k *worker) judgeDelete(object *corev1.Pod) {
+	ref, _ := kube.RefOf(object)
+	pod, objects := preview.ReadPod(object), k.objects(ref, k.pods)
+	if !pod.Ready || len(preview.ReadyPods(nil, objects.Pods)) > 0 || k.snapshot().Config.App(ref.App).Recreate {
+		return
+	}
+	history, from := k.versions[ref.Number-1], k.podFacts[pod.UID].from
+	ended := slices.ContainsFunc(history, func(v preview.Pull) bool {
+		return unwanted(v) && (!v.UpdatedAt.Before(from) || k.factsOf(ref).meddled)
+	})
+	successorWasKilled := slices.ContainsFunc(k.sawReady, func(uid types.UID) bool { return uid != pod.UID && k.podFacts[uid].killed })
+	if !ended && !successorWasKilled && !k.mayExpire(ref.Number, pod.SHA) {
+		k.fail("%s, the last ready Pod, was deleted with no reason", pod.Name)
+	}
+}
+
+func (w *world) mayExpire(number int, sha string) bool {
+	return slices.ContainsFunc(w.versions[number-1], func(v preview.Pull) bool { return v.HeadSHA == sha && w.now.Sub(v.UpdatedAt) >= ttl })
+}
+
+// judgeSettled compares each preview with its PR's true state.
+func (w *world) judgeSettled(when string, excused func(kube.Ref) bool) {
+	for _, ref := range w.refs() {
+		if err := w.settled(ref); err != nil && !excused(ref) {
+			w.fail("%s: %s %w", when, ref.Name(), err)
+		}
+	}
+}
+
+func (w *world) settled(ref kube.Ref) error {
+	history, objects := w.versions[ref.Number-1], w.objects(ref, w.pods)
+	if len(history) == 0 {
+		return nil
+	}
+	head, record, ready := history[len(history)-1], cmp.Or(objects.Record, &preview.Record{}), preview.ReadyPods(nil, objects.Pods)
+	expired := record.State == preview.Expired && w.mayExpire(ref.Number, head.HeadSHA)
+	if unwanted(head) || expired {
+		if len(objects.Pods) > 0 {
+			return fmt.Errorf("should have no Pod, and has %s", objects.Pods[0].Name)
+		}
+		return nil
+	}
+
+	// One Pod is at the head. If that cannot start, the last that served is there too.
+	image := fmt.Sprintf("edition-%d:%s", w.edition, head.HeadSHA)
+	atHead := slices.ContainsFunc(w.pods, func(pod *corev1.Pod) bool {
+		return belongs(pod, ref) && pod.Spec.Containers[0].Image == image
+	})
+	least, most, others := 1, 1, 0
+	if others = len(objects.Pods) - len(ready); cannotStart(head.HeadSHA) {
+		others--
+		if !w.factsOf(ref).served || w.snapshot().Config.App(ref.App).Recreate {
+			least = 0
+		}
+		// Pods that a deleted record left behind stay until one of the new record's is ready.
+		if w.factsOf(ref).meddled {
+			most = len(ready)
+		}
+	}
+	if !atHead || len(ready) < least || len(ready) > most || others != 0 || !record.ExpiresAt.After(w.now) {
+		var names []string
+		for _, pod := range objects.Pods {
+			names = append(names, fmt.Sprintf("%s at %.7s ready=%t", pod.Name, pod.SHA, pod.Ready))
+		}
+		return fmt.Errorf("should be at %.7s, and has [%s]", head.HeadSHA, strings.Join(names, ", "))
+	}
+	return nil
+}

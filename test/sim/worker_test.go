@@ -1,0 +1,288 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/prpod/prpod/internal/dispatch"
+	"github.com/prpod/prpod/internal/github"
+	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+// safeguard is one of the five defences against races. A worker can undo one from outside
+// the product, by changing what passes between the reconcile and the world.
+type safeguard string
+
+const (
+	generations       safeguard = "generations"
+	pinnedDeletes     safeguard = "pinned deletes"
+	closedRecord      safeguard = "the closed record"
+	noGoingBack       safeguard = "no going back"
+	unwantedPodEvents safeguard = "events for unwanted Pods"
+)
+
+var errFault = errors.New("a fault")
+
+// worker is one run of a function, as a coroutine that pauses before each read and write.
+// It is the cluster, GitHub and the configuration to its own reconciler.
+type worker struct {
+	*world
+	id     int
+	event  event
+	resume func() (struct{}, bool)
+	pause  func(struct{}) bool
+	// stalled counts the turns that it sits out.
+	stalled int
+	crashed bool
+	err     error
+
+	// What it knew, for the judge.
+	known    map[kube.Ref]*preview.Record
+	sawReady []types.UID
+	read     *preview.Pull
+	closedAt map[kube.Ref]time.Time
+}
+
+func (w *world) startWorker(e event) {
+	w.started++
+	k := &worker{world: w, id: w.started, event: e, known: map[kube.Ref]*preview.Record{}, closedAt: map[kube.Ref]time.Time{}}
+	for ref, facts := range w.facts {
+		k.closedAt[ref] = facts.closeHandled
+	}
+	if e.tries >= dispatch.DefaultPolicy().ClaimTries {
+		e.Claim = hint.Claim{}
+	}
+	k.say("starts %s for PR %d", e.function, e.Number)
+	reconciler := &reconcile.Reconciler{Cluster: k, GitHub: k, Source: k, Log: slog.New(slog.DiscardHandler), Clock: func() time.Time { return w.now }}
+	k.resume, _ = iter.Pull(func(pause func(struct{}) bool) {
+		k.pause = pause
+		if e.function != hint.Resync {
+			_, k.err = reconciler.Pass(context.Background(), reconcile.Request{Hint: e.Hint, OnlyClose: e.function == hint.Closed})
+		} else if result := reconciler.Resync(context.Background(), reconcile.Scope{}); len(result.Errors) > 0 {
+			k.err = errors.New(result.Errors[0])
+		}
+	})
+	w.workers = append(w.workers, k)
+}
+
+func (w *world) stepWorker() {
+	if len(w.workers) == 0 {
+		return
+	}
+	at := w.random.IntN(len(w.workers))
+	k := w.workers[at]
+	if k.stalled > 0 {
+		k.stalled--
+		return
+	}
+	version, read := w.version, k.read
+	if _, running := k.resume(); running {
+		// The races that matter lie just after a write, or a read of GitHub.
+		if w.fault(0.02) || (w.version != version || k.read != read) && w.fault(0.15) {
+			k.stalled = w.random.IntN(120)
+		}
+		return
+	}
+	w.workers = slices.Delete(w.workers, at, at+1)
+	k.say("ends: %v", k.err)
+	if k.err == nil && !k.crashed {
+		k.judgeEnd()
+	} else if k.event.tries++; k.event.tries < dispatch.DefaultPolicy().ClaimTries+5 && !w.noNATS {
+		w.events = append(w.events, k.event)
+	}
+}
+
+func (k *worker) say(format string, args ...any) {
+	if k.trace != nil {
+		k.note("  worker %d %s", k.id, fmt.Sprintf(format, args...))
+	}
+}
+
+// turn waits until the world lets this worker go on. After a crash, nothing it does has any effect.
+func (k *worker) turn() error {
+	if k.crashed || !k.pause(struct{}{}) || k.fault(0.01) {
+		return errFault
+	}
+	return nil
+}
+
+// wrote may crash the worker, or lose the answer to a write that took place.
+func (k *worker) wrote(err error) error {
+	if k.crashed = k.fault(0.04); k.crashed || k.fault(0.01) {
+		k.say("crashes, or misses the answer")
+		return errFault
+	}
+	return err
+}
+
+func (k *worker) Load(context.Context) (*source.Snapshot, error) {
+	err := k.turn()
+	return k.snapshot(), err
+}
+
+func (k *worker) Reload(ctx context.Context) (*source.Snapshot, error) { return k.Load(ctx) }
+func (k *worker) Retire(context.Context, []source.Place) error         { return nil }
+
+func (k *worker) Identify(context.Context, repo.Name) (github.Identity, error) {
+	return github.Identity{ID: 1, Name: repository}, nil
+}
+
+// visible is nil for a PR that the replica has not heard of.
+func (k *worker) visible(number int) *preview.Pull {
+	history := k.versions[number-1]
+	at := len(history) - 1
+	for at >= 0 && k.now.Sub(history[at].UpdatedAt) < longestLag && k.fault(0.25) {
+		at--
+	}
+	if at < 0 {
+		return nil
+	}
+	pull := history[at]
+	if k.off == noGoingBack {
+		pull.UpdatedAt = k.now // nothing looks old
+	}
+	return &pull
+}
+
+func (k *worker) Pull(_ context.Context, _ repo.Name, number int) (*preview.Pull, error) {
+	if k.turn() != nil || k.fault(0.05) {
+		return nil, errFault
+	}
+	if k.read = k.visible(number); k.read == nil {
+		return nil, github.ErrNotFound
+	}
+	k.say("reads %s", describe(k.read))
+	return k.read, nil
+}
+
+func (k *worker) OpenPulls(context.Context, repo.Name) (pulls []preview.Pull, _ error) {
+	if k.turn() != nil || k.fault(0.1) {
+		return nil, errFault
+	}
+	for i := range k.versions {
+		if pull := k.visible(i + 1); pull != nil && !pull.Closed && !k.fault(0.2) {
+			k.say("lists %s", describe(pull))
+			pulls = append(pulls, *pull)
+		}
+	}
+	return pulls, nil
+}
+
+func (k *worker) Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap, error) {
+	if err := k.turn(); err != nil {
+		return nil, err
+	}
+	object, err := k.Cluster.Record(ctx, ref)
+	if k.known[ref] = nil; object != nil {
+		k.known[ref], _ = preview.DecodeRecord(object)
+	}
+	return object, err
+}
+
+func (k *worker) SaveRecord(ctx context.Context, object *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	if err := k.turn(); err != nil {
+		return nil, err
+	}
+	ref, _ := kube.RefOf(object)
+	record, _ := preview.DecodeRecord(object)
+	if k.off == closedRecord && record.State == preview.Closed && object.ResourceVersion == "" {
+		return object, nil
+	}
+	before := k.objects(ref, nil).Record
+	saved, err := k.Cluster.SaveRecord(ctx, object)
+	k.say("saves %s: generation %d, %s, version %s: %v", ref.Name(), record.Generation, record.State, record.Pull.Title, err)
+	if err == nil {
+		record.Object, k.known[ref] = saved, record
+		k.judgeSave(ref, before, record)
+	}
+	return saved, k.wrote(err)
+}
+
+func (k *worker) DeleteRecord(ctx context.Context, object *corev1.ConfigMap) error {
+	if err := k.turn(); err != nil {
+		return err
+	}
+	err := k.Cluster.DeleteRecord(ctx, object)
+	if ref, _ := kube.RefOf(object); err == nil {
+		k.say("forgets %s", object.Name)
+		k.recordGone(ref)
+	}
+	return k.wrote(err)
+}
+
+func (k *worker) Pods(ctx context.Context, ref kube.Ref, current ...string) ([]corev1.Pod, error) {
+	if err := k.turn(); err != nil {
+		return nil, err
+	}
+	pods, err := k.Cluster.Pods(ctx, ref, current...)
+	for i := range pods {
+		pod := preview.ReadPod(&pods[i])
+		k.say("sees %s ready=%t terminating=%t", pod.Name, pod.Ready, pod.Terminating)
+		if pod.Ready {
+			k.sawReady = append(k.sawReady, pod.UID)
+		}
+		if record := k.known[ref]; k.off == generations && record.Owns(pod) && pod.Generation > record.Generation {
+			pods[i].Annotations = maps.Clone(pods[i].Annotations)
+			pods[i].Annotations[preview.AnnotationGeneration], pods[i].Annotations[preview.AnnotationRollout] = "0", "0"
+		}
+	}
+	return pods, err
+}
+
+func (k *worker) CreatePod(ctx context.Context, pod *corev1.Pod) error {
+	if err := k.turn(); err != nil {
+		return err
+	}
+	err := k.Cluster.CreatePod(ctx, pod)
+	k.say("creates %s at %.7s: %v", pod.Name, pod.Labels[kube.LabelSHA], err)
+	if err == nil {
+		k.judgeCreate(k.pods[len(k.pods)-1])
+	}
+	return k.wrote(err)
+}
+
+func (k *worker) DeletePod(ctx context.Context, pod *corev1.Pod) error {
+	if err := k.turn(); err != nil {
+		return err
+	}
+	at := find(k.pods, pod.Name)
+	if at < 0 {
+		return k.wrote(nil)
+	}
+	stored := k.pods[at]
+	if k.off == pinnedDeletes {
+		pod = stored
+	}
+	err := k.Cluster.DeletePod(ctx, pod)
+	k.say("deletes %s: %v", pod.Name, err)
+	if err == nil {
+		k.judgeDelete(stored)
+	}
+	return k.wrote(err)
+}
+
+func (k *worker) List(ctx context.Context, instance, namespace string) ([]corev1.ConfigMap, []corev1.Pod, error) {
+	if err := k.turn(); err != nil {
+		return nil, nil, err
+	}
+	records, _, _ := k.Cluster.List(ctx, instance, namespace)
+	if err := k.turn(); err != nil {
+		return nil, nil, err
+	}
+	_, pods, err := k.Cluster.List(ctx, instance, namespace)
+	return records, pods, err
+}
