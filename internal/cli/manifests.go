@@ -59,9 +59,13 @@ func (e *env) configMapCommand() *cobra.Command {
 				return err
 			}
 			object := corev1.ConfigMap{
-				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-				ObjectMeta: metav1.ObjectMeta{Name: installed, Namespace: namespace, Labels: map[string]string{kube.LabelInstance: cfg.Instance}},
-				Data:       map[string]string{},
+				TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+				ObjectMeta: metav1.ObjectMeta{
+					Name: installed, Namespace: namespace, Labels: map[string]string{kube.LabelInstance: cfg.Instance},
+					// For scripts, which cannot read the configuration itself.
+					Annotations: map[string]string{"prpod/host": cfg.URL.Hostname(), "prpod/namespaces": strings.Join(cfg.Namespaces(), " ")},
+				},
+				Data: map[string]string{},
 			}
 			for key, data := range files {
 				object.Data[key] = strings.ReplaceAll(string(data), "\r\n", "\n")

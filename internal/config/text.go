@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -48,6 +49,9 @@ func parseYAML(name string, data []byte) (*yaml.Node, *Problem) {
 			return fail(i+1, "the text is not UTF-8 or UTF-16: save the file as UTF-8")
 		}
 	}
+	if json.Valid(data) {
+		data = jsonString.ReplaceAllFunc(data, plainEscapes)
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
@@ -70,6 +74,17 @@ func parseYAML(name string, data []byte) (*yaml.Node, *Problem) {
 			root = document.Content[0]
 		}
 	}
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// plainEscapes rewrites the two escapes of JSON that the YAML parser lacks: \/ and surrogate pairs.
+func plainEscapes(literal []byte) []byte {
+	var text string
+	if json.Unmarshal(literal, &text) != nil {
+		return literal
+	}
+	return []byte(quote(text))
 }
 
 func fits(node *yaml.Node, budget *int, depth int) bool {

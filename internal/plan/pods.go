@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -41,7 +42,8 @@ func (p *planner) notePods() {
 			continue
 		}
 		if rollout.StartedAt.IsZero() {
-			started(rollout, p.Now)
+			// Its maker may have died long ago. Counting from now would restart its back-off.
+			started(rollout, cmp.Or(pod.CreatedAt, p.Now).UTC())
 		}
 		rollout.WasReady = rollout.WasReady || pod.Ready
 		if pod.Ready && rollout == p.record.Wanted {

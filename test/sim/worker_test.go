@@ -247,6 +247,7 @@ func (k *worker) CreatePod(ctx context.Context, pod *corev1.Pod) error {
 	if err := k.turn(); err != nil {
 		return err
 	}
+	pod.CreationTimestamp.Time = k.now
 	err := k.Cluster.CreatePod(ctx, pod)
 	k.say("creates %s at %.7s: %v", pod.Name, pod.Labels[kube.LabelSHA], err)
 	if err == nil {

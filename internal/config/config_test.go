@@ -1,0 +1,268 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+const clean = `apiVersion: prpod/v1
+apps:
+- name: web
+  repository: acme/web
+  pod:
+    spec:
+      containers:
+      - name: web
+        image: "registry.example.com/café:{{ .head_sha }}"
+        ports: [{containerPort: 8080}]
+`
+
+func parseText(text string, files ...string) (*Config, error) {
+	return Parse("prpod.yaml", []byte(text), func(name string) (string, []byte, error) {
+		if len(files) == 0 {
+			return name, nil, fs.ErrNotExist
+		}
+		return name, []byte(files[0]), nil
+	})
+}
+
+func mustApp(t *testing.T, text string, files ...string) *App {
+	t.Helper()
+	cfg, err := parseText(text, files...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cfg.Apps[0]
+}
+
+func TestDefaults(t *testing.T) {
+	app := mustApp(t, clean)
+	want := kube.Ref{Instance: "default", Namespace: "previews", App: "web", Number: 12}
+	if app.Ref(12) != want || app.TTL != 30*24*time.Hour || app.Recreate || app.Link(samplePull()) != "http://web-pr-12.localhost:8081" {
+		t.Errorf("got %+v", app)
+	}
+}
+
+// If this fails, an upgrade would replace every user's Pods.
+func TestTheRevisionIsStable(t *testing.T) {
+	if got := mustApp(t, clean).Render(samplePull()).Revision; got != "394c98ff3e885fc0" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
+		text, _ := unicode.UTF16(order, bom).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
+		return text
+	}
+	asJSON, _ := yaml.YAMLToJSON([]byte(clean))
+	want := mustApp(t, clean)
+	for name, text := range map[string]string{
+		"byte-order mark":        "\ufeff" + clean,
+		"CRLF":                   strings.ReplaceAll(clean, "\n", "\r\n"),
+		"UTF-16 from PowerShell": utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 big-endian":      utf16(unicode.BigEndian, unicode.UseBOM),
+		"UTF-16 with no mark":    utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"document marks":         "# ours\n---\n" + clean + "---\n",
+		"JSON":                   string(asJSON),
+		"JSON with tabs":         strings.NewReplacer(`{"`, "{\n\t\"", `,"`, ",\n\t\"", "/", `\/`).Replace(string(asJSON)),
+		"JSON from Python":       strings.NewReplacer("é", `\u00e9`, `"pod":`, `"link":"http://a/\ud83d\ude00","pod":`).Replace(string(asJSON)),
+		"repository as a URL":    strings.Replace(clean, "acme/web", "https://github.com/Acme/Web.git", 1),
+		"keys with no value":     clean + "  filter:\n  ttl:\n",
+		"merged keys":            strings.Replace(clean, "      - name: web\n", "      - <<: {name: other, image: other}\n        name: web\n", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := mustApp(t, text)
+			if got.Repository != want.Repository || got.TTL != want.TTL || got.Render(samplePull()).Revision != want.Render(samplePull()).Revision {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+func TestAPodFileIsTheSameAsAnInlinePod(t *testing.T) {
+	head, spec, _ := strings.Cut(clean, "  pod:\n")
+	manifest := "\ufeff    apiVersion: v1\n    kind: Pod\n    metadata: {name: mine, creationTimestamp: null}\n    status: {}\n" + spec
+	if mustApp(t, head+"  podFile: pod.yaml\n", manifest).Render(samplePull()).Revision != mustApp(t, clean).Render(samplePull()).Revision {
+		t.Error("the revisions differ")
+	}
+	for file, want := range map[string]string{
+		"spec:\n  containers:\n  - {name: a, imgae: b}\n": `pod.yaml:3: spec.containers[0].imgae: unknown key: did you mean "image"?`,
+		"kind: Deployment\nspec: {replicas: 1}\n":         `pod.yaml:1: kind: this is a Deployment: give a Pod, or the part under spec.template alone`,
+	} {
+		if _, err := parseText(head+"  podFile: pod.yaml\n", file); fmt.Sprint(err) != want {
+			t.Errorf("got %v\nwant %s", err, want)
+		}
+	}
+}
+
+func TestEachMistakeGetsItsPlaceAndItsMend(t *testing.T) {
+	edit := func(from, to string) string { return strings.Replace(clean, from, to, 1) }
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 30; i++ {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+	}
+	for _, c := range []struct{ text, want string }{
+		{"", "prpod.yaml: the file is empty"},
+		{"just words", `prpod.yaml:1: found "just words": write keys and values`},
+		{clean + "#" + strings.Repeat(" ", MaxFileSize), "larger than 1 MB"},
+		{bomb, "aliases grow"},
+		{"a: &a [*a]", "refer to themselves"},
+		{clean + "---\n" + clean, "prpod.yaml:12: a second YAML document"},
+		{edit("é", "\xe9"), "prpod.yaml:9: the text is not UTF-8"},
+		{edit("  pod:", "\tpod:"), "prpod.yaml:5: the line is indented with a tab"},
+		{edit("prpod/v1", "prpod/v2"), "prpod.yaml:1: apiVersion: this prpod does not read"},
+		{edit("apiVersion: prpod/v1\n", ""), "apiVersion: the key is missing: add apiVersion: prpod/v1"},
+		{edit("repository", "repo"), `prpod.yaml:4: apps[0].repo: unknown key: did you mean "repository"?`},
+		{edit("containerPort", "containerport"), `prpod.yaml:10: apps[0].pod.spec.containers[0].ports[0].containerport: unknown key: did you mean "containerPort"?`},
+		{edit("8080", `"8080"`), "write a whole number, without quotes"},
+		{edit("8080", `"{{ .number }}"`), "templates work only in text values"},
+		{edit("name: web", "name: My_App"), "prpod.yaml:3: apps[0].name: \"My_App\" cannot be part of a host name"},
+		{edit("name: web", "name: web-pr-1"), "does not end in -pr-NUMBER"},
+		{edit(".head_sha", ".head_shaa"), `prpod.yaml:9: apps[0].pod.spec.containers[0].image: unknown variable .head_shaa: did you mean "head_sha"?`},
+		{edit(".head_sha", "head_sha"), "write {{ .head_sha }}"},
+		{edit(".head_sha", ".branch | lowr"), `did you mean "lower"?`},
+		{edit(".head_sha }}", ".head_sha"), "the template cannot be read"},
+		{edit(".head_sha", "range 1000000000000 }}{{ end"), "range works only on the labels"},
+		{edit("      - name: web", "      - name: {{ .app }}"), "prpod.yaml:8: apps[0].pod.spec.containers[0].name: a value that starts with {{ must be in quotes"},
+		{edit("      - name: web", "      - name: {{ .app }}-main"), "prpod.yaml:8: a value that starts with {{ must be in quotes"},
+		{clean + "        args: [\"${{ .title }}\"]\n", "a $ before {{"},
+		{clean + "        resources: {limits: {memory: 1GB}}\n", `prpod.yaml:11: apps[0].pod.spec.containers[0].resources.limits.memory: "1GB" is not a quantity`},
+		{clean + "  name: again\n", "prpod.yaml:11: apps[0].name: the key is also on line 3"},
+		{clean + "  podFile: pod.yaml\n", "both pod and podFile"},
+		{clean + "  ttl: 30\n", "write one such as 30d"},
+		{clean + "  port: 70000\n", "use 1 to 65535"},
+		{clean + "  strategy: recreate\n", `did you mean "Recreate"?`},
+		{clean + "  filter: {labels: preview}\n", "write a list here"},
+		{clean + "  filter: {baseBranches: [\"release/[\"]}\n", "is not a glob"},
+		{clean + "  hosts: [\"https://a.example.com\"]\n", "is not a host name"},
+		{clean + "  fallback: web.shop.svc\n", "such as http://web.shop.svc"},
+		{clean + "url: http://10.0.0.1\n", "an IP address"},
+		{clean + strings.SplitN(clean, "apps:\n", 2)[1], `prpod.yaml:11: apps[1].name: "web" is also used on line 3`},
+	} {
+		_, err := parseText(c.text)
+		if problems, _ := errors.AsType[Problems](err); len(problems) != 1 || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("want one problem with %q, got:\n%v", c.want, err)
+		}
+	}
+}
+
+func TestAllMistakesComeAtOnce(t *testing.T) {
+	_, err := parseText(strings.NewReplacer("acme/web", "acme", "8080", "http", ".head_sha", ".sha").Replace(clean) + "  ttl: soon\nintsance: a\n")
+	problems, _ := errors.AsType[Problems](err)
+	var lines []int
+	for _, p := range problems {
+		lines = append(lines, p.Line)
+	}
+	if !reflect.DeepEqual(lines, []int{4, 9, 10, 11, 12}) {
+		t.Errorf("got:\n%v", err)
+	}
+}
+
+func TestTemplates(t *testing.T) {
+	pull := samplePull()
+	pull.Title, pull.Branch, pull.TargetBranch, pull.Labels = "$(SECRET) {{ .x }}\n\"", "Feat/a_b+c", "release/1.0", []string{"a", "b"}
+	for text, want := range map[string]string{
+		"{{ .number }} {{ .app }} {{ .name }} {{ .repository }} {{ .author }}":  "12 web web-pr-12 acme/web octocat",
+		"{{ .head_short_sha }} {{ .head_short_sha_7 }} {{ .url }}":              "01234567 0123456 http://web-pr-12.localhost:8081",
+		"{{ .branch_slug }} {{ .target_branch }} {{ .target_branch_slug }}":     "feat-a-b-c release/1.0 release-1-0",
+		`{{ .branch | lower | replace "/" "." | trunc 6 }} {{ trunc -1 .app }}`: "feat.a b",
+		`{{ "" | default "none" }} {{ range .labels }}<{{ . }}>{{ end }}`:       "none <a><b>",
+		"$(MINE) {{ .title }}":                             "$(MINE) $$(SECRET) {{ .x }}\n\"",
+		"{{ trunc 1 .title }}(X)":                          "$$(X)",
+		"{{ with $t := .title }}{{ trunc 2 $t }}{{ end }}": "$$(",
+	} {
+		template, err := mustApp(t, clean+fmt.Sprintf("        args: [%q]\n        workingDir: \"{{ .title }}\"\n        env: [{name: N, value: 1.10}]\n", text)).Render(pull).Template()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if c := template.Spec.Containers[0]; c.Args[0] != want || c.WorkingDir != pull.Title || c.Env[0].Value != "1.10" {
+			t.Errorf("%s gives %q, %q and %q", text, c.Args[0], c.WorkingDir, c.Env[0].Value)
+		}
+	}
+}
+
+func TestFilters(t *testing.T) {
+	pull := &preview.Pull{Draft: true, Author: "dependabot[bot]", Branch: "feat/a/b", TargetBranch: "main", Labels: []string{"Preview", "ui"}}
+	for filter, skipped := range map[string]bool{
+		"{}": false, "{drafts: true}": false, "{drafts: false}": true, "{drafts: no}": true,
+		"{labels: [preview, ui]}": false, "{labels: [preview, api]}": true,
+		"{excludeLabels: [api]}": false, "{excludeLabels: [api, UI]}": true,
+		`{baseBranches: ["release/*", main]}`: false, `{baseBranches: [Main]}`: true,
+		`{headBranches: ["feat/**"]}`: false, `{headBranches: ["feat/*"]}`: true,
+		`{excludeAuthors: [dependabot]}`: false, `{excludeAuthors: ["Dependabot[bot]"]}`: true,
+	} {
+		if why := mustApp(t, clean+"  filter: "+filter+"\n").Skips(pull); (why != "") != skipped {
+			t.Errorf("%s gives %q", filter, why)
+		}
+	}
+}
+
+func TestTTL(t *testing.T) {
+	for text, want := range map[string]time.Duration{"never": 0, "90s": 90 * time.Second, "2d": 48 * time.Hour, "1d12h": 36 * time.Hour} {
+		if got, err := parseTTL(text); got != want || err != nil {
+			t.Errorf("%s gives %s, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"0s", "-1h", "d", "1.5d", "30 days", "9999999d"} {
+		if got, err := parseTTL(text); err == nil {
+			t.Errorf("%s gives %s", text, got)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(clean)
+	f.Add(clean + "  hosts: [a, ~, [b]]\n  link: '{{ .url }}'\n  filter: {labels: &a [x], excludeLabels: *a}\n- ~\n- 3\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		cfg, err := parseText(text, text)
+		if problems, _ := errors.AsType[Problems](err); (cfg == nil) != (len(problems) > 0) {
+			t.Fatalf("got %v and %v", cfg, err)
+		} else if err != nil {
+			return
+		}
+		for _, app := range cfg.Apps {
+			if template, err := app.Render(samplePull()).Template(); err != nil || len(template.Spec.Containers) == 0 {
+				t.Errorf("an accepted template gives %v, %v", template, err)
+			}
+		}
+	})
+}
+
+func FuzzNames(f *testing.F) {
+	f.Add("web", 12, "feat/a_b+c")
+	f.Add(strings.Repeat("a", maxAppName), 1<<31-1, strings.Repeat("x-", 100))
+	f.Add("a-pr-b", 1, "\"\n{{ .x }}")
+	f.Fuzz(func(t *testing.T, name string, number int, branch string) {
+		if problems := validation.IsDNS1123Label(slug(branch)); len(problems) > 0 {
+			t.Errorf("the slug of %q is %q", branch, slug(branch))
+		}
+		cfg, err := parseText(strings.Replace(clean, "name: web", "name: "+quote(name), 1) + "        workingDir: \"{{ .branch }}\"\n")
+		if err != nil || number < 1 || number >= 1<<31 {
+			return
+		}
+		ref := cfg.Apps[0].Ref(number)
+		if app, n, _ := kube.ParseName(ref.Name()); app != ref.App || n != number {
+			t.Errorf("%s reads back as %s and %d, so two previews could share it", ref.Name(), app, n)
+		}
+		if len(validation.IsDNS1123Label(ref.Name()))+len(validation.IsDNS1035Label(ref.ServiceName())) > 0 {
+			t.Errorf("%s is not a valid name", ref.Name())
+		}
+		template, err := cfg.Apps[0].Render(&preview.Pull{Number: number, Branch: branch}).Template()
+		if err != nil || template.Spec.Containers[0].WorkingDir != string([]rune(branch)) {
+			t.Errorf("%q did not arrive as text: %v", branch, err)
+		}
+	})
+}

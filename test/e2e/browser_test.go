@@ -1,0 +1,215 @@
+package e2e
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/test/await"
+	"github.com/prpod/prpod/test/fakegithub"
+	"github.com/prpod/prpod/test/fakekubelet"
+	"github.com/prpod/prpod/test/proc"
+)
+
+var screenshots = flag.String("screenshots", "", "save a picture of each page in this folder")
+
+type browser struct {
+	*rig
+	tab context.Context
+}
+
+// openBrowser starts headless Chromium with its cache on. It can resolve only loopback names.
+func (r *rig) openBrowser() *browser {
+	var path string
+	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
+		if path, _ = exec.LookPath(name); path != "" {
+			break
+		}
+	}
+	if path == "" && os.Getenv("CI") == "" {
+		r.Skip("Chromium is not on PATH, and CHROMIUM does not name it")
+	}
+	profile, remove, err := proc.TempDir()
+	r.must(err)
+	r.Cleanup(remove)
+	// It is driven over a pipe, so it ends when this process does.
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.UserDataDir(profile), chromedp.Env("TMPDIR="+profile),
+		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // it does not start as root otherwise
+	allocator, closeBrowser := chromedp.NewExecAllocator(r.Context(), options...)
+	r.Cleanup(closeBrowser)
+	tab, closeTab := chromedp.NewContext(allocator)
+	r.Cleanup(closeTab)
+	r.must(chromedp.Do(tab))
+	return &browser{rig: r, tab: tab}
+}
+
+func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	ctx, cancel := context.WithTimeout(b.tab, await.Patience)
+	defer cancel()
+	b.must(chromedp.Do(ctx, actions...))
+}
+
+func ask[T any](b *browser, action chromedp.Action[T]) T {
+	b.Helper()
+	value, err := chromedp.Run(b.tab, action)
+	b.must(err)
+	return value
+}
+
+// shows waits until the page's text has each part. A part that starts with "!" must be absent.
+func (b *browser) shows(parts ...string) {
+	b.Helper()
+	await.NoError(b, func() error {
+		text, err := chromedp.Run(b.tab, chromedp.Evaluate[string](`document.body.innerText.replace(/\s+/g, " ")`))
+		if err != nil {
+			return err
+		}
+		for _, part := range parts {
+			if wanted, absent := strings.CutPrefix(part, "!"); strings.Contains(text, wanted) == absent {
+				return fmt.Errorf("want %q, and the page says: %s", part, text)
+			}
+		}
+		return nil
+	})
+}
+
+// look checks that the page fits a desk and a phone, and saves pictures of both if asked.
+func (b *browser) look(name string) {
+	b.Helper()
+	for _, view := range []struct {
+		scheme        string
+		width, height int64
+	}{{"dark", 375, 667}, {"light", 1100, 560}} {
+		b.do(chromedp.EmulateViewport(view.width, view.height))
+		_, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}},
+		})
+		b.must(err)
+		if overflow := ask(b, chromedp.Evaluate[int](`document.documentElement.scrollWidth - innerWidth`)); overflow > 0 {
+			b.Errorf("%s is %d px too wide at %d px", name, overflow, view.width)
+		}
+		if *screenshots != "" {
+			picture := ask(b, chromedp.FullScreenshot(100))
+			b.must(os.WriteFile(filepath.Join(*screenshots, name+"-"+view.scheme+".png"), picture, 0o600))
+		}
+	}
+}
+
+func TestABrowserNeverMixesTwoVersions(t *testing.T) {
+	r := newRig(t, withSites)
+	b := r.openBrowser()
+	fallback := httptest.NewServer(site("fallback"))
+	defer fallback.Close()
+	r.configure(app("web", "acme/web", "fallback: "+fallback.URL))
+	for range 12 {
+		r.web.Open()
+	}
+	in := r.serve()
+	r.converged()
+	_, port, _ := net.SplitHostPort(in.router)
+	loads := func(address, version string) {
+		t.Helper()
+		r.awaitStatus("http://"+in.router, http.StatusOK, "Host", "web-pr-12.localhost")
+		b.do(chromedp.Navigate("about:blank"), chromedp.Navigate("http://"+strings.Replace(address, "/", ".localhost:"+port+"/", 1)))
+		b.shows(version + " " + version)
+	}
+	version := func(number int) string { return fmt.Sprint("PR ", number, " at ", r.web.Heads()[number]) }
+
+	loads("web/", "fallback")
+	loads("web/?preview=12", version(12))
+	loads("web/", version(12))
+	loads("web/?preview=11", version(11))
+	loads("web/?preview=off", "fallback")
+	loads("web/", "fallback")
+
+	loads("web-pr-12/", version(12))
+	in.deliver(r.web.Push(12))
+	r.converged()
+	loads("web-pr-12/", version(12))
+
+	b.do(chromedp.Navigate("http://web.localhost:" + port + "/?preview=99"))
+	b.shows("no such preview")
+	b.look("unknown")
+	b.do(chromedp.Click("//a"))
+	b.shows("fallback fallback")
+}
+
+func TestTheWaitingPageMovesOnByItself(t *testing.T) {
+	r := newRig(t, withSites)
+	b := r.openBrowser()
+	r.configure(app("web", "acme/web", "filter: {drafts: false}"))
+	in := r.serve()
+	_, port, _ := net.SplitHostPort(in.router)
+
+	// The browser is pointed at the link once. Everything after that, the page finds out for itself.
+	b.do(chromedp.Navigate("http://web-pr-1.localhost:" + port + "/#top"))
+	b.shows("no such preview")
+	opened := r.web.Open()
+	r.podStatus.Store(opened.SHA, pending)
+	in.deliver(opened)
+	b.shows("is starting")
+	b.look("starting")
+	in.deliver(r.pushWith(1, fakekubelet.Crashing))
+	b.shows("crashing with exit code 1")
+	b.look("failed")
+	in.deliver(r.web.Edit(1, "converted_to_draft", func(pr *fakegithub.PR) { pr.Draft = true }))
+	b.shows("has no preview")
+	b.look("skipped")
+	in.deliver(r.web.Close(1))
+	b.shows("is closed")
+	b.look("closed")
+
+	r.configure(app("web", "acme/web", "ttl: 1s"))
+	in.deliver(r.web.Reopen(1))
+	b.shows("has expired")
+	b.look("expired")
+	r.configure(app("web", "acme/web"))
+	b.shows("PR 1 at " + in.deliver(r.web.Push(1)).SHA)
+}
+
+func TestTheOverviewIsLiveAndWorksByKeyboard(t *testing.T) {
+	r := newRig(t)
+	b := r.openBrowser()
+	in := r.serve()
+	b.do(chromedp.Navigate(in.dispatch.url("/")))
+	b.shows("no previews yet", "Last resync")
+	b.look("overview-empty")
+
+	open := func(title string) fakegithub.Change { return r.web.Open(func(pr *fakegithub.PR) { pr.Title = title }) }
+	in.deliver(open("Redesign the checkout"), open("Search as you type"), open("Try a new cache for product pages"))
+	r.converged()
+	in.deliver(r.pushWith(2, pending), r.pushWith(3, fakekubelet.Crashing))
+	r.awaitState("web-pr-3", preview.Failed, "")
+	b.shows("3 previews, 1 ready, 1 starting, 1 failed", "still serves", "exit code 1")
+
+	open("Add a dark theme")
+	b.do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
+	b.shows("Resync done: 1 created", "2 ready")
+	b.look("overview")
+
+	b.do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent("failed"))
+	b.shows("web-pr-3", "!web-pr-1")
+	b.do(chromedp.KeyEvent(kb.Tab))
+	in.deliver(r.pushWith(3, fakekubelet.NoImage))
+	b.shows("cannot be pulled")
+	b.look("overview-filtered")
+	if focused := ask(b, chromedp.Evaluate[string](`document.activeElement.href`)); focused != "http://web-pr-3.localhost:8081/" {
+		t.Errorf("after an update, the focus is on %q", focused)
+	}
+}
