@@ -26,7 +26,7 @@ spec:
         - secretRef: {name: prpod-nats}
         # A new revision takes over only once it can store events. After that it stays in
         # service while NATS restarts, holding each delivery until it can be stored.
-        startupProbe: {httpGet: {path: /readyz}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 600}
+        startupProbe: {httpGet: {path: /readyz, port: 8080}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 600}
         readinessProbe: {httpGet: {path: /healthz}}
         livenessProbe: {httpGet: {path: /healthz}, timeoutSeconds: 5}
         resources:

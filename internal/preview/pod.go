@@ -138,13 +138,13 @@ func trouble(status corev1.PodStatus) string {
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting):
 			return "its image cannot be pulled: " + c.Image
 		case waiting == "CreateContainerConfigError":
-			return fmt.Sprintf("container %s cannot be set up: %s", c.Name, c.State.Waiting.Message)
+			return fmt.Sprintf("container %q cannot be set up: %s", c.Name, c.State.Waiting.Message)
 		case exit != nil && exit.Reason == "OOMKilled":
-			return fmt.Sprintf("container %s runs out of memory", c.Name)
+			return fmt.Sprintf("container %q runs out of memory", c.Name)
 		case exit != nil:
-			return fmt.Sprintf("container %s is crashing with exit code %d", c.Name, exit.ExitCode)
+			return fmt.Sprintf("container %q is crashing with exit code %d", c.Name, exit.ExitCode)
 		case waiting == "CreateContainerError":
-			return fmt.Sprintf("container %s cannot be started", c.Name)
+			return fmt.Sprintf("container %q cannot be started", c.Name)
 		}
 	}
 	return ""

@@ -116,7 +116,7 @@ type view struct {
 func show(w http.ResponseWriter, r *http.Request, c choice, p *page) {
 	v := view{page: *p, ID: fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(p.Title+p.Reason))), Subject: c.name}
 	if c.number > 0 {
-		v.Subject += fmt.Sprintf(", pull request %d", c.number)
+		v.Subject += fmt.Sprintf(" #%d", c.number)
 	}
 	if c.asked != "" && c.app != nil && c.app.Fallback != nil {
 		v.Back = "?" + queryKey + "=" + off

@@ -1,6 +1,9 @@
 package summary
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // BriefKey is where the resync function leaves its [Brief] in the NATS cache. The function
 // scales to zero, so it cannot be asked.
@@ -18,5 +21,5 @@ type Brief struct {
 // Brief cuts the summary down.
 func (s Summary) Brief() Brief {
 	problems := append(append([]string{}, s.Errors...), s.Warnings...)
-	return Brief{Version: 1, At: s.StartedAt, Headline: s.Headline(), Problems: problems[:min(len(problems), 5)]}
+	return Brief{Version: 1, At: s.StartedAt, Headline: strings.TrimPrefix(s.Headline(), "Resync: "), Problems: problems[:min(len(problems), 5)]}
 }

@@ -111,9 +111,9 @@ func (r *rig) write(name, text string) {
 
 // apiProxy stands between prpod and the API server, to count its calls and to cut them off.
 type apiProxy struct {
-	server        *httptest.Server
-	calls, writes atomic.Int64
-	down          atomic.Bool
+	server          *httptest.Server
+	refused, writes atomic.Int64
+	down            atomic.Bool
 }
 
 func (r *rig) startAPIProxy() *apiProxy {
@@ -124,9 +124,10 @@ func (r *rig) startAPIProxy() *apiProxy {
 	api := &apiProxy{}
 	api.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if api.down.Load() {
+			api.refused.Add(1)
 			panic(http.ErrAbortHandler)
 		}
-		if api.calls.Add(1); request.Method != http.MethodGet {
+		if request.Method != http.MethodGet {
 			api.writes.Add(1)
 		}
 		proxy.ServeHTTP(w, request)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/fakegithub"
 	"github.com/prpod/prpod/test/proc"
 )
@@ -46,7 +47,7 @@ func TestTheRouterNeedsNothingElseToKeepServing(t *testing.T) {
 	r.api.cut()
 	servers.nodes[0].Kill()
 	r.github.Break(fakegithub.Answer(503, ""))
-	router.awaitLog("Failed to watch")
+	await.True(t, "the watches to be tried again", func() bool { return r.api.refused.Load() > 8 })
 	for range 20 {
 		answer, err := call(t.Context(), http.MethodGet, "http://"+address, "", "Host", "web.localhost", "X-Preview", "1")
 		if err != nil || answer.header.Get("X-Preview-Commit") != opened.SHA {

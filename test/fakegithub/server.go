@@ -24,7 +24,10 @@ const hourlyQuota = 5000
 
 // Server answers both at its root, as api.github.com does, and under /api/v3, as an Enterprise Server does.
 type Server struct {
-	URL  string
+	URL string
+	// Client sends the deliveries. Nil is the default one.
+	Client *http.Client
+
 	http *httptest.Server
 	mux  *http.ServeMux
 

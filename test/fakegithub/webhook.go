@@ -2,6 +2,7 @@ package fakegithub
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -43,7 +44,7 @@ func (s *Server) Deliver(ctx context.Context, webhookURL string, c Change) error
 	request.Header.Set("X-GitHub-Event", c.Event)
 	request.Header.Set("X-GitHub-Delivery", c.GUID)
 	request.Header.Set("X-Hub-Signature-256", Sign(Secret, body))
-	response, err := http.DefaultClient.Do(request)
+	response, err := cmp.Or(s.Client, http.DefaultClient).Do(request)
 	if err != nil {
 		return err
 	}
