@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -81,6 +82,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"JSON from Python":       strings.NewReplacer("é", `\u00e9`, `"pod":`, `"link":"http://a/\ud83d\ude00","pod":`).Replace(string(asJSON)),
 		"repository as a URL":    strings.Replace(clean, "acme/web", "https://github.com/Acme/Web.git", 1),
 		"keys with no value":     clean + "  filter:\n  ttl:\n",
+		"reserved keys, off":     clean + "  resources: []\n  waitForImage: false\n  feedback: {comment: false}\n  filter: {paths: []}\n",
 		"merged keys":            strings.Replace(clean, "      - name: web\n", "      - <<: {name: other, image: other}\n        name: web\n", 1),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -142,6 +144,8 @@ func TestEachMistakeGetsItsPlaceAndItsMend(t *testing.T) {
 		{clean + "        resources: {limits: {memory: 1GB}}\n", `prpod.yaml:11: apps[0].pod.spec.containers[0].resources.limits.memory: "1GB" is not a quantity`},
 		{clean + "  name: again\n", "prpod.yaml:11: apps[0].name: the key is also on line 3"},
 		{clean + "  podFile: pod.yaml\n", "both pod and podFile"},
+		{clean + "  forks: approve\n", "prpod.yaml:11: apps[0].forks: this version of prpod cannot do that"},
+		{clean + "  maxPreviews: 20\n", "this version of prpod cannot do that"},
 		{clean + "  ttl: 30\n", "write one such as 30d"},
 		{clean + "  port: 70000\n", "use 1 to 65535"},
 		{clean + "  strategy: recreate\n", `did you mean "Recreate"?`},
@@ -265,4 +269,19 @@ func FuzzNames(f *testing.F) {
 			t.Errorf("%q did not arrive as text: %v", branch, err)
 		}
 	})
+}
+
+func TestEveryKeyIsDocumentedAndTheExampleLoads(t *testing.T) {
+	page, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, keys := range []reflect.Type{reflect.TypeFor[fileKeys](), reflect.TypeFor[appKeys](), reflect.TypeFor[filterKeys]()} {
+		for key := range fieldTypes(keys) {
+			if !strings.Contains(string(page), "`"+key+"`") {
+				t.Errorf("%s is not documented", key)
+			}
+		}
+	}
+	mustApp(t, strings.TrimPrefix(strings.Split(string(page), "```")[1], "yaml"))
 }

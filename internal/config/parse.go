@@ -38,19 +38,20 @@ type fileKeys struct {
 }
 
 type appKeys struct {
-	Name       string    `json:"name"`
-	Repository string    `json:"repository"`
-	Namespace  string    `json:"namespace"`
-	Pod        *deferred `json:"pod"`
-	PodFile    string    `json:"podFile"`
-	Port       int32     `json:"port"`
-	Strategy   string    `json:"strategy"`
-	Hosts      []string  `json:"hosts"`
-	Fallback   string    `json:"fallback"`
-	Link       string    `json:"link"`
-	TTL        string    `json:"ttl"`
-	Forks      string    `json:"forks"`
-	Filter     Filter    `json:"filter"`
+	Name       string     `json:"name"`
+	Repository string     `json:"repository"`
+	Namespace  string     `json:"namespace"`
+	Pod        *deferred  `json:"pod"`
+	PodFile    string     `json:"podFile"`
+	Port       int32      `json:"port"`
+	Strategy   string     `json:"strategy"`
+	Hosts      []string   `json:"hosts"`
+	Fallback   string     `json:"fallback"`
+	Link       string     `json:"link"`
+	TTL        string     `json:"ttl"`
+	Forks      string     `json:"forks"`
+	Filter     filterKeys `json:"filter"`
+	reservedKeys
 }
 
 // ReadFile returns the file that an app's podFile names, and a name for it in messages.
@@ -102,7 +103,7 @@ func (c *checker) config(root *value, keys fileKeys, readFile ReadFile) *Config 
 }
 
 func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile) *App {
-	app := &App{Name: keys.Name, Namespace: cmp.Or(keys.Namespace, DefaultNamespace), Port: keys.Port, Filter: keys.Filter, config: config}
+	app := &App{Name: keys.Name, Namespace: cmp.Or(keys.Namespace, DefaultNamespace), Port: keys.Port, Filter: keys.Filter.Filter, config: config}
 	if c.require(v, "name", "a name such as web") {
 		c.appName(v.field("name"), keys.Name)
 	}
@@ -117,7 +118,9 @@ func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile)
 		c.fail(port, "%d is not a port: use 1 to 65535", keys.Port)
 	}
 	app.Recreate = c.oneOf(v.field("strategy"), keys.Strategy, "RollingUpdate", "Recreate") == "Recreate"
-	c.oneOf(v.field("forks"), keys.Forks, "never")
+	if c.reserved(v, keys); keys.Forks != "approve" {
+		c.oneOf(v.field("forks"), keys.Forks, "never")
+	}
 
 	var err error
 	if app.TTL, err = parseTTL(cmp.Or(keys.TTL, defaultTTL)); err != nil {
