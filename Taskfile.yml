@@ -50,6 +50,8 @@ tasks:
       COMPONENTS: "{{.COMPONENTS}}"
       OVERLAY: "{{.OVERLAY}}"
       STORAGE_CLASS: "{{.STORAGE_CLASS}}"
+      TIMEOUT: "{{.TIMEOUT}}"
+      KO_DOCKER_REPO: "{{.KO_DOCKER_REPO}}"
     cmds: [scripts/deploy knative]
 
   deploy:standalone:
@@ -67,4 +69,5 @@ tasks:
     desc: Build archives, one-file manifests and checksums into dist/
     env:
       VERSION: "{{.VERSION}}"
+      KO_DOCKER_REPO: "{{.KO_DOCKER_REPO}}"
     cmds: [scripts/release]

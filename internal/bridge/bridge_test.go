@@ -182,3 +182,19 @@ func FuzzConvert(f *testing.F) {
 		}
 	})
 }
+
+func TestAFullStreamIsNotReady(t *testing.T) {
+	f := newFixture(t, fakegithub.Secret)
+	ready := func() int { status, _ := f.send(httptest.NewRequest(http.MethodGet, "/readyz", nil)); return status }
+	config := f.nats.Stream.CachedInfo().Config
+	config.MaxBytes = 4096
+	if _, err := f.nats.JS.UpdateStream(t.Context(), config); err != nil || ready() != http.StatusOK {
+		t.Fatal("an empty stream is not ready", err)
+	}
+	for events.Publish(t.Context(), f.nats.JS, events.Resync()) == nil {
+		continue
+	}
+	if ready() != http.StatusServiceUnavailable {
+		t.Error("a full stream is ready")
+	}
+}

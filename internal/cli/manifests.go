@@ -49,7 +49,7 @@ func (e *env) configMapCommand() *cobra.Command {
 	var namespace string
 	cmd := &cobra.Command{
 		Use: "configmap", Short: "Check a configuration file, and print it with its podFiles as an installation's ConfigMap", Args: cobra.NoArgs,
-		Example: "  prpod configmap | kubectl apply --server-side -f -",
+		Example: "  prpod configmap | kubectl apply --server-side --force-conflicts -f -",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if strings.HasPrefix(e.fileLocation(), source.ConfigMapPrefix) {
 				return errors.New("the configuration is a ConfigMap already: name a file with --config")

@@ -24,7 +24,7 @@ func (e *env) removeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "remove APP [PR]", Short: "Remove an app's previews now, or one of them", Args: cobra.RangeArgs(1, 2),
 		Long: "Remove an app's previews now, or one of them.\n\nThis is for an app that has left the configuration. " +
-			"While an app is configured, prpod\nmakes the previews of its open PRs again.",
+			"While an app is configured, prpod\nmakes the previews of its open PRs again. If it has moved to another namespace or\nrepository, only the previews that it left behind are removed.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			number := 0
 			if len(args) == 2 {
@@ -53,6 +53,10 @@ func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) e
 		return err
 	}
 	all = slices.DeleteFunc(all, func(o *preview.Objects) bool { return number != 0 && o.Ref.Number != number })
+	current := func(o *preview.Objects) bool { return s.snapshot.Config.AppFor(o) != nil }
+	if retired := slices.DeleteFunc(slices.Clone(all), current); len(retired) > 0 {
+		all = retired // the app has moved, and what it left behind is what is meant
+	}
 	if len(all) == 0 {
 		fmt.Fprintln(out, "There is nothing to remove.")
 		return nil
@@ -60,7 +64,7 @@ func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) e
 	for _, objects := range all {
 		fmt.Fprintf(out, "- %s in namespace %s: %s\n", text.Line(objects.Ref.Name()), objects.Ref.Namespace, contents(objects))
 	}
-	if s.snapshot.Config.AppOf(all[0].Ref) != nil {
+	if current(all[0]) {
 		fmt.Fprintf(out, "The app %s is still configured, so the previews of its open PRs will be made again.\n", app)
 	}
 	if !yes {

@@ -2,10 +2,12 @@
 package config
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"time"
 
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/repo"
 	"github.com/prpod/prpod/pkg/kube"
 )
@@ -54,6 +56,14 @@ func (c *Config) App(name string) *App {
 // is not the app of the previews that it left behind.
 func (c *Config) AppOf(ref kube.Ref) *App {
 	if app := c.App(ref.App); app != nil && app.Ref(ref.Number) == ref {
+		return app
+	}
+	return nil
+}
+
+// AppFor is [Config.AppOf] that also leaves out the previews of a repository that the app no longer has.
+func (c *Config) AppFor(objects *preview.Objects) *App {
+	if app := c.AppOf(objects.Ref); app != nil && cmp.Or(objects.Repository(), app.Repository) == app.Repository {
 		return app
 	}
 	return nil

@@ -105,7 +105,7 @@ func read(msg jetstream.Msg) (it *item, key lane, err error) {
 	if err != nil {
 		return it, key, err
 	}
-	it.sequence, it.storedAt, it.tries = meta.Sequence.Stream, meta.Timestamp, int(min(meta.NumDelivered, 1<<20))
+	it.sequence, it.storedAt, it.tries = meta.Sequence.Stream, meta.Timestamp, int(min(meta.NumDelivered, 1<<20)) //nolint:gosec // bounded
 	if it.event, err = hint.FromMessage(msg.Subject(), msg.Headers(), msg.Data()); err != nil {
 		return it, key, err
 	}

@@ -199,3 +199,12 @@ func TestAwkwardMessagesDoNotStick(t *testing.T) {
 		t.Errorf("got %+v and %d set aside", f.deliveries(), len(f.aside()))
 	}
 }
+
+func TestAFailingResyncIsNotRepeatedForAnHour(t *testing.T) {
+	for _, e := range []event.Event{events.Resync(), events.Refresh("acme/web", 1)} {
+		_, again := DefaultPolicy().retry(answer{verdict: failed}, &item{event: e, tries: spareTries, storedAt: time.Now()}, true)
+		if again != (e.Type() != events.TypeResync) {
+			t.Errorf("%s: again is %t", e.Type(), again)
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/text"
+	"github.com/prpod/prpod/pkg/events"
 )
 
 // Policy says how long an event is tried for.
@@ -90,7 +91,9 @@ func (p Policy) retry(a answer, it *item, sent bool) (wait time.Duration, again 
 	case rejected:
 		return p.Step, !sent
 	default:
-		return min(p.Step<<min(it.tries-1, 6), 60*p.Step), it.tries < spareTries || time.Since(it.storedAt) < p.GiveUpAfter
+		// A resync fails for as long as any one repository does, and the next is never far off.
+		patient := it.event.Type() != events.TypeResync && time.Since(it.storedAt) < p.GiveUpAfter
+		return min(p.Step<<min(it.tries-1, 6), 60*p.Step), it.tries < spareTries || patient
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 
+	"k8s.io/klog/v2"
+
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/httpserver"
@@ -33,6 +35,7 @@ func run(which hint.Function) error {
 		return err
 	}
 	log := s.Logger().With("function", which)
+	klog.SetSlogLogger(log)
 	target, err := cluster.Connect("", "")
 	if err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
 
@@ -21,14 +20,14 @@ const maxReply = 64 << 20
 // authorizer is one kind of credential.
 type authorizer interface {
 	transport(ctx context.Context, name repo.Name) (http.RoundTripper, error)
-	// forget drops what was learnt for a repository, and reports whether there was anything.
-	forget(name repo.Name) bool
+	// forget drops a repository's token after a 401, and reports whether another can be had.
+	forget(ctx context.Context, name repo.Name) bool
 	// renewal and access tell a person what to do about a 401, and about a 403 or 404.
 	renewal() string
 	access() string
 }
 
-func newAuthorizer(o Options, api *url.URL) (authorizer, error) {
+func newAuthorizer(o Options, api *url.URL, cache *cache) (authorizer, error) {
 	network := http.DefaultTransport.(*http.Transport).Clone()
 	network.MaxIdleConnsPerHost = 32
 	base := fenced{api: api, next: network}
@@ -52,7 +51,7 @@ func newAuthorizer(o Options, api *url.URL) (authorizer, error) {
 		return nil, errors.New("PRPOD_GITHUB_APP_KEY is not a private key: give the text of the App's .pem file, or its path as PRPOD_GITHUB_APP_KEY_FILE")
 	}
 	signer.BaseURL = strings.TrimSuffix(api.String(), "/")
-	return &app{api: api, signer: signer, byRepository: map[repo.Name]*ghinstallation.Transport{}}, nil
+	return &app{api: api, base: base, signer: signer, cache: cache}, nil
 }
 
 // fenced sits below every credential, so that no redirect can carry one elsewhere.
@@ -96,61 +95,12 @@ func (t token) transport(context.Context, repo.Name) (http.RoundTripper, error) 
 	return withHeader{t.base, "Authorization", "Bearer " + t.value}, nil
 }
 
-func (token) forget(repo.Name) bool { return false }
-func (token) renewal() string       { return "set PRPOD_GITHUB_TOKEN to a token that has not expired" }
+func (token) forget(context.Context, repo.Name) bool { return false }
+func (token) renewal() string                        { return "set PRPOD_GITHUB_TOKEN to a token that has not expired" }
 
 func (t token) access() string {
 	if t.value == "" {
 		return "that it is public, or else set PRPOD_GITHUB_TOKEN"
 	}
 	return `that the token has "Pull requests: read" on the repository`
-}
-
-// app finds each repository's installation. ghinstallation renews the installation's token.
-type app struct {
-	api    *url.URL
-	signer *ghinstallation.AppsTransport
-
-	mu           sync.Mutex
-	byRepository map[repo.Name]*ghinstallation.Transport
-}
-
-func (a *app) transport(ctx context.Context, name repo.Name) (http.RoundTripper, error) {
-	a.mu.Lock()
-	known := a.byRepository[name]
-	a.mu.Unlock()
-	if known != nil {
-		return known, nil
-	}
-	owner, short := name.Split()
-	installation, _, err := restClient(a.api, a.signer).Apps.FindRepositoryInstallation(ctx, owner, short)
-	if err != nil {
-		return nil, err
-	}
-	if installation.GetID() == 0 {
-		return nil, errors.New("the reply names no installation of the App")
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.byRepository[name] == nil {
-		signer := *a.signer // each installation's transport writes to its signer
-		a.byRepository[name] = ghinstallation.NewFromAppsTransport(&signer, installation.GetID())
-	}
-	return a.byRepository[name], nil
-}
-
-func (a *app) forget(name repo.Name) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	_, known := a.byRepository[name]
-	delete(a.byRepository, name)
-	return known
-}
-
-func (*app) renewal() string {
-	return "check that PRPOD_GITHUB_APP_KEY is a current key of the App with PRPOD_GITHUB_APP_ID, and that this machine's clock is right"
-}
-
-func (*app) access() string {
-	return `that the App is installed on the repository with "Pull requests: read"`
 }

@@ -45,11 +45,11 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	auth, err := newAuthorizer(o, api)
+	cache := newCache(o.Shared, api.String(), o.Token+o.AppKey)
+	auth, err := newAuthorizer(o, api, cache)
 	if err != nil {
 		return nil, err
 	}
-	cache := newCache(o.Shared, api.String(), o.Token+o.AppKey)
 	return &Client{api: api, auth: auth, cache: cache, limits: &limits{cache: cache}, timeout: cmp.Or(o.Timeout, defaultTimeout)}, nil
 }
 
@@ -93,7 +93,7 @@ func get[T any](ctx context.Context, c *Client, name repo.Name, what string, do 
 		entry = cached[T]{}
 	}
 	value, response, err := attempt(ctx, c, name, entry.ETag, do)
-	if statusOf(err) == http.StatusUnauthorized && c.auth.forget(name) {
+	if statusOf(err) == http.StatusUnauthorized && c.auth.forget(ctx, name) {
 		value, response, err = attempt(ctx, c, name, entry.ETag, do)
 	}
 	switch status := statusOf(err); {

@@ -39,7 +39,7 @@ func failure(err error) (*http.Response, string) {
 }
 
 func statusOf(err error) int {
-	if response, _ := failure(err); response != nil {
+	if response, _ := failure(err); response != nil { //nolint:bodyclose // explain closes it
 		return response.StatusCode
 	}
 	return 0
@@ -58,7 +58,6 @@ func (c *Client) explain(ctx context.Context, name repo.Name, what string, err e
 	case http.StatusUnauthorized:
 		return fmt.Errorf("GitHub refused the credential for %s: %s", name, c.auth.renewal())
 	case http.StatusNotFound:
-		c.auth.forget(name) // the App may have been installed anew
 		return fmt.Errorf("%w for %s of %s: check that it exists, and %s", ErrNotFound, what, name, c.auth.access())
 	case http.StatusForbidden:
 		return fmt.Errorf("GitHub forbids reading %s of %s (%.200q): check %s", what, name, message, c.auth.access())

@@ -173,6 +173,20 @@ func TestAnAppFindsEachInstallationAndRenewsItsToken(t *testing.T) {
 	}
 }
 
+func TestAnAppThatWakesFromZeroUsesNoQuota(t *testing.T) {
+	f, shared := newFixture(t), natstest.Start(t).Cache()
+	key, err := f.InstallApp(time.Hour)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 3 {
+		f.mustPull(f.client(Options{AppID: fakegithub.AppID, AppKey: key, Shared: shared}))
+	}
+	if used := f.QuotaUsed(); used != 1 {
+		t.Errorf("used %d of the quota, want 1", used)
+	}
+}
+
 func TestTheSharedCacheIsUsedButNotTrusted(t *testing.T) {
 	f, n := newFixture(t), natstest.Start(t)
 	shared := n.Cache()

@@ -41,7 +41,7 @@ func Of(cfg *config.Config, objects *preview.Objects) (Row, bool) {
 		Title: record.Pull.Title, State: record.State, Reason: record.Reason, Commit: record.Pull.HeadSHA,
 		Link: cfg.HostURL(ref.Name()), CreatedAt: record.Object.CreationTimestamp.UTC(), ExpiresAt: record.ExpiresAt,
 	}
-	if app := cfg.AppOf(ref); app != nil {
+	if app := cfg.AppFor(objects); app != nil {
 		row.Link = app.Link(&record.Pull)
 	} else {
 		row.Retired = true

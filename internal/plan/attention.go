@@ -14,12 +14,9 @@ func Attention(cfg *config.Config, objects *preview.Objects, now time.Time) (nee
 	if objects.Unreadable != nil {
 		return false, time.Time{}
 	}
-	app := cfg.AppOf(objects.Ref)
+	app := cfg.AppFor(objects)
 	if objects.Record.Blank() {
 		return app != nil && (objects.Record != nil || preview.AnyLive(objects.Pods)), time.Time{}
-	}
-	if app != nil && app.Repository != objects.Repository() {
-		app = nil
 	}
 	p := Make(Input{App: app, Record: objects.Record, Pods: objects.Pods, Now: now})
 	return !p.Empty(), p.NextCheck

@@ -138,13 +138,13 @@ func trouble(status corev1.PodStatus) string {
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting):
 			return "its image cannot be pulled: " + c.Image
 		case waiting == "CreateContainerConfigError":
-			return fmt.Sprintf("container %q cannot be set up: %s", c.Name, c.State.Waiting.Message)
+			return fmt.Sprintf("a container cannot be set up: %s: %s", c.Name, c.State.Waiting.Message)
 		case exit != nil && exit.Reason == "OOMKilled":
-			return fmt.Sprintf("container %q runs out of memory", c.Name)
+			return "a container runs out of memory: " + c.Name
 		case exit != nil:
-			return fmt.Sprintf("container %q is crashing with exit code %d", c.Name, exit.ExitCode)
+			return fmt.Sprintf("a container is crashing with exit code %d: %s", exit.ExitCode, c.Name)
 		case waiting == "CreateContainerError":
-			return fmt.Sprintf("container %q cannot be started", c.Name)
+			return "a container cannot be started: " + c.Name
 		}
 	}
 	return ""

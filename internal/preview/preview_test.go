@@ -70,7 +70,7 @@ func TestTroubleReadsTheSameThroughEveryPhase(t *testing.T) {
 	for want, phases := range map[string][]corev1.ContainerStatus{
 		"":                                  {{State: waiting("ContainerCreating")}, {State: running}, {State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}}},
 		"its image cannot be pulled: web:1": {{State: waiting("ErrImagePull")}, {State: waiting("ImagePullBackOff")}},
-		`container "web" is crashing with exit code 3`: {
+		"a container is crashing with exit code 3: web": {
 			{State: exited}, {State: waiting("CrashLoopBackOff"), LastTerminationState: exited}, {State: running, LastTerminationState: exited},
 		},
 	} {

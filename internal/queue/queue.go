@@ -121,8 +121,15 @@ func (q *Queue) connected() error {
 
 // Ready reports whether an event could be stored now.
 func (q *Queue) Ready(ctx context.Context) error {
-	_, err := q.stream(ctx, eventStream())
-	return err
+	stream, err := q.stream(ctx, eventStream())
+	if err != nil {
+		return err
+	}
+	const oneEvent = 2048
+	if info := stream.CachedInfo(); info.Config.MaxBytes > 0 && info.State.Bytes+oneEvent > uint64(info.Config.MaxBytes) {
+		return fmt.Errorf("stream %s is full: check that dispatch and the functions are running", events.Stream)
+	}
+	return nil
 }
 
 // Keep makes the stream again when it is gone, so that other publishers find it there.

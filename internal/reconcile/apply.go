@@ -65,11 +65,14 @@ func (r *Reconciler) start(ctx context.Context, s *subject, p plan.Plan) (create
 	for _, rollout := range p.Start {
 		switch refusal, err := r.createPod(ctx, s, p.Record, rollout); {
 		case apierrors.IsAlreadyExists(err): // by a pass beside this one
-		case err != nil:
-			errs = append(errs, s.failed("creating the Pod", err))
-		case refusal != "":
-			plan.Refused(p.Record, rollout, refusal, r.now())
-			noted = true
+		case err != nil || refusal != "":
+			if err != nil {
+				errs = append(errs, s.failed("creating the Pod", err))
+			}
+			if refusal != "" {
+				plan.Refused(p.Record, rollout, refusal, r.now())
+				noted = true
+			}
 		default:
 			plan.Started(p.Record, rollout, r.now())
 			noted = true
@@ -90,16 +93,22 @@ func (r *Reconciler) start(ctx context.Context, s *subject, p plan.Plan) (create
 	return created, errors.Join(errs...)
 }
 
+// createPod's refusal is for the record, so that the preview says why it has no Pod. Its error
+// is for a fault that is not the preview's own, such as a missing right. There can be both.
 func (r *Reconciler) createPod(ctx context.Context, s *subject, record *preview.Record, rollout *preview.Rollout) (refusal string, _ error) {
 	pod, err := plan.MakePod(s.app, record, rollout)
 	if err != nil {
-		return err.Error(), nil
+		return err.Error(), nil //nolint:nilerr // the fault is the preview's own
 	}
 	err = r.Cluster.CreatePod(ctx, pod)
-	if cluster.Refused(err) || errors.Is(err, kube.ErrNameTaken) {
-		return fmt.Sprintf("the cluster refused the Pod: %.2000s", err), nil
+	own := cluster.Refused(err) || errors.Is(err, kube.ErrNameTaken)
+	if _, answered := errors.AsType[*apierrors.StatusError](err); own || answered {
+		refusal = fmt.Sprintf("the cluster refused the Pod: %.2000s", err)
 	}
-	return "", err
+	if own {
+		return refusal, nil
+	}
+	return refusal, err
 }
 
 func (r *Reconciler) deletePods(ctx context.Context, s *subject, pods []preview.Pod) (deleted int, _ error) {

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/hint"
@@ -113,18 +115,31 @@ func (r *Reconciler) readRecords(ctx context.Context, request *Request) ([]*subj
 	errs := []error{renameErr}
 	subjects := slices.DeleteFunc(subjectsOf(snapshot, *request), func(s *subject) bool {
 		err := r.readRecord(ctx, s)
-		errs = append(errs, err)
-		return err != nil
+		if !outOfReach(snapshot, s.ref.Namespace, err) {
+			errs = append(errs, err)
+		}
+		return err != nil || s.movedOn(request.Repository)
 	})
 	switch current, err := r.load(ctx); {
 	case err != nil:
 		return nil, err
 	case current != snapshot:
 		return nil, errRaced
-	case len(errs) == 1 && renameErr == nil:
-		r.Log.Debug("no app has this repository", "repository", request.Repository, "event", request.EventID)
+	case len(subjects) == 0:
+		r.Log.Debug("no preview to look at", "repository", request.Repository, "event", request.EventID)
 	}
 	return subjects, errors.Join(errs...)
+}
+
+// outOfReach is true for a namespace that only retired apps used and that we may no longer
+// read. Deleting it takes our roles too, and that must not fail every pass from then on.
+func outOfReach(snapshot *source.Snapshot, namespace string, err error) bool {
+	return apierrors.IsForbidden(err) && !slices.Contains(snapshot.Config.Namespaces(), namespace)
+}
+
+// movedOn is true when the app once had this repository, and the record is now another's.
+func (s *subject) movedOn(name repo.Name) bool {
+	return s.app == nil && !s.record.Blank() && s.record.Pull.Repository != name
 }
 
 func (r *Reconciler) load(ctx context.Context) (*source.Snapshot, error) {

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"slices"
 
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/summary"
@@ -20,7 +21,7 @@ func (run *resync) note(outcomes []Outcome, err error) {
 }
 
 func (run *resync) fail(err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost join is taken apart
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, part := range joined.Unwrap() {
 			run.fail(part)
 		}
@@ -38,7 +39,8 @@ func (run *resync) warn(text string) {
 }
 
 func (run *resync) listed(pulls []preview.Pull, toDo int) {
-	if len(pulls) > 0 && pulls[0].RenamedTo != "" {
+	configured := func(app *config.App) bool { return app.Repository == pulls[0].Repository }
+	if len(pulls) > 0 && pulls[0].RenamedTo != "" && slices.ContainsFunc(run.snapshot.Config.Apps, configured) {
 		run.warn(renamed(pulls[0].Repository, pulls[0].RenamedTo))
 	}
 	run.mu.Lock()

@@ -42,6 +42,8 @@ type resync struct {
 	objects  map[kube.Ref]*preview.Objects
 	// unlisted holds the namespaces of which nothing is known.
 	unlisted []string
+	// partial is true if one of those may yet turn out to hold previews.
+	partial bool
 
 	mu          sync.Mutex
 	summary     summary.Summary
@@ -73,8 +75,13 @@ func (r *Reconciler) Resync(ctx context.Context, scope Scope) summary.Summary {
 func (run *resync) readCluster(ctx context.Context) {
 	for _, namespace := range run.snapshot.Namespaces() {
 		all, err := Inventory(ctx, run.Cluster, run.snapshot.Config.Instance, namespace)
-		if err != nil {
+		if outOfReach(run.snapshot, namespace, err) {
+			run.warn(fmt.Sprintf("no app has the namespace %s any more, and prpod may not read it: delete any previews left there yourself", namespace))
+		} else if err != nil {
 			run.fail(err)
+			run.partial = true
+		}
+		if err != nil {
 			run.unlisted = append(run.unlisted, namespace)
 		}
 		for _, objects := range all {
@@ -190,7 +197,7 @@ func (run *resync) subjects(request Request) []*subject {
 			s.record, s.pods, s.blocked = objects.Record, objects.Pods, objects.Unreadable
 		}
 		s.inBulk = true
-		return slices.Contains(run.unlisted, s.ref.Namespace)
+		return slices.Contains(run.unlisted, s.ref.Namespace) || s.movedOn(request.Repository)
 	})
 }
 
@@ -228,7 +235,7 @@ func (run *resync) tendApps(ctx context.Context) {
 			run.fail(fmt.Errorf("making the Service of %s: %w", app.Name, cluster.Explain(err)))
 		}
 	}
-	if len(run.unlisted) > 0 {
+	if run.partial {
 		return
 	}
 	var found []source.Place
@@ -240,7 +247,7 @@ func (run *resync) tendApps(ctx context.Context) {
 	for _, place := range run.snapshot.Retired {
 		ref := kube.Ref{Instance: run.snapshot.Config.Instance, Namespace: place.Namespace, App: place.App}
 		inUse := slices.ContainsFunc(found, func(p source.Place) bool { return p.App == ref.App && p.Namespace == ref.Namespace })
-		if !inUse && run.snapshot.Config.AppOf(ref) == nil {
+		if !inUse && run.snapshot.Config.AppOf(ref) == nil && !slices.Contains(run.unlisted, ref.Namespace) {
 			run.fail(cluster.Explain(run.Cluster.DeleteService(ctx, ref)))
 		}
 	}

@@ -75,6 +75,14 @@ func onSharedHost(c choice, r *http.Request, cookie string) choice {
 	return c
 }
 
+// namesAnother is for a preview's own host. There, a ?preview= that is no number is the app's own parameter.
+func namesAnother(r *http.Request, number int) bool {
+	header := r.Header.Get(headerPreview)
+	query, _ := queryValue(r.URL.RawQuery)
+	queried, err := strconv.Atoi(query)
+	return header != "" && header != strconv.Itoa(number) || err == nil && queried != number
+}
+
 // queryValue does not use url.ParseQuery, which drops a pair that it finds malformed. The
 // request would then silently get the fallback.
 func queryValue(rawQuery string) (value string, found bool) {
@@ -106,7 +114,7 @@ func cookieName(scheme string) string {
 
 // stickyCookie remembers a preview for the browser's session, or forgets it for number zero.
 func stickyCookie(scheme string, number int) *http.Cookie {
-	cookie := &http.Cookie{Name: cookieName(scheme), Path: "/", HttpOnly: true, Secure: scheme == "https", SameSite: http.SameSiteLaxMode, MaxAge: -1}
+	cookie := &http.Cookie{Name: cookieName(scheme), Path: "/", HttpOnly: true, Secure: scheme == "https", SameSite: http.SameSiteLaxMode, MaxAge: -1} //nolint:gosec // Secure wherever there is TLS
 	if number > 0 {
 		cookie.Value, cookie.MaxAge = strconv.Itoa(number), 0
 	}

@@ -59,7 +59,7 @@ var (
 	}
 	twoPreviews = &page{
 		status: http.StatusBadRequest, State: "refused",
-		Title: "The request names two previews", Next: "The host names one and the X-Preview header another. Leave out the header, or use the app's shared host.",
+		Title: "The request names two previews", Next: "The host names one, and ?preview= or the X-Preview header another. Leave that out, or use the app's shared host.",
 	}
 	fallbackLoop = &page{
 		status: http.StatusLoopDetected, State: "failed",

@@ -60,12 +60,12 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	hop.choice = c
 
 	var stop *page
-	switch other := r.Header.Get(headerPreview); {
+	switch {
 	case r.Method == http.MethodConnect:
 		stop = noTunnel
 	case c.name == "":
 		stop = unknownHost
-	case !c.shared && other != "" && other != c.asked:
+	case !c.shared && namesAnother(r, c.number):
 		stop = twoPreviews
 	case c.asked == "":
 		stop = toFallback(r, hop)
@@ -123,8 +123,8 @@ func (rt *Router) find(snapshot *source.Snapshot, c choice) (*preview.Objects, b
 		objects, known = rt.previews.Get(c.app.Ref(c.number))
 	}
 	for _, place := range snapshot.Retired {
-		if known && place.App == c.name && objects.Record == nil && len(objects.Pods) == 0 {
-			objects, known = rt.previews.Get(kube.Ref{Instance: snapshot.Config.Instance, Namespace: place.Namespace, App: c.name, Number: c.number})
+		if place.App == c.name && objects.Record == nil && len(objects.Pods) == 0 {
+			objects, _ = rt.previews.Get(kube.Ref{Instance: snapshot.Config.Instance, Namespace: place.Namespace, App: c.name, Number: c.number})
 		}
 	}
 	return objects, known

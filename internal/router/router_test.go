@@ -150,6 +150,7 @@ func TestWaysIn(t *testing.T) {
 		{shared, []string{"Cookie", cookie + "99"}, 404, "no such preview", ""},
 		{"web-pr-99.preview.example.com", nil, 404, "https://" + shared + "/?preview=off", ""},
 		{own, []string{headerPreview, "13"}, 400, "two previews", ""},
+		{own + "/?preview=13", nil, 400, "two previews", ""},
 		{"api.preview.example.com", nil, 404, "No preview is chosen", ""},
 		{"web-pr-12.example.org", nil, 404, "no preview at this address", ""},
 		{shared, []string{headerFallback, "web"}, 508, "leads back", ""},

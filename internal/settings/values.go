@@ -24,7 +24,7 @@ func (s *Secret) load(name string, clean func(string) string) error {
 		if *s != "" {
 			return fmt.Errorf("both %s and %s_FILE are set: keep one", name, name)
 		}
-		data, err := os.ReadFile(file)
+		data, err := os.ReadFile(file) //nolint:gosec // the operator names it
 		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 			// The name is left out, in case the secret itself was put there.
 			return fmt.Errorf("the file that %s_FILE names cannot be read (%w): give the path of a file that holds the value", name, pathErr.Err)

@@ -198,10 +198,11 @@ func TestTheOverviewIsLiveAndWorksByKeyboard(t *testing.T) {
 	r.awaitState("web-pr-3", preview.Failed, "")
 	b.shows("3 previews, 1 ready, 1 starting, 1 failed", "still serves", "exit code 1")
 
+	b.look("overview")
+
 	open("Add a dark theme")
 	b.do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
 	b.shows("Resync done: 1 created", "2 ready")
-	b.look("overview")
 
 	b.do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent("failed"))
 	b.shows("web-pr-3", "!web-pr-1")

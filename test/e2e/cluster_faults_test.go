@@ -210,3 +210,16 @@ func TestWhatIsNotOursIsLeftAlone(t *testing.T) {
 		t.Error("an object that is not ours was changed")
 	}
 }
+
+func TestAMissingRightIsAnErrorAndShowsOnThePreview(t *testing.T) {
+	r := newRig(t)
+	r.web.Open()
+	r.api.forbidden.Store(new("POST /api/v1/namespaces/" + r.namespace + "/pods"))
+	out, _ := r.prpod(1, "resync")
+	r.contains(out, "prpod rbac")
+	r.awaitState("web-pr-1", preview.Failed, "cannot create")
+
+	r.api.forbidden.Store(nil)
+	r.serve()
+	r.converged()
+}

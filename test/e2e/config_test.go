@@ -101,3 +101,31 @@ func TestAVanishedAppKeepsItsPreviewsUntilCloseOrRemove(t *testing.T) {
 		t.Errorf("something is left: %v, %+v", records.Items, result)
 	}
 }
+
+func TestAnAppThatMovesToAnotherNamespace(t *testing.T) {
+	r := newRig(t)
+	r.web.Open()
+	in := r.serve()
+	r.converged()
+	old := r.namespace
+	r.namespace += "-new"
+	r.must(plane.CreateNamespace(t.Context(), r.namespace))
+	r.configure(app("web", "acme/web"))
+	if result := in.resync(); len(result.Retired) != 1 || result.Retired[0].Namespace != old {
+		t.Fatalf("got %+v", result)
+	}
+	current := r.podUIDs("web")
+	if out, _ := r.prpod(0, "remove web --yes"); len(current) != 1 || !slices.Equal(r.podUIDs("web"), current) || !strings.Contains(out, "Removed 1 preview.") {
+		t.Errorf("want only what was left behind removed:\n%s", out)
+	}
+
+	// Deleting the old namespace takes prpod's roles in it too.
+	r.api.forbidden.Store(new("GET /api/v1/namespaces/" + old + "/"))
+	if result := in.resync(); len(result.Errors) > 0 || len(result.Warnings) != 1 {
+		t.Errorf("got %q and %q", result.Errors, result.Warnings)
+	}
+	in.deliver(r.web.Close(1))
+	if r.converged(); strings.Contains(in.opened.Output(), "the pass is not done") {
+		t.Error("a pass failed for the old namespace")
+	}
+}

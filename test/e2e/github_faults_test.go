@@ -136,6 +136,10 @@ func TestARenamedRepositoryKeepsItsPreviews(t *testing.T) {
 	if r.converged(); r.pods("web", 1)[0].UID != kept {
 		t.Error("the rename replaced a Pod")
 	}
+	in.resync()
+	if result := in.resync(); len(result.Retired)+len(result.Warnings) > 0 {
+		t.Errorf("under its new name: %+v", result)
+	}
 }
 
 func TestARateLimitIsWaitedOutAndHoldsUpNoOtherRepository(t *testing.T) {

@@ -114,6 +114,8 @@ type apiProxy struct {
 	server          *httptest.Server
 	refused, writes atomic.Int64
 	down            atomic.Bool
+	// forbidden, if set, is the start of "METHOD path" for the calls that prpod has no right to.
+	forbidden atomic.Pointer[string]
 }
 
 func (r *rig) startAPIProxy() *apiProxy {
@@ -126,6 +128,9 @@ func (r *rig) startAPIProxy() *apiProxy {
 		if api.down.Load() {
 			api.refused.Add(1)
 			panic(http.ErrAbortHandler)
+		}
+		if forbidden := api.forbidden.Load(); forbidden != nil && strings.HasPrefix(request.Method+" "+request.URL.Path, *forbidden) {
+			request.Header.Set("Impersonate-User", "nobody")
 		}
 		if request.Method != http.MethodGet {
 			api.writes.Add(1)

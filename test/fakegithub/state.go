@@ -4,7 +4,7 @@ package fakegithub
 
 import (
 	"crypto/rand"
-	"crypto/sha1" //nolint:gosec // it only makes strings that look like commits
+	"crypto/sha1"
 	"fmt"
 	"slices"
 	"strings"
@@ -122,7 +122,7 @@ func (r *Repository) identity() identity { return identity{r.id, r.name} }
 
 func (r *Repository) newCommit() string {
 	r.commits++
-	return fmt.Sprintf("%x", sha1.Sum(fmt.Append(nil, r.id, r.commits))) //nolint:gosec // see the import
+	return fmt.Sprintf("%x", sha1.Sum(fmt.Append(nil, r.id, r.commits)))
 }
 
 // Heads maps each open PR to its commit.

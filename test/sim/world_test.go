@@ -212,8 +212,8 @@ func (w *world) deliver() {
 	}
 }
 
-// runPod is the kubelet and the garbage collector. It reports whether the Pod changed.
-func (w *world) runPod(at int) bool {
+// runPod is the kubelet and the garbage collector.
+func (w *world) runPod(at int) {
 	pod := w.pods[at]
 	owned := slices.ContainsFunc(w.records, func(r *corev1.ConfigMap) bool { return r.UID == pod.OwnerReferences[0].UID })
 	switch {
@@ -226,7 +226,6 @@ func (w *world) runPod(at int) bool {
 		w.podFacts[pod.UID].killed = true
 		w.terminate(at)
 	case pod.Status.Phase != "":
-		return false
 	case cannotStart(pod.Labels[kube.LabelSHA]):
 		w.note("%s crashes", pod.Name)
 		w.editPod(at, func(pod *corev1.Pod) { pod.Status = *fakekubelet.Crashing(pod) })
@@ -234,7 +233,6 @@ func (w *world) runPod(at int) bool {
 		w.note("%s turns ready", pod.Name)
 		w.editPod(at, func(pod *corev1.Pod) { pod.Status = *fakekubelet.Ready() })
 	}
-	return true
 }
 
 func (w *world) killPod() {
