@@ -125,7 +125,10 @@ func TestRules(t *testing.T) {
 			s.wait(time.Minute).Record.Wanted.StartedAt = time.Time{}
 		}, "record starting, start 3 at aaaaaaa, delete 2", Replace},
 		{"a Pod that never turns ready is called failed", func(s *scene) { s.apply().wait(readyDeadline) }, "record failed", ""},
-		{"a later pass's Pod is left alone", func(s *scene) { s.Pods = append(s.serving().Pods, preview.Pod{RecordUID: "ours", Generation: 2}) }, "", ""},
+		{"a later pass's Pod is left alone", func(s *scene) {
+			s.serving()
+			s.Pods = append(s.Pods, preview.Pod{RecordUID: "ours", Generation: 2})
+		}, "", ""},
 		{"a missing record is rebuilt while the Pod serves", func(s *scene) { s.serving().Record = nil }, "record starting, start 1 at aaaaaaa", Replace},
 		{"expiry needs no evidence", func(s *scene) { s.serving().wait(month).Pull = nil }, "record expired, delete 1", Delete},
 		{"an expired preview stays gone", func(s *scene) { s.serving().wait(month).apply().wait(month) }, "", ""},
