@@ -21,6 +21,7 @@ spec:
         image: ko://github.com/prpod/prpod/functions/pr-opened
         env:
         - {name: PRPOD_CONFIG, value: "configmap:prpod/prpod"}
+        - {name: DOCKER_CONFIG, value: /registry}
         envFrom:
         - secretRef: {name: prpod-github}
         - secretRef: {name: prpod-nats}
@@ -36,6 +37,8 @@ spec:
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
           seccompProfile: {type: RuntimeDefault}
+        volumeMounts: [{name: registry, mountPath: /registry, readOnly: true}]
+      volumes: [{name: registry, secret: {secretName: prpod-registry, optional: true, items: [{key: .dockerconfigjson, path: config.json}]}}]
 ---
 apiVersion: serving.knative.dev/v1
 kind: Service
@@ -98,6 +101,7 @@ spec:
         image: ko://github.com/prpod/prpod/functions/resync
         env:
         - {name: PRPOD_CONFIG, value: "configmap:prpod/prpod"}
+        - {name: DOCKER_CONFIG, value: /registry}
         envFrom:
         - secretRef: {name: prpod-github}
         - secretRef: {name: prpod-nats}
@@ -113,3 +117,5 @@ spec:
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
           seccompProfile: {type: RuntimeDefault}
+        volumeMounts: [{name: registry, mountPath: /registry, readOnly: true}]
+      volumes: [{name: registry, secret: {secretName: prpod-registry, optional: true, items: [{key: .dockerconfigjson, path: config.json}]}}]

@@ -22,6 +22,7 @@ spec:
         - {name: PRPOD_CONFIG, value: "configmap:prpod/prpod"}
         - {name: PRPOD_ADMIN_ADDR, value: ":8082"}
         - {name: PRPOD_DATA_DIR, value: /data}
+        - {name: DOCKER_CONFIG, value: /registry}
         envFrom:
         - secretRef: {name: prpod-github}
         - secretRef: {name: prpod-webhook, optional: true}
@@ -43,10 +44,12 @@ spec:
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
           seccompProfile: {type: RuntimeDefault}
-        volumeMounts: [{name: data, mountPath: /data}]
+        volumeMounts: [{name: data, mountPath: /data}, {name: registry, mountPath: /registry, readOnly: true}]
+      volumes:
       # A volume that outlives the Pod would forbid the surge, and so drop webhooks on each
       # upgrade. Events that are still waiting go with the Pod, and a resync makes up for them.
-      volumes: [{name: data, emptyDir: {sizeLimit: 1Gi}}]
+      - {name: data, emptyDir: {sizeLimit: 1Gi}}
+      - {name: registry, secret: {secretName: prpod-registry, optional: true, items: [{key: .dockerconfigjson, path: config.json}]}}
 ---
 apiVersion: v1
 kind: Service

@@ -2,16 +2,21 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/rbac"
 	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/pkg/kube"
@@ -20,9 +25,17 @@ import (
 func (e *env) rbacCommand() *cobra.Command {
 	var installation rbac.Installation
 	cmd := &cobra.Command{
-		Use: "rbac", Short: "Print the roles that the configuration needs in its apps' namespaces", Args: cobra.NoArgs,
+		Use: "rbac", Short: "Print the roles that the configuration needs", Args: cobra.NoArgs,
 		Example: "  prpod rbac --config prpod.yaml | kubectl apply -f -",
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			installation.Plural = func(kind preview.Kind) string { return e.plural(cmd, kind) }
+			write := func(cfg *config.Config, namespaces []string) error {
+				roles, err := installation.Roles(cfg, namespaces)
+				if err != nil {
+					return err
+				}
+				return installation.Write(cmd.OutOrStdout(), roles)
+			}
 			// A file needs no cluster, so that roles can be made for review or in CI.
 			_, statErr := os.Stat(source.DefaultFile)
 			if named := cmp.Or(e.config, e.settings.Config); !strings.HasPrefix(named, source.ConfigMapPrefix) && (named != "" || statErr == nil) {
@@ -31,18 +44,32 @@ func (e *env) rbacCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return installation.Write(cmd.OutOrStdout(), cfg.Namespaces())
+				return write(cfg, cfg.Namespaces())
 			}
 			s, err := e.open(cmd, source.Strict)
 			if err != nil {
 				return err
 			}
-			return installation.Write(cmd.OutOrStdout(), s.snapshot.Namespaces())
+			return write(s.snapshot.Config, s.snapshot.Namespaces())
 		},
 	}
 	cmd.Flags().StringVarP(&installation.Namespace, "namespace", "n", installed, "the namespace that prpod is installed in")
 	cmd.Flags().BoolVar(&installation.Standalone, "standalone", false, "for prpod serve, with its one account")
 	return cmd
+}
+
+// plural asks the cluster if there is one to ask.
+func (e *env) plural(cmd *cobra.Command, kind preview.Kind) string {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
+	defer cancel()
+	if target, err := cluster.Connect(e.kubeconfig, e.context); err == nil {
+		if plural, err := target.Plural(ctx, kind.APIVersion, kind.Kind); err == nil {
+			return plural
+		}
+	}
+	guess := rbac.GuessPlural(kind)
+	fmt.Fprintf(cmd.ErrOrStderr(), "No cluster told the resource name of %s, so it is taken to be %s.\n", kind.Kind, guess)
+	return guess
 }
 
 func (e *env) configMapCommand() *cobra.Command {

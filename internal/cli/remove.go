@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +13,7 @@ import (
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/resources"
 	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/internal/text"
 	"github.com/prpod/prpod/pkg/kube"
@@ -28,8 +28,8 @@ func (e *env) removeCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			number := 0
 			if len(args) == 2 {
-				if number, err = strconv.Atoi(strings.TrimPrefix(args[1], "#")); err != nil || number < 1 {
-					return fmt.Errorf("%q is not a PR number: write `prpod remove %s 12`", args[1], args[0])
+				if number, err = prNumber(cmd, args); err != nil {
+					return err
 				}
 			}
 			if args[0] == "" {
@@ -80,7 +80,7 @@ func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) e
 	var errs []error
 	removed := 0
 	for _, objects := range all {
-		err := reconcile.Remove(ctx, client, objects.Ref)
+		err := reconcile.Remove(ctx, client, resources.Client{Core: s.target.Core}, objects)
 		if err == nil && number == 0 && s.snapshot.Config.AppOf(objects.Ref) == nil {
 			err = cluster.Explain(client.DeleteService(ctx, objects.Ref))
 		}
@@ -101,6 +101,9 @@ func contents(objects *preview.Objects) string {
 	}
 	for _, pod := range objects.Pods {
 		names = append(names, "Pod "+pod.Name)
+	}
+	for _, kind := range resources.Kinds(nil, objects.Record) {
+		names = append(names, "its resources of kind "+kind.Kind)
 	}
 	return strings.Join(names, ", ")
 }

@@ -82,25 +82,14 @@ func (e *env) resync(cmd *cobra.Command, only command.Narrowing, dryRun bool) (s
 	if err != nil {
 		return summary.Summary{}, err
 	}
-	if err := s.target.CheckNamespaces(cmd.Context(), s.snapshot.Config.Namespaces()); err != nil {
+	reconciler, done, err := e.reconciler(cmd, s)
+	if err != nil {
 		return summary.Summary{}, err
 	}
+	defer done()
 	if !dryRun {
 		// The configuration is good, and previews are about to be made from it.
 		s.source.Remember()
-	}
-	cache, closeCache, err := wire.Cache(e.settings, e.log)
-	if err != nil {
-		return summary.Summary{}, err
-	}
-	defer closeCache()
-	log := slog.New(slog.DiscardHandler) // the summary says it all
-	if e.settings.LogLevel != "" {
-		log = e.log
-	}
-	reconciler, err := wire.Reconciler(e.settings, s.target, s.source, cache, log)
-	if err != nil {
-		return summary.Summary{}, err
 	}
 	scope := reconcile.Scope{Repository: repo.Name(only.Repository), Number: only.PR, DryRun: dryRun}
 	if stderr := os.Stderr; isTerminal(stderr) {
@@ -110,6 +99,25 @@ func (e *env) resync(cmd *cobra.Command, only command.Narrowing, dryRun bool) (s
 		defer fmt.Fprint(stderr, clearLine)
 	}
 	return reconciler.Resync(cmd.Context(), scope), nil
+}
+
+func (e *env) reconciler(cmd *cobra.Command, s *session) (_ *reconcile.Reconciler, done func(), _ error) {
+	if err := s.target.CheckNamespaces(cmd.Context(), s.snapshot.Config.Namespaces()); err != nil {
+		return nil, nil, err
+	}
+	cache, closeCache, err := wire.Cache(e.settings, e.log)
+	if err != nil {
+		return nil, nil, err
+	}
+	log := slog.New(slog.DiscardHandler) // the command's output says it all
+	if e.settings.LogLevel != "" {
+		log = e.log
+	}
+	reconciler, err := wire.Reconciler(e.settings, s.target, s.source, cache, log)
+	if err != nil {
+		closeCache()
+	}
+	return reconciler, closeCache, err
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -58,7 +58,7 @@ func New() *cobra.Command {
 		}
 	}
 	group("Set up", e.initCommand(), e.rbacCommand(), e.configMapCommand())
-	group("Operate", e.planCommand(), e.resyncCommand(), e.listCommand(), e.eventsCommand(), e.removeCommand())
+	group("Operate", e.planCommand(), e.resyncCommand(), e.listCommand(), e.explainCommand(), e.eventsCommand(), e.removeCommand())
 	group("Run",
 		e.part("serve", "Run everything in one process, with NATS embedded and a resync timer", source.Keep, (*parts.Process).Serve),
 		e.part("dispatch", "Deliver stored events to the functions, and watch the previews", source.Follow, (*parts.Process).Dispatch),

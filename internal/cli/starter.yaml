@@ -26,6 +26,9 @@ apps:
           requests: {cpu: 50m, memory: 64Mi}
           limits: {memory: 512Mi}
 
+  # Ask the registry until the image is there, and start then, not at the kubelet's next try.
+  # waitForImage: true
+
   # A preview goes this long after its last push, or never.
   ttl: 30d
 
@@ -34,3 +37,4 @@ apps:
   #   drafts: false
   #   labels: [preview]
   #   excludeAuthors: ["dependabot[bot]"]
+  #   paths: [web/]

@@ -91,7 +91,7 @@ func Explain(err error) error {
 	case apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
 		name := status.ErrStatus.Details.Name
 		return fmt.Errorf("namespace %q does not exist: create it with `kubectl create namespace %s`", name, name)
-	case lacksRight(err):
+	case LacksRight(err):
 		return fmt.Errorf("%w: `prpod rbac` prints the roles that this configuration needs", err)
 	}
 	return err
@@ -99,7 +99,7 @@ func Explain(err error) error {
 
 // ExplainToPerson is [Explain] for a right that is not among those of prpod's own accounts.
 func ExplainToPerson(err error) error {
-	if lacksRight(err) {
+	if LacksRight(err) {
 		return fmt.Errorf("%w: ask the cluster's administrator for that right", err)
 	}
 	return Explain(err)
@@ -109,10 +109,17 @@ func ExplainToPerson(err error) error {
 // admission or quota, and not because of who sent it.
 func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		apierrors.IsForbidden(err) && !lacksRight(err)
+		apierrors.IsForbidden(err) && !LacksRight(err)
 }
 
-// Authorization and admission answer with the same code and reason. Only the text differs.
-func lacksRight(err error) bool {
+// LacksRight reports whether the caller may not make the call at all. Authorization and
+// admission answer with the same code and reason. Only the text differs.
+func LacksRight(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "is forbidden: User ")
+}
+
+// Mistyped reports whether an applied object does not fit its kind's schema. The server answers that with 500.
+func Mistyped(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && strings.Contains(status.ErrStatus.Message, "failed to create typed patch object")
 }

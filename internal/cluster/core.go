@@ -3,6 +3,7 @@ package cluster
 
 import (
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,11 +16,12 @@ import (
 
 const callTimeout = 20 * time.Second
 
-// Core is a client for the core API group alone. client-go's clientset registers every
+// Core has typed clients for the core API group alone. client-go's clientset registers every
 // group at start-up, which a function would pay for each time it wakes.
 type Core struct {
 	calls, watches *rest.RESTClient
 	params         runtime.ParameterCodec
+	plurals        sync.Map
 }
 
 // NewCore makes the client. It does not contact the cluster.

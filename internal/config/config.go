@@ -33,14 +33,27 @@ type App struct {
 	// TTL is zero for never.
 	TTL    time.Duration
 	Filter Filter
-	Hosts  []string
+	// ApproveForks lets a fork's commit run once it is approved.
+	ApproveForks bool
+	// MaxPreviews is zero for no cap.
+	MaxPreviews  int
+	WaitForImage bool
+	// Replicate is nil for an app with a template of its own.
+	Replicate *Replicate
+	Feedback  Feedback
+	Hosts     []string
 	// Fallback is nil when there is none.
 	Fallback *url.URL
 
 	config *Config
-	pod    document
-	link   document
+	// pod is the Pod template, or with Replicate the images by container.
+	pod       document
+	resources []resource
+	link      document
 }
+
+// Feedback says what is written to the PR.
+type Feedback struct{ Comment, Deployment bool }
 
 // App finds an app by name. It returns nil if there is none.
 func (c *Config) App(name string) *App {
@@ -67,6 +80,11 @@ func (c *Config) AppFor(objects *preview.Objects) *App {
 		return app
 	}
 	return nil
+}
+
+// AppsOf lists a repository's apps.
+func (c *Config) AppsOf(name repo.Name) []*App {
+	return slices.DeleteFunc(slices.Clone(c.Apps), func(app *App) bool { return app.Repository != name })
 }
 
 // Namespaces lists the apps' namespaces, each once.

@@ -82,7 +82,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"JSON from Python":       strings.NewReplacer("é", `\u00e9`, `"pod":`, `"link":"http://a/\ud83d\ude00","pod":`).Replace(string(asJSON)),
 		"repository as a URL":    strings.Replace(clean, "acme/web", "https://github.com/Acme/Web.git", 1),
 		"keys with no value":     clean + "  filter:\n  ttl:\n",
-		"reserved keys, off":     clean + "  resources: []\n  waitForImage: false\n  feedback: {comment: false}\n  filter: {paths: []}\n",
+		"keys that are off":      clean + "  resources: []\n  waitForImage: false\n  feedback: {comment: false}\n  filter: {paths: []}\n",
 		"merged keys":            strings.Replace(clean, "      - name: web\n", "      - <<: {name: other, image: other}\n        name: web\n", 1),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -112,6 +112,13 @@ func TestAPodFileIsTheSameAsAnInlinePod(t *testing.T) {
 
 func TestEachMistakeGetsItsPlaceAndItsMend(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(clean, from, to, 1) }
+	resource := func(keys string) string {
+		return "  resources: [{apiVersion: v1, metadata: {name: '{{ .name }}-x'}, " + keys + "}]\n"
+	}
+	replicating := func(keys string) string {
+		head, _, _ := strings.Cut(clean, "  pod:")
+		return head + "  replicate: {" + keys + "}\n"
+	}
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 30; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
@@ -144,8 +151,26 @@ func TestEachMistakeGetsItsPlaceAndItsMend(t *testing.T) {
 		{clean + "        resources: {limits: {memory: 1GB}}\n", `prpod.yaml:11: apps[0].pod.spec.containers[0].resources.limits.memory: "1GB" is not a quantity`},
 		{clean + "  name: again\n", "prpod.yaml:11: apps[0].name: the key is also on line 3"},
 		{clean + "  podFile: pod.yaml\n", "both pod and podFile"},
-		{clean + "  forks: approve\n", "prpod.yaml:11: apps[0].forks: this version of prpod cannot do that"},
-		{clean + "  maxPreviews: 20\n", "this version of prpod cannot do that"},
+		{clean + "  forks: always\n", "prpod.yaml:11: apps[0].forks: \"always\" is not known here: use one of never, approve"},
+		{clean + "  maxPreviews: 0\n", "prpod.yaml:11: apps[0].maxPreviews: 0 would let no preview run"},
+		{clean + "  filter: {paths: ['!docs']}\n", "a glob cannot be negated"},
+		{edit("head_sha", "number") + "  forks: approve\n", "prpod.yaml:9: apps[0].pod.spec.containers[0].image: with forks: approve, a later push could move"},
+		{edit("head_sha", "head_short_sha") + "  forks: approve\n", "put the full {{ .head_sha }} in it"},
+		{edit(".head_sha", "trunc 39 .head_sha") + "  forks: approve\n", "put the full {{ .head_sha }} in it"},
+		{edit("café", "{{ .author }}/web") + "  forks: approve\n", "a fork could choose where this image comes from"},
+		{clean + "  forks: approve\n" + resource("kind: Job, spec: {image: 'job:{{ .branch }}'}"), "resources[0].spec.image: with forks: approve"},
+		{replicating("deployment: a/b, images: {web: 'web:pr-{{ .number }}'}") + "  forks: approve\n", "replicate.images.web: with forks: approve"},
+		{replicating("deployment: a/b/c, images: {web: a}"), "write NAMESPACE/NAME"},
+		{replicating("deployment: a/b"), "replicate.images: the key is missing"},
+		{replicating("deployment: a/b, images: {web: a}, without: [account]"), `did you mean "serviceAccount"?`},
+		{clean + "  replicate: {deployment: a/b, images: {web: a}}\n", "keep one of pod, podFile and replicate"},
+		{clean + resource("kind: Secret"), "prpod.yaml:11: apps[0].resources[0].kind: prpod has no right to Secrets"},
+		{clean + resource("kind: '{{ .title }}'"), "is not a kind"},
+		{clean + resource("spec: {}"), "resources[0].kind: the key is missing"},
+		{clean + "  resources: [text]\n", "write keys and values here"},
+		{clean + strings.Replace(resource("kind: Service"), ".name", ".branch_slug", 1), "two PRs could have the same name"},
+		{clean + strings.Replace(resource("kind: ConfigMap"), "-x", "", 1), "would be taken for the preview's own"},
+		{clean + strings.Replace(resource("kind: Service"), "name:", "namespace: other, name:", 1), "a resource lives beside its preview"},
 		{clean + "  ttl: 30\n", "write one such as 30d"},
 		{clean + "  port: 70000\n", "use 1 to 65535"},
 		{clean + "  strategy: recreate\n", `did you mean "Recreate"?`},
@@ -188,7 +213,7 @@ func TestTemplates(t *testing.T) {
 		"{{ trunc 1 .title }}(X)":                          "$$(X)",
 		"{{ with $t := .title }}{{ trunc 2 $t }}{{ end }}": "$$(",
 	} {
-		template, err := mustApp(t, clean+fmt.Sprintf("        args: [%q]\n        workingDir: \"{{ .title }}\"\n        env: [{name: N, value: 1.10}]\n", text)).Render(pull).Template()
+		template, err := mustApp(t, clean+fmt.Sprintf("        args: [%q]\n        workingDir: \"{{ .title }}\"\n        env: [{name: N, value: 1.10}]\n", text)).Render(pull).Template(nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -238,7 +263,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, app := range cfg.Apps {
-			if template, err := app.Render(samplePull()).Template(); err != nil || len(template.Spec.Containers) == 0 {
+			if template, err := app.Render(samplePull()).Template(nil); err != nil || len(template.Spec.Containers) == 0 {
 				t.Errorf("an accepted template gives %v, %v", template, err)
 			}
 		}
@@ -264,7 +289,7 @@ func FuzzNames(f *testing.F) {
 		if len(validation.IsDNS1123Label(ref.Name()))+len(validation.IsDNS1035Label(ref.ServiceName())) > 0 {
 			t.Errorf("%s is not a valid name", ref.Name())
 		}
-		template, err := cfg.Apps[0].Render(&preview.Pull{Number: number, Branch: branch}).Template()
+		template, err := cfg.Apps[0].Render(&preview.Pull{Number: number, Branch: branch}).Template(nil)
 		if err != nil || template.Spec.Containers[0].WorkingDir != string([]rune(branch)) {
 			t.Errorf("%q did not arrive as text: %v", branch, err)
 		}
@@ -276,7 +301,7 @@ func TestEveryKeyIsDocumentedAndTheExampleLoads(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, keys := range []reflect.Type{reflect.TypeFor[fileKeys](), reflect.TypeFor[appKeys](), reflect.TypeFor[filterKeys]()} {
+	for _, keys := range []reflect.Type{reflect.TypeFor[fileKeys](), reflect.TypeFor[appKeys](), reflect.TypeFor[Filter](), reflect.TypeFor[replicateKeys]()} {
 		for key := range fieldTypes(keys) {
 			if !strings.Contains(string(page), "`"+key+"`") {
 				t.Errorf("%s is not documented", key)

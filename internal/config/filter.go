@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,34 +19,74 @@ type Filter struct {
 	BaseBranches   []string `json:"baseBranches"`
 	HeadBranches   []string `json:"headBranches"`
 	ExcludeAuthors []string `json:"excludeAuthors"`
+	Paths          []string `json:"paths"`
 }
 
-// Skips says why the PR gets no preview, or returns "" if it gets one.
-func (a *App) Skips(pull *preview.Pull) string {
-	f := a.Filter
-	switch {
-	case pull.Fork:
-		return "the PR comes from a fork"
-	case pull.Draft && f.Drafts != nil && !*f.Drafts:
-		return "the PR is a draft, and filter.drafts is false"
-	case containsFold(f.ExcludeAuthors, pull.Author):
-		return "the PR's author is in filter.excludeAuthors"
-	case !matches(f.BaseBranches, pull.TargetBranch):
-		return "the PR's base branch matches none of filter.baseBranches"
-	case !matches(f.HeadBranches, pull.Branch):
-		return "the PR's branch matches none of filter.headBranches"
-	}
-	for _, label := range f.Labels {
-		if !containsFold(pull.Labels, label) {
-			return fmt.Sprintf("the PR lacks the label %q of filter.labels", label)
+// PathsMiss is why a PR that filter.paths leaves out has no preview.
+const PathsMiss = "the PR changes no file that matches filter.paths"
+
+// Rule is one of an app's conditions, held against a PR.
+type Rule struct {
+	// Key is where the configuration sets it.
+	Key string
+	// Miss says why the PR does not meet it, and is "" if it does.
+	Miss string
+}
+
+// Rules lists the conditions that are set and that the PR itself decides. filter.paths
+// needs its files too, and is left to [App.Touches].
+func (a *App) Rules(pull *preview.Pull) []Rule {
+	var rules []Rule
+	add := func(set bool, key string, missed bool, miss string) {
+		if !missed {
+			miss = ""
+		}
+		if set {
+			rules = append(rules, Rule{Key: key, Miss: miss})
 		}
 	}
+	f := a.Filter
+	add(true, "forks", pull.Fork && !a.ApproveForks, "the PR comes from a fork")
+	add(f.Drafts != nil && !*f.Drafts, "filter.drafts", pull.Draft, "the PR is a draft, and filter.drafts is false")
+	add(len(f.ExcludeAuthors) > 0, "filter.excludeAuthors", containsFold(f.ExcludeAuthors, pull.Author), "the PR's author is in filter.excludeAuthors")
+	add(len(f.BaseBranches) > 0, "filter.baseBranches", !matches(f.BaseBranches, pull.TargetBranch), "the PR's base branch matches none of filter.baseBranches")
+	add(len(f.HeadBranches) > 0, "filter.headBranches", !matches(f.HeadBranches, pull.Branch), "the PR's branch matches none of filter.headBranches")
+	for _, label := range f.Labels {
+		add(true, "filter.labels", !containsFold(pull.Labels, label), fmt.Sprintf("the PR lacks the label %q of filter.labels", label))
+	}
 	for _, label := range f.ExcludeLabels {
-		if containsFold(pull.Labels, label) {
-			return fmt.Sprintf("the PR has the label %q of filter.excludeLabels", label)
+		add(true, "filter.excludeLabels", containsFold(pull.Labels, label), fmt.Sprintf("the PR has the label %q of filter.excludeLabels", label))
+	}
+	return rules
+}
+
+// Skips gives the first of the [App.Rules] that the PR misses, or "".
+func (a *App) Skips(pull *preview.Pull) string {
+	for _, rule := range a.Rules(pull) {
+		if rule.Miss != "" {
+			return rule.Miss
 		}
 	}
 	return ""
+}
+
+// Touches reports whether one of the files matches filter.paths. A glob that matches a
+// folder covers all that is in it.
+func (a *App) Touches(files []string) bool {
+	var globs []string
+	for _, glob := range a.Filter.Paths {
+		glob = strings.Trim(strings.TrimPrefix(glob, "./"), "/")
+		globs = append(globs, glob, glob+"/**")
+	}
+	return slices.ContainsFunc(files, func(file string) bool { return matches(globs, file) })
+}
+
+// PathsKey changes whenever [App.Touches] has to be asked again. It is "" without filter.paths.
+func (a *App) PathsKey(pull *preview.Pull) string {
+	if len(a.Filter.Paths) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%s %q %q", pull.HeadSHA, pull.TargetBranch, a.Filter.Paths)))
 }
 
 // GitHub ignores case in labels and logins, but not in branches.
@@ -53,6 +94,17 @@ func containsFold(list []string, text string) bool {
 	return slices.ContainsFunc(list, func(item string) bool { return strings.EqualFold(item, text) })
 }
 
-func matches(globs []string, branch string) bool {
-	return len(globs) == 0 || slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, branch) })
+func matches(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
+}
+
+func (c *checker) filter(v *value) {
+	for _, glob := range slices.Concat(v.field("baseBranches").list(), v.field("headBranches").list(), v.field("paths").list()) {
+		switch text := glob.string(); {
+		case !doublestar.ValidatePattern(text):
+			c.fail(glob, "%.60q is not a glob: close each [ and {, or put \\ before it", text)
+		case strings.HasPrefix(text, "!"):
+			c.fail(glob, "a glob cannot be negated: list what should match, or write \\! for a name that starts with !")
+		}
+	}
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/prpod/prpod/internal/repo"
@@ -38,20 +37,28 @@ type fileKeys struct {
 }
 
 type appKeys struct {
-	Name       string     `json:"name"`
-	Repository string     `json:"repository"`
-	Namespace  string     `json:"namespace"`
-	Pod        *deferred  `json:"pod"`
-	PodFile    string     `json:"podFile"`
-	Port       int32      `json:"port"`
-	Strategy   string     `json:"strategy"`
-	Hosts      []string   `json:"hosts"`
-	Fallback   string     `json:"fallback"`
-	Link       string     `json:"link"`
-	TTL        string     `json:"ttl"`
-	Forks      string     `json:"forks"`
-	Filter     filterKeys `json:"filter"`
-	reservedKeys
+	Name       string    `json:"name"`
+	Repository string    `json:"repository"`
+	Namespace  string    `json:"namespace"`
+	Pod        *deferred `json:"pod"`
+	PodFile    string    `json:"podFile"`
+	Port       int32     `json:"port"`
+	Strategy   string    `json:"strategy"`
+	Hosts      []string  `json:"hosts"`
+	Fallback   string    `json:"fallback"`
+	Link       string    `json:"link"`
+	TTL        string    `json:"ttl"`
+	Forks      string    `json:"forks"`
+	Filter     Filter    `json:"filter"`
+
+	Replicate    *replicateKeys `json:"replicate"`
+	Resources    []deferred     `json:"resources"`
+	WaitForImage bool           `json:"waitForImage"`
+	MaxPreviews  int            `json:"maxPreviews"`
+	Feedback     struct {
+		Comment    *bool `json:"comment"`
+		Deployment *bool `json:"deployment"`
+	} `json:"feedback"`
 }
 
 // ReadFile returns the file that an app's podFile names, and a name for it in messages.
@@ -103,7 +110,13 @@ func (c *checker) config(root *value, keys fileKeys, readFile ReadFile) *Config 
 }
 
 func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile) *App {
-	app := &App{Name: keys.Name, Namespace: cmp.Or(keys.Namespace, DefaultNamespace), Port: keys.Port, Filter: keys.Filter.Filter, config: config}
+	// A link to localhost is of no use to the others who read a PR.
+	public := new(!strings.HasSuffix("."+config.URL.Hostname(), ".localhost"))
+	app := &App{
+		Name: keys.Name, Namespace: cmp.Or(keys.Namespace, DefaultNamespace), Port: keys.Port, Filter: keys.Filter,
+		WaitForImage: keys.WaitForImage, MaxPreviews: keys.MaxPreviews, config: config,
+		Feedback: Feedback{Comment: *cmp.Or(keys.Feedback.Comment, public), Deployment: *cmp.Or(keys.Feedback.Deployment, public)},
+	}
 	if c.require(v, "name", "a name such as web") {
 		c.appName(v.field("name"), keys.Name)
 	}
@@ -118,21 +131,23 @@ func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile)
 		c.fail(port, "%d is not a port: use 1 to 65535", keys.Port)
 	}
 	app.Recreate = c.oneOf(v.field("strategy"), keys.Strategy, "RollingUpdate", "Recreate") == "Recreate"
-	if c.reserved(v, keys); keys.Forks != "approve" {
-		c.oneOf(v.field("forks"), keys.Forks, "never")
+	app.ApproveForks = c.oneOf(v.field("forks"), keys.Forks, "never", "approve") == "approve"
+	if limit := v.field("maxPreviews"); limit != nil && !limit.wrong() && keys.MaxPreviews < 1 {
+		c.fail(limit, "%d would let no preview run: use 1 or more, or remove the key for no cap", keys.MaxPreviews)
 	}
 
 	var err error
 	if app.TTL, err = parseTTL(cmp.Or(keys.TTL, defaultTTL)); err != nil {
 		c.fail(v.field("ttl"), "%.40q is not a lifetime: write one such as 30d, 12h or 90s, or never", keys.TTL)
 	}
-	for _, glob := range slices.Concat(v.field("filter").field("baseBranches").list(), v.field("filter").field("headBranches").list()) {
-		if glob.text != nil && !doublestar.ValidatePattern(*glob.text) {
-			c.fail(glob, "%.60q is not a glob: close each [ and {, or put \\ before it", *glob.text)
-		}
-	}
+	c.filter(v.field("filter"))
 	c.routing(v, keys, app)
-	c.pod(v, keys, app, readFile)
+	if v.field("replicate") != nil {
+		c.replicate(v, keys.Replicate, app)
+	} else {
+		c.pod(v, keys, app, readFile)
+	}
+	c.resources(v.field("resources"), app)
 	return app
 }
 

@@ -53,8 +53,9 @@ func (c *checker) pod(v *value, keys appKeys, app *App, readFile ReadFile) {
 		}
 	}
 	app.pod = c.compile(pod, app.variables(samplePull()))
+	c.pinnedImages(pod, app)
 	if len(c.problems) == before {
-		if _, err := app.Render(samplePull()).Template(); err != nil {
+		if _, err := app.Render(samplePull()).Template(nil); err != nil {
 			c.fail(pod, "%s: correct the values that use variables", err)
 		}
 	}
@@ -79,8 +80,8 @@ func (c *checker) podValue(v *value, keys appKeys, readFile ReadFile) *value {
 			break
 		}
 		return c.check(node, reflect.TypeFor[corev1.Pod](), name, "")
-	case inline == nil && file == nil && !slices.Contains(v.misspelt, "podFile"):
-		c.require(v, "pod", "a Pod template, or podFile with the name of a Pod manifest")
+	case inline == nil && file == nil && !slices.Contains(v.misspelt, "podFile") && !slices.Contains(v.misspelt, "replicate"):
+		c.require(v, "pod", "a Pod template, or podFile with the name of a Pod manifest, or replicate with a Deployment to copy")
 	}
 	return nil
 }

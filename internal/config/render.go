@@ -1,43 +1,74 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// Rendered is an app's Pod template filled in for one PR.
+// Rendered is an app's templates filled in for one PR.
 type Rendered struct {
 	// Revision covers the head SHA and what the user wrote, and none of prpod's defaults, so
 	// that an upgrade of prpod rolls nothing.
 	Revision string
 
-	json []byte
-	err  error
+	replicated bool
+	pod        []byte
+	resources  [][]byte
+	err        error
 }
 
-// Render fills in the template. One that fails for this PR still has a revision, and
-// reports the failure from [Rendered.Template].
+// Render fills in the templates. One that fails for this PR still has a revision, and
+// reports the failure when it is decoded.
 func (a *App) Render(pull *preview.Pull) Rendered {
-	data, err := a.pod.render(a.variables(pull))
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%d\n%s", pull.HeadSHA, a.Port, data))
-	return Rendered{Revision: fmt.Sprintf("%x", sum[:8]), json: data, err: err}
+	vars, r := a.variables(pull), Rendered{replicated: a.Replicate != nil}
+	r.pod, r.err = a.pod.render(vars)
+	input := fmt.Appendf(nil, "%s\n%d\n%s", pull.HeadSHA, a.Port, r.pod)
+	for _, resource := range a.resources {
+		data, err := resource.document.render(vars)
+		r.resources, r.err = append(r.resources, data), cmp.Or(r.err, err)
+		input = append(input, data...)
+	}
+	sum := sha256.Sum256(input)
+	r.Revision = fmt.Sprintf("%x", sum[:8])
+	return r
 }
 
-// Template decodes the result. Most passes need only the revision, so this is left until asked for.
-func (r Rendered) Template() (*corev1.PodTemplateSpec, error) {
-	if r.err != nil {
+// Template decodes the Pod. Most passes need only the revision, so this is left until asked
+// for. An app that replicates gets the original, with its own images in it.
+func (r Rendered) Template(original *corev1.PodTemplateSpec) (*corev1.PodTemplateSpec, error) {
+	switch {
+	case r.err != nil:
 		return nil, r.err
+	case r.replicated:
+		return withImages(original, r.pod)
 	}
 	var template corev1.PodTemplateSpec
-	if err := json.Unmarshal(r.json, &template); err != nil {
+	if err := json.Unmarshal(r.pod, &template); err != nil {
 		return nil, fmt.Errorf("the template does not give a Pod for this PR: %w", err)
 	}
 	return &template, nil
+}
+
+// Resources decodes the further objects.
+func (r Rendered) Resources() ([]*unstructured.Unstructured, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	objects := make([]*unstructured.Unstructured, len(r.resources))
+	for i, data := range r.resources {
+		objects[i] = &unstructured.Unstructured{}
+		if err := objects[i].UnmarshalJSON(data); err != nil {
+			return nil, fmt.Errorf("the template does not give an object for this PR: resources[%d]: %w", i, err)
+		}
+	}
+	return objects, nil
 }
 
 // Link is the address to show for a PR's preview.

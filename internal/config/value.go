@@ -45,6 +45,14 @@ func (v *value) list() []*value {
 	return v.items
 }
 
+// string returns "" if v is nil or is not text.
+func (v *value) string() string {
+	if v == nil || v.text == nil {
+		return ""
+	}
+	return *v.text
+}
+
 func (v *value) wrong() bool {
 	return v.fields == nil && v.items == nil && v.text == nil && v.literal == "" && v.raw == nil
 }
@@ -104,6 +112,26 @@ func (c *checker) fail(at *value, format string, args ...any) {
 // deferred marks a field whose YAML is checked later, against another type.
 type deferred struct{}
 
+// free stands for YAML of any shape, such as an object of a kind that only the cluster knows.
+type free struct{}
+
+// freeType is the type that the YAML has of itself.
+func freeType(node *yaml.Node) reflect.Type {
+	switch {
+	case node.Kind == yaml.MappingNode:
+		return reflect.TypeFor[map[string]free]()
+	case node.Kind == yaml.SequenceNode:
+		return reflect.TypeFor[[]free]()
+	case node.Tag == "!!int":
+		return reflect.TypeFor[int64]()
+	case node.Tag == "!!bool":
+		return reflect.TypeFor[bool]()
+	case node.Tag == "!!float" && json.Valid([]byte(node.Value)):
+		return reflect.TypeFor[float64]()
+	}
+	return reflect.TypeFor[string]()
+}
+
 // check matches YAML with the Go type that its JSON form will be decoded into. Decoders
 // stop at the first mistake and know no lines. It returns nil for a null.
 func (c *checker) check(node *yaml.Node, t reflect.Type, file, key string) *value {
@@ -113,6 +141,9 @@ func (c *checker) check(node *yaml.Node, t reflect.Type, file, key string) *valu
 	}
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
+	}
+	if t == reflect.TypeFor[free]() {
+		t = freeType(node)
 	}
 	switch {
 	case node.Tag == "!!null":
@@ -250,6 +281,8 @@ func (c *checker) checkScalar(v *value, node *yaml.Node, t reflect.Type) {
 		v.text = &node.Value // as written, so that 1.10 or 0123 is not turned into a number
 	case t.Kind() == reflect.String:
 		c.fail(v, "found %s: write text here", describe(node))
+	case t.Kind() == reflect.Float64:
+		v.literal = node.Value
 	case scalar && node.Tag != "!!float" && node.Decode(target.Interface()) == nil:
 		v.literal = fmt.Sprint(target.Elem())
 	case strings.Contains(node.Value, "{{"):

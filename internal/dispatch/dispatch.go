@@ -14,6 +14,7 @@ import (
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/queue"
 	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/pkg/events"
 )
 
 // perRepository bounds the deliveries in flight for one repository and function. The bound
@@ -40,6 +41,8 @@ type lane struct {
 	function   hint.Function
 	repository repo.Name
 	number     int
+	// feedback has lanes of its own, so that no Pod waits for a write to GitHub.
+	feedback bool
 }
 
 type gate struct {
@@ -113,7 +116,7 @@ func read(msg jetstream.Msg) (it *item, key lane, err error) {
 		return it, key, err
 	}
 	it.hint, err = hint.Read(it.event)
-	key.repository, key.number = it.hint.Repository, it.hint.Number
+	key.repository, key.number, key.feedback = it.hint.Repository, it.hint.Number, it.event.Type() == events.TypeFeedbackDue
 	return it, key, err
 }
 

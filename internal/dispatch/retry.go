@@ -45,12 +45,17 @@ func (d *Dispatcher) handle(ctx context.Context, function hint.Function, batch [
 	chosen := slices.MaxFunc(batch, func(a, b *item) int {
 		return cmp.Or(d.claim(a).UpdatedAt.Compare(d.claim(b).UpdatedAt), cmp.Compare(a.sequence, b.sequence))
 	})
-	answer := d.Sender.send(context.WithoutCancel(ctx), function, d.outgoing(function, chosen))
+	claim := d.claim(chosen)
+	for _, it := range batch {
+		claim.Comment = max(claim.Comment, d.claim(it).Comment)
+	}
+	answer := d.Sender.send(context.WithoutCancel(ctx), function, outgoing(function, chosen, claim))
 	if answer.verdict == failed {
 		d.Log.Warn("a delivery failed", "function", function, "event", chosen.event.ID(), "try", chosen.tries, "error", answer.cause)
 	}
 	for _, it := range batch {
-		if answer.verdict == handled {
+		// Feedback that is still due is raised again from the record.
+		if answer.verdict == handled || it.event.Type() == events.TypeFeedbackDue && answer.verdict != rejected {
 			_ = it.msg.Ack()
 		} else if wait, again := d.Policy.retry(answer, it, it == chosen); again {
 			_ = it.msg.NakWithDelay(wait)
@@ -67,16 +72,16 @@ func (d *Dispatcher) claim(it *item) hint.Claim {
 	return it.hint.Claim
 }
 
-func (d *Dispatcher) outgoing(function hint.Function, it *item) event.Event {
+func outgoing(function hint.Function, it *item, claim hint.Claim) event.Event {
 	e := it.event.Clone()
 	e.SetDataContentType(event.ApplicationJSON)
 	switch {
 	case function == hint.Resync:
 		e.DataEncoded = nil // merged resyncs stand for each other, so none may be narrowed
-	case d.claim(it) != it.hint.Claim:
-		bare := it.hint
-		bare.Claim = hint.Claim{}
-		_ = e.SetData(event.ApplicationJSON, bare.Payload()) // plain fields always encode
+	case claim != it.hint.Claim:
+		h := it.hint
+		h.Claim = claim
+		_ = e.SetData(event.ApplicationJSON, h.Payload()) // plain fields always encode
 	}
 	return e
 }

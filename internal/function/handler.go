@@ -13,6 +13,7 @@ import (
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/httpserver"
 	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/pkg/events"
 )
 
 const (
@@ -63,7 +64,11 @@ func (f *Functions) servePass(w http.ResponseWriter, r *http.Request, which hint
 	// A sender that hangs up does not stop the pass half-way.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), passTimeout)
 	defer cancel()
-	_, err = f.reconciler.Pass(ctx, reconcile.Request{Hint: h, EventID: e.ID(), OnlyClose: which == hint.Closed})
+	if e.Type() == events.TypeFeedbackDue && which == hint.Opened {
+		err = f.reconciler.Report(ctx, h)
+	} else {
+		_, err = f.reconciler.Pass(ctx, reconcile.Request{Hint: h, EventID: e.ID(), OnlyClose: which == hint.Closed})
+	}
 	if err == nil {
 		// No body: a Knative Broker takes one that is not an event for a failure.
 		w.WriteHeader(http.StatusOK)

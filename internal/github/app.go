@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
+	gh "github.com/google/go-github/v62/github"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/prpod/prpod/internal/repo"
@@ -73,6 +74,16 @@ func (a *app) forget(ctx context.Context, name repo.Name) bool {
 	}
 	a.cache.put(ctx, tokenKey(name), installationToken{})
 	return true
+}
+
+func (a *app) self(ctx context.Context, c *Client, name repo.Name) (string, error) {
+	return get(ctx, c, name, "the App's name for the comments", func(ctx context.Context, _ *gh.Client) (string, *gh.Response, error) {
+		about, response, err := restClient(a.api, a.signer).Apps.Get(ctx, "")
+		if err == nil && about.GetSlug() == "" {
+			err = errEmpty
+		}
+		return about.GetSlug() + "[bot]", response, err
+	})
 }
 
 func (*app) renewal() string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
+	gh "github.com/google/go-github/v62/github"
 
 	"github.com/prpod/prpod/internal/repo"
 )
@@ -22,6 +23,8 @@ type authorizer interface {
 	transport(ctx context.Context, name repo.Name) (http.RoundTripper, error)
 	// forget drops a repository's token after a 401, and reports whether another can be had.
 	forget(ctx context.Context, name repo.Name) bool
+	// self is the login under which the credential writes.
+	self(ctx context.Context, c *Client, name repo.Name) (string, error)
 	// renewal and access tell a person what to do about a 401, and about a 403 or 404.
 	renewal() string
 	access() string
@@ -93,6 +96,13 @@ func (t token) transport(context.Context, repo.Name) (http.RoundTripper, error) 
 		return t.base, nil
 	}
 	return withHeader{t.base, "Authorization", "Bearer " + t.value}, nil
+}
+
+func (token) self(ctx context.Context, c *Client, name repo.Name) (string, error) {
+	return get(ctx, c, name, "the token's user for the comments", func(ctx context.Context, api *gh.Client) (string, *gh.Response, error) {
+		user, response, err := api.Users.Get(ctx, "")
+		return user.GetLogin(), response, err
+	})
 }
 
 func (token) forget(context.Context, repo.Name) bool { return false }

@@ -1,14 +1,14 @@
-// Package github reads pull requests, and passes on only what counts as evidence.
+// Package github reads pull requests, passing on only what counts as evidence, and writes feedback to them.
 package github
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	gh "github.com/google/go-github/v62/github"
@@ -32,11 +32,14 @@ type Options struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	api     *url.URL
-	auth    authorizer
-	cache   *cache
-	limits  *limits
-	timeout time.Duration
+	api   *url.URL
+	auth  authorizer
+	cache *cache
+	// A limit on writes does not stop reads, so that feedback never delays a Pod.
+	limits, writeLimits *limits
+	timeout             time.Duration
+	// login is the credential's own, once it has been asked for.
+	login atomic.Pointer[string]
 }
 
 // New makes a client. It does not contact GitHub.
@@ -50,7 +53,13 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: api, auth: auth, cache: cache, limits: &limits{cache: cache}, timeout: cmp.Or(o.Timeout, defaultTimeout)}, nil
+	return &Client{api: api, auth: auth, cache: cache, limits: &limits{cache: cache}, writeLimits: &limits{cache: cache, of: "write "}, timeout: cmp.Or(o.Timeout, defaultTimeout)}, nil
+}
+
+// Anonymous reports whether the client has no credential.
+func (c *Client) Anonymous() bool {
+	fixed, ok := c.auth.(token)
+	return ok && fixed.value == ""
 }
 
 func apiURL(address string) (*url.URL, error) {
@@ -92,11 +101,10 @@ func get[T any](ctx context.Context, c *Client, name repo.Name, what string, do 
 	if !c.cache.get(ctx, key, &entry) {
 		entry = cached[T]{}
 	}
-	value, response, err := attempt(ctx, c, name, entry.ETag, do)
-	if statusOf(err) == http.StatusUnauthorized && c.auth.forget(ctx, name) {
-		value, response, err = attempt(ctx, c, name, entry.ETag, do)
-	}
+	value, response, err := authorized(ctx, c, name, entry.ETag, do)
 	switch status := statusOf(err); {
+	case err == nil && response.StatusCode != http.StatusOK:
+		return value, fmt.Errorf("reading %s of %s: the reply has status %s", what, name, response.Status)
 	case err == nil:
 		if etag := response.Header.Get("ETag"); etag != "" {
 			c.cache.put(ctx, key, cached[T]{ETag: etag, Value: value})
@@ -104,10 +112,35 @@ func get[T any](ctx context.Context, c *Client, name repo.Name, what string, do 
 	case status == http.StatusNotModified && entry.ETag != "":
 		value = entry.Value
 	default:
-		return value, c.explain(ctx, name, what, err)
+		return value, c.explain(ctx, c.limits, name, "reading "+what, err)
 	}
 	c.limits.clear(name)
 	return value, nil
+}
+
+// write makes a call that changes something, and returns the id of what it made or changed.
+func write(ctx context.Context, c *Client, name repo.Name, doing string, do call[int64]) (int64, error) {
+	if err := cmp.Or(c.limits.check(ctx, name), c.writeLimits.check(ctx, name)); err != nil {
+		return 0, err
+	}
+	id, _, err := authorized(ctx, c, name, "", do)
+	switch {
+	case err != nil:
+		return 0, c.explain(ctx, c.writeLimits, name, doing, err)
+	case id == 0:
+		return 0, fmt.Errorf("%s of %s: %w", doing, name, errEmpty)
+	}
+	c.writeLimits.clear(name)
+	return id, nil
+}
+
+// authorized tries once more if the App's token has ended early.
+func authorized[T any](ctx context.Context, c *Client, name repo.Name, etag string, do call[T]) (T, *gh.Response, error) {
+	value, response, err := attempt(ctx, c, name, etag, do)
+	if statusOf(err) == http.StatusUnauthorized && c.auth.forget(ctx, name) {
+		return attempt(ctx, c, name, etag, do)
+	}
+	return value, response, err
 }
 
 func attempt[T any](ctx context.Context, c *Client, name repo.Name, etag string, do call[T]) (value T, _ *gh.Response, _ error) {
@@ -120,9 +153,5 @@ func attempt[T any](ctx context.Context, c *Client, name repo.Name, etag string,
 	if etag != "" {
 		transport = withHeader{transport, "If-None-Match", etag}
 	}
-	value, response, err := do(ctx, restClient(c.api, transport))
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = errors.New("the reply has status " + response.Status)
-	}
-	return value, response, err
+	return do(ctx, restClient(c.api, transport))
 }

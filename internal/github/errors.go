@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
 	gh "github.com/google/go-github/v62/github"
@@ -17,6 +18,18 @@ import (
 // ErrNotFound proves nothing: GitHub also says it of a PR that is a moment old, and of a
 // repository that the credential may not see.
 var ErrNotFound = errors.New("GitHub answered 404")
+
+// go-github takes an empty body for success. "[]" gives an empty slice, and not a nil one.
+var errEmpty = errors.New("the reply is empty")
+
+// RefusedError is an answer that the same call would get again.
+type RefusedError struct {
+	// Permission is true when the credential lacks one.
+	Permission bool
+	text       string
+}
+
+func (e *RefusedError) Error() string { return e.text }
 
 // failure digs the response and GitHub's message out of the five error types that carry one.
 func failure(err error) (*http.Response, string) {
@@ -45,24 +58,31 @@ func statusOf(err error) int {
 	return 0
 }
 
-func (c *Client) explain(ctx context.Context, name repo.Name, what string, err error) error {
+func (c *Client) explain(ctx context.Context, limits *limits, name repo.Name, doing string, err error) error {
 	response, message := failure(err)
 	if response == nil {
-		return fmt.Errorf("reading %s of %s: %w", what, name, noEvidence(c.api, err))
+		return fmt.Errorf("%s of %s: %w", doing, name, noEvidence(c.api, err))
 	}
 	defer response.Body.Close()
-	if limit := c.limits.note(ctx, name, response, message); limit != nil {
+	if limit := limits.note(ctx, name, response, message); limit != nil {
 		return limit
 	}
+	refusal := &RefusedError{text: fmt.Sprintf("%s of %s: GitHub answered %d (%.200q)", doing, name, response.StatusCode, message)}
 	switch response.StatusCode {
 	case http.StatusUnauthorized:
 		return fmt.Errorf("GitHub refused the credential for %s: %s", name, c.auth.renewal())
 	case http.StatusNotFound:
-		return fmt.Errorf("%w for %s of %s: check that it exists, and %s", ErrNotFound, what, name, c.auth.access())
+		return fmt.Errorf("%w on %s of %s: check that it exists, and %s", ErrNotFound, doing, name, c.auth.access())
 	case http.StatusForbidden:
-		return fmt.Errorf("GitHub forbids reading %s of %s (%.200q): check %s", what, name, message, c.auth.access())
+		refusal.text = fmt.Sprintf("GitHub forbids %s of %s (%.200q)", doing, name, message)
+		if refusal.Permission = strings.HasPrefix(message, "Resource not accessible by"); limits == c.limits {
+			refusal.text += ": check " + c.auth.access()
+		}
+		return refusal
+	case http.StatusConflict, http.StatusGone, http.StatusUnprocessableEntity:
+		return refusal
 	}
-	return fmt.Errorf("reading %s of %s: GitHub answered %d", what, name, response.StatusCode)
+	return fmt.Errorf("%s of %s: GitHub answered %d", doing, name, response.StatusCode)
 }
 
 func noEvidence(api *url.URL, err error) error {

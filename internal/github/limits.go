@@ -30,17 +30,19 @@ func (e *LimitError) Error() string {
 // its end by one refused call. Where they do not, the others go on.
 type limits struct {
 	cache *cache
+	// of keeps one kind of call's limits apart from another's.
+	of string
 
 	mu sync.Mutex
 	// strikes counts the refusals in a row that named no time.
 	strikes map[repo.Name]int
 }
 
-func limitKey(name repo.Name) string { return string(name) + " limit" }
+func (l *limits) key(name repo.Name) string { return string(name) + " " + l.of + "limit" }
 
 func (l *limits) check(ctx context.Context, name repo.Name) error {
 	var until time.Time
-	if l.cache.get(ctx, limitKey(name), &until) && time.Now().Before(until) {
+	if l.cache.get(ctx, l.key(name), &until) && time.Now().Before(until) {
 		return &LimitError{Repository: name, Until: until}
 	}
 	return nil
@@ -68,7 +70,7 @@ func (l *limits) note(ctx context.Context, name repo.Name, response *http.Respon
 		wait = l.strike(name)
 	}
 	until := time.Now().Add(min(max(wait, time.Second), longestWait))
-	l.cache.put(ctx, limitKey(name), until)
+	l.cache.put(ctx, l.key(name), until)
 	return &LimitError{Repository: name, Until: until}
 }
 

@@ -19,19 +19,26 @@ const pageSize = 100
 // A label value holds 63 characters, so a longer hash could not be the Pod's prpod/sha.
 var commit = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
+// Detail is a pull request with the counts that a listing lacks.
+type Detail struct {
+	preview.Pull
+	Comments     int `json:"comments"`
+	ChangedFiles int `json:"changedFiles"`
+}
+
 // Pull reads one pull request.
-func (c *Client) Pull(ctx context.Context, name repo.Name, number int) (*preview.Pull, error) {
+func (c *Client) Pull(ctx context.Context, name repo.Name, number int) (*Detail, error) {
 	owner, short := name.Split()
-	pull, err := get(ctx, c, name, fmt.Sprint("PR ", number), func(ctx context.Context, api *gh.Client) (preview.Pull, *gh.Response, error) {
+	pull, err := get(ctx, c, name, fmt.Sprint("PR ", number), func(ctx context.Context, api *gh.Client) (Detail, *gh.Response, error) {
 		pr, response, err := api.PullRequests.Get(ctx, owner, short, number)
 		if err != nil {
-			return preview.Pull{}, response, err
+			return Detail{}, response, err
 		}
 		pull, err := evidence(pr, name, response)
 		if err == nil && pull.Number != number {
 			err = fmt.Errorf("the reply is about PR %d", pull.Number)
 		}
-		return pull, response, err
+		return Detail{Pull: pull, Comments: pr.GetComments(), ChangedFiles: pr.GetChangedFiles()}, response, err
 	})
 	if err != nil {
 		return nil, err
@@ -80,8 +87,8 @@ func listPage(name repo.Name, number int) call[page] {
 		if err != nil {
 			return page{}, response, err
 		}
-		if prs == nil { // go-github takes an empty body for success; "[]" gives an empty slice
-			return page{}, response, errors.New("the reply is empty")
+		if prs == nil {
+			return page{}, response, errEmpty
 		}
 		// A full last page keeps its ETag when a page is added after it, so look past it.
 		p := page{More: response.NextPage != 0 || len(prs) >= pageSize}

@@ -46,6 +46,8 @@ type Claim struct {
 	UpdatedAt time.Time
 	HeadSHA   string
 	Closed    bool
+	// Comment is the id of a comment that has been made.
+	Comment int64
 }
 
 // Route tells which function takes the event.
@@ -55,7 +57,7 @@ func Route(e event.Event) (Function, error) {
 		return Resync, nil
 	case t == events.TypeClosed, t == typeGitHubSource && action(e) == "closed":
 		return Closed, nil
-	case t == events.TypeRefresh, t == events.TypePodChanged, t == typeGitHubSource,
+	case t == events.TypeRefresh, t == events.TypePodChanged, t == events.TypeFeedbackDue, t == typeGitHubSource,
 		strings.HasPrefix(t, events.TypePullRequestPrefix), strings.HasPrefix(t, events.TypeCommentPrefix):
 		return Opened, nil
 	}
@@ -96,6 +98,12 @@ type Payload struct {
 	Repository  Repository   `json:"repository"`
 	PullRequest *PullRequest `json:"pull_request,omitempty"`
 	Issue       *Issue       `json:"issue,omitempty"`
+	Comment     *Comment     `json:"comment,omitempty"`
+}
+
+// Comment is the comment of an issue_comment delivery. Its text is left behind.
+type Comment struct {
+	ID int64 `json:"id"`
 }
 
 // Repository is GitHub's repository object. A plain "owner/name" is read too.
@@ -180,13 +188,19 @@ func (p Payload) Hint() (Hint, error) {
 	if pr := p.PullRequest; pr != nil {
 		h.Claim = Claim{UpdatedAt: pr.UpdatedAt, HeadSHA: pr.Head.SHA, Closed: pr.State == "closed" || p.Action == "closed"}
 	}
+	if p.Comment != nil && p.Action != "deleted" && p.Action != "edited" {
+		h.Claim.Comment = p.Comment.ID
+	}
 	return h, nil
 }
 
 // Payload is the least data from which Read gives this hint again.
 func (h Hint) Payload() Payload {
 	p := Payload{Number: Number(h.Number), Repository: Repository{ID: h.RepositoryID, FullName: string(h.Repository)}}
-	if h.Claim != (Claim{}) {
+	if h.Claim.Comment != 0 {
+		p.Comment = &Comment{ID: h.Claim.Comment}
+	}
+	if h.Claim != (Claim{Comment: h.Claim.Comment}) {
 		p.PullRequest = &PullRequest{Number: p.Number, State: "open", UpdatedAt: h.Claim.UpdatedAt}
 		p.PullRequest.Head.SHA = h.Claim.HeadSHA
 		if h.Claim.Closed {

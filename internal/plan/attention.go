@@ -7,17 +7,26 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// Attention tells from the cluster alone whether a preview needs a pass: a Pod has turned
-// ready, died or gone, one is there that the record does not want, or a check is due. If
-// none is needed, next says when time alone may change that, or is zero.
-func Attention(cfg *config.Config, objects *preview.Objects, now time.Time) (needed bool, next time.Time) {
+// Need is what the cluster alone tells about a preview.
+type Need struct {
+	// Pass is true when a Pod has turned ready, died or gone, one is there that the record
+	// does not want, a place has come free, or a time has passed.
+	Pass bool
+	// Poll is true while something is awaited that no watch shows. It calls for a pass at each Next.
+	Poll bool
+	// Next is when time alone may change this, or zero.
+	Next time.Time
+}
+
+// Attention tells what a preview needs. The line matters only for one that is queued.
+func Attention(cfg *config.Config, objects *preview.Objects, line Line, now time.Time) Need {
 	if objects.Unreadable != nil {
-		return false, time.Time{}
+		return Need{}
 	}
 	app := cfg.AppFor(objects)
 	if objects.Record.Blank() {
-		return app != nil && (objects.Record != nil || preview.AnyLive(objects.Pods)), time.Time{}
+		return Need{Pass: app != nil && (objects.Record != nil || preview.AnyLive(objects.Pods))}
 	}
-	p := Make(Input{App: app, Record: objects.Record, Pods: objects.Pods, Now: now})
-	return !p.Empty(), p.NextCheck
+	p := Make(Input{App: app, Record: objects.Record, Pods: objects.Pods, Line: line, Now: now})
+	return Need{Pass: !p.Empty(), Poll: p.Polls, Next: p.NextCheck}
 }

@@ -4,20 +4,18 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
 )
 
 // followPull brings the record in line with what GitHub said.
 func (p *planner) followPull() {
-	pull, record := p.Pull, p.record
-	if pull == nil {
+	pull := p.Pull
+	if pull == nil || p.Touched == nil && NeedsFiles(p.App, pull, p.Record) {
 		return
 	}
-	skip := ""
-	if p.App != nil {
-		skip = p.App.Skips(pull)
-	}
-	otherPR := !record.Blank() && record.Pull.RepositoryID != pull.RepositoryID
+	skip := p.skip()
+	otherPR := !p.record.Blank() && p.record.Pull.RepositoryID != pull.RepositoryID
 	nothingYet := p.Record == nil && !preview.AnyLive(p.Pods)
 
 	switch {
@@ -27,44 +25,109 @@ func (p *planner) followPull() {
 	case pull.Closed && (p.App != nil || !nothingYet):
 		// Written even where there was no record, to stop a slower pass that still saw it open.
 		p.end(preview.Closed, "the PR is closed")
-		record.Pull = *pull
+		p.record.Pull = *pull
 	case p.App == nil:
-		if record.Wanted != nil {
-			record.Pull.UpdatedAt = pull.UpdatedAt
+		if p.record.Wanted != nil {
+			p.record.Pull.UpdatedAt = pull.UpdatedAt
 		}
-	case record.State == preview.Expired && record.Pull.HeadSHA == pull.HeadSHA:
-		record.Pull = *pull
-	case skip != "" && nothingYet:
-		p.why = skip
-	case skip != "":
-		p.end(preview.Skipped, skip)
-		record.Pull = *pull
+	case skip != "" && skip != config.PathsMiss && nothingYet:
+		p.why = skip // the listing shows this again, so it needs no record
 	default:
-		p.want(pull)
+		if otherPR {
+			p.record.Commands, p.record.Shown = preview.Commands{}, preview.Shown{}
+		}
+		p.followOpen(skip)
 	}
 }
 
-func (p *planner) want(pull *preview.Pull) {
+func (p *planner) followOpen(skip string) {
 	record := p.record
-	if record.Wanted == nil || record.Pull.HeadSHA != pull.HeadSHA {
-		record.HeadSeenAt = p.Now
+	before := record.Clone()
+	record.Pull = *p.Pull
+	if p.Touched != nil {
+		record.Paths = preview.Paths{Key: p.App.PathsKey(p.Pull), Touched: *p.Touched}
 	}
-	record.Pull, record.EndedAt = *pull, time.Time{}
+	asked := p.obey(before.Pull.HeadSHA)
+	renewed := asked.start || record.Allowed().HeadSHA != before.Allowed().HeadSHA
 
-	revision := p.App.Render(pull).Revision
+	switch {
+	case before.State == preview.Expired && !renewed && !record.Commands.Stopped:
+	case skip != "":
+		p.end(preview.Skipped, skip)
+	case record.Commands.Stopped:
+		p.end(preview.Stopped, "it was stopped by /preview stop")
+	case record.Allowed().HeadSHA == "":
+		p.end(preview.Unapproved, "the PR comes from a fork, and its commit has not been approved")
+	case record.Wanted != nil || p.getPlace():
+		if renewed {
+			record.HeadSeenAt = p.Now
+		}
+		p.want(asked.restart)
+	}
+}
+
+// skip says why the filter leaves the PR out, or returns "".
+func (p *planner) skip() string {
+	if p.App == nil || p.Pull.Closed {
+		return ""
+	}
+	if miss := p.App.Skips(p.Pull); miss != "" || len(p.App.Filter.Paths) == 0 {
+		return miss
+	}
+	touched := p.record.Paths.Touched
+	if p.Touched != nil {
+		touched = *p.Touched
+	}
+	if !touched {
+		return config.PathsMiss
+	}
+	return ""
+}
+
+// NeedsFiles reports whether filter.paths has yet to be held against this commit.
+func NeedsFiles(app *config.App, pull *preview.Pull, record *preview.Record) bool {
+	return app != nil && len(app.Filter.Paths) > 0 && !pull.Closed && app.Skips(pull) == "" &&
+		(record.Blank() || record.Paths.Key != app.PathsKey(pull))
+}
+
+// followRecord is for what must go on while GitHub is away: a Pod that has yet to be made,
+// and a place that has come free. The Pod is made from the configuration as it is now, so
+// the record must name that revision, or a change back would go unseen.
+func (p *planner) followRecord() {
+	switch record := p.record; {
+	case p.App == nil || p.followed:
+	case record.Wanted != nil && record.Wanted.StartedAt.IsZero(), record.State == preview.Queued && p.getPlace():
+		p.want(false)
+	}
+}
+
+// want makes the record's allowed commit the wanted rollout.
+func (p *planner) want(restart bool) {
+	record, pull := p.record, p.record.Allowed()
+	if record.Wanted == nil {
+		record.HeadSeenAt, record.EndedAt = p.Now, time.Time{}
+	}
+	if p.App.Replicate == nil {
+		record.Original = ""
+	} else if p.Original != nil {
+		record.Original = p.Original.Digest
+	}
+	revision := p.App.Render(&pull).Revision + record.Original
 	old := record.Wanted
 	switch {
 	case old == nil && preview.AnyLive(p.Pods) && p.Record.Blank():
 		p.why = "its record is missing"
 	case old == nil:
 		p.why = "the PR is open"
-	case old.Revision == revision:
-		old.Pull = *pull
-		return
 	case old.Pull.HeadSHA != pull.HeadSHA:
 		p.why = fmt.Sprintf("the head moved from %s to %s", preview.Short(old.Pull.HeadSHA), preview.Short(pull.HeadSHA))
-	default:
+	case old.Revision != revision:
 		p.why = "its Pod template, or a PR field that it uses, changed"
+	case restart:
+		p.why = "/preview restart asked for it"
+	default:
+		old.Pull = pull
+		return
 	}
 
 	if p.App.Recreate {
@@ -77,15 +140,10 @@ func (p *planner) want(pull *preview.Pull) {
 	record.Generation++
 	record.Wanted = &preview.Rollout{
 		Order: record.Generation, Generation: record.Generation,
-		Revision: revision, Pull: *pull, Recreate: p.App.Recreate,
+		Revision: revision, Pull: pull, Recreate: p.App.Recreate,
 	}
-}
-
-// reviseUnstarted is for a Pod that must be made while GitHub is away. It is made from the
-// configuration as it is now, so the record must name that revision, or a change back would go unseen.
-func (p *planner) reviseUnstarted() {
-	if wanted := p.record.Wanted; p.App != nil && wanted != nil && wanted.StartedAt.IsZero() {
-		p.want(new(p.record.Pull))
+	if needsCheck(p.App) {
+		record.Wanted.HeldSince = p.Now
 	}
 }
 
@@ -106,22 +164,28 @@ func (p *planner) expire() {
 	}
 }
 
-func (p *planner) end(state preview.State, reason string) {
-	record := p.record
+func (p *planner) end(state preview.State, reason string) { End(p.record, state, reason, p.Now) }
+
+// End leaves a record wanting no Pod.
+func End(record *preview.Record, state preview.State, reason string, now time.Time) {
 	if record.State != state {
-		record.EndedAt = p.Now
+		record.EndedAt, record.Ticket = now, 0
 	}
-	record.State, record.Reason = state, reason
+	record.State, record.Reason, record.Serving = state, reason, ""
 	record.Wanted, record.Previous, record.ExpiresAt = nil, nil, time.Time{}
 }
 
-// keepEnded is how long an ended preview's record guards against stale reads.
+// Settled reports whether nothing but a change on GitHub's listing can revive a record. Any
+// other is kept, and its PR is read when the listing no longer has it.
+func Settled(app *config.App, record *preview.Record) bool {
+	return !record.Blank() && record.Wanted == nil &&
+		(app == nil || record.State == preview.Closed || record.State == preview.Skipped && record.Reason != config.PathsMiss)
+}
+
+// keepEnded is how long a settled record guards against stale reads.
 const keepEnded = time.Hour
 
-// Forgettable reports whether a record has done its job. An expired one is what keeps the
-// preview from coming back, so it stays for as long as its app is configured.
+// Forgettable reports whether a record has done its job.
 func Forgettable(in Input) bool {
-	record := in.Record
-	return !record.Blank() && record.Wanted == nil && in.Now.Sub(record.EndedAt) >= keepEnded &&
-		(record.State != preview.Expired || in.App == nil)
+	return Settled(in.App, in.Record) && in.Now.Sub(in.Record.EndedAt) >= keepEnded
 }

@@ -2,16 +2,17 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/replica"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -22,18 +23,19 @@ const (
 )
 
 // MakePod builds a rollout's Pod. The record must have been written, since it owns the Pod.
-func MakePod(app *config.App, record *preview.Record, rollout *preview.Rollout) (*corev1.Pod, error) {
-	template, err := app.Render(&rollout.Pull).Template()
+// The original is nil for an app with a template of its own.
+func MakePod(app *config.App, original *replica.Copy, record *preview.Record, rollout *preview.Rollout) (*corev1.Pod, error) {
+	if original != nil && original.Refusal != "" {
+		return nil, errors.New(original.Refusal)
+	}
+	template, err := app.Render(&rollout.Pull).Template(original.OrNone())
 	if err != nil {
 		return nil, err
 	}
 	ref := app.Ref(rollout.Pull.Number)
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name = ref.Namespace, record.PodName(rollout)
-	pod.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: "v1", Kind: "ConfigMap", Name: record.Object.Name, UID: record.Object.UID,
-		Controller: new(true), // so that no ReplicaSet with a matching selector adopts it
-	}}
+	pod.OwnerReferences = record.Owner()
 
 	spec := &pod.Spec
 	spec.AutomountServiceAccountToken = cmp.Or(spec.AutomountServiceAccountToken, new(false))

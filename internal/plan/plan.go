@@ -2,12 +2,14 @@
 package plan
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/replica"
 )
 
 // Input is all that a decision rests on.
@@ -20,6 +22,17 @@ type Input struct {
 	Record *preview.Record
 	Pods   []preview.Pod
 	Now    time.Time
+
+	// The rest is read only where it matters, and is nil if it has not been.
+
+	Comments *Comments
+	// Touched says whether the PR changes a file of filter.paths. See [NeedsFiles].
+	Touched *bool
+	// Line must have been read after the record.
+	Line     Line
+	Original *replica.Copy
+	// Obstacle answers the plan's [Check]. The zero Obstacle is none.
+	Obstacle *preview.Obstacle
 }
 
 // Change is what a plan comes to, in the user's words.
@@ -32,6 +45,8 @@ const (
 	Delete  Change = "delete"
 	// Clean removes Pods that a preview has moved on from.
 	Clean Change = "clean"
+	// Repair makes or removes further objects, and no Pod.
+	Repair Change = "repair"
 )
 
 // Plan is the steps for one preview. The record is written first.
@@ -48,6 +63,12 @@ type Plan struct {
 	Delete []preview.Pod
 	// NextCheck is when time alone will next change the plan, or zero.
 	NextCheck time.Time
+
+	// Check is nil when the plan has no question. Polls is true if NextCheck is for asking it again.
+	Check *Check
+	Polls bool
+	// Again is true when writing the record is only a step, and the next can follow at once.
+	Again bool
 }
 
 // Empty reports whether there is nothing to write.
@@ -58,6 +79,8 @@ type planner struct {
 	Input
 	record *preview.Record
 	why    string
+	// followed is true once the queue has been dealt with.
+	followed, again bool
 }
 
 // Make plans one preview.
@@ -75,15 +98,21 @@ func Make(in Input) Plan {
 	}
 	p.expire()
 	p.replaceLost()
-	p.reviseUnstarted()
+	p.followRecord()
+	p.expire() // a preview that has just got a place needs its time too
+	check, poll := p.check()
 	p.describe()
+	p.noteKinds()
 
 	plan := Plan{
 		Record:    p.record,
 		Write:     in.Record == nil || !reflect.DeepEqual(p.record, in.Record),
 		Start:     p.starts(),
 		Delete:    p.unwanted(),
-		NextCheck: p.nextCheck(),
+		NextCheck: p.nextCheck(poll),
+		Check:     check,
+		Polls:     check != nil && !poll.IsZero(),
+		Again:     p.again,
 	}
 	plan.Change, plan.Why = p.summarize(plan)
 	return plan
@@ -106,18 +135,28 @@ func startingRecord(in Input) *preview.Record {
 	return record
 }
 
+// noteKinds adds to the kinds. They are taken out again where their objects are deleted.
+func (p *planner) noteKinds() {
+	if p.App == nil || p.record.Wanted == nil {
+		return
+	}
+	for _, kind := range p.App.Kinds() {
+		if known := p.record.Resources.Kinds; !slices.Contains(known, kind) {
+			p.record.Resources.Kinds = append(slices.Clone(known), kind)
+		}
+	}
+}
+
 func (p *planner) summarize(plan Plan) (Change, string) {
 	renewed := !p.Record.Blank() && p.Record.Generation != p.record.Generation
 	hadPreview := preview.AnyLive(p.Pods) || !p.Record.Blank() && p.Record.Wanted != nil && renewed
 	switch {
 	case p.record.Wanted == nil && len(plan.Delete) > 0:
 		return Delete, p.record.Reason
-	case p.record.Wanted == nil:
+	case p.record.Wanted == nil, p.record.Wanted.Held() && len(plan.Start)+len(plan.Delete) == 0:
 		return "", p.record.Reason
 	case renewed || len(plan.Start) > 0 || p.Record.Blank():
-		if p.why == "" {
-			p.why = "its Pod has yet to be made"
-		}
+		p.why = cmp.Or(p.why, "its Pod has yet to be made")
 		if hadPreview {
 			return Replace, p.why
 		}

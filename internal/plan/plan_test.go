@@ -12,6 +12,7 @@ import (
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/slash"
 )
 
 const plainPod = `{spec: {containers: [{name: web, image: "web:{{ .head_sha }}", ports: [{containerPort: 8080}]}]}}`
@@ -76,6 +77,19 @@ func (s *scene) push(sha string) *scene      { s.Pull.HeadSHA = sha; return s }
 func (s *scene) wait(d time.Duration) *scene { s.Now = s.Now.Add(d); return s }
 func (s *scene) recreate() *scene            { s.App = appWith(s.t, plainPod, "strategy: Recreate"); return s }
 
+func (s *scene) with(keys string) *scene { s.App = appWith(s.t, plainPod, keys); return s }
+func (s *scene) fork() *scene            { s.Pull.Fork = true; return s.with("forks: approve") }
+
+func (s *scene) say(verb slash.Verb, sha string) *scene {
+	s.Comments = &Comments{Count: 1, Newest: 1, Commands: []slash.Command{{Comment: 1, Verb: verb, SHA: sha}}}
+	return s
+}
+
+func (s *scene) awaitImage() *scene {
+	s.Obstacle = &preview.Obstacle{State: preview.Waiting, Reason: "no image"}
+	return s.with("strategy: Recreate, waitForImage: true").push("bbbbbbb")
+}
+
 // steps names every write of a plan. Pods go by their generation.
 func steps(p Plan) string {
 	var all []string
@@ -115,6 +129,25 @@ func TestRules(t *testing.T) {
 		{"a close removes every Pod", func(s *scene) { s.serving().push("bbbbbbb").apply().Pull.Closed = true }, "record closed, delete 1, delete 2", Delete},
 		{"a close is recorded even with nothing there", func(s *scene) { s.Pull.Closed = true }, "record closed", ""},
 		{"a filter miss removes the preview", func(s *scene) { s.serving().Pull.Labels = []string{"skip"} }, "record skipped, delete 1", Delete},
+		{"a fork waits for approval", func(s *scene) { s.fork() }, "record unapproved", ""},
+		{"an approved commit runs", func(s *scene) { s.fork().say(slash.Approve, "aaaaaaa") }, "record starting, start 1 at aaaaaaa", Create},
+		{"a push after an approval runs nothing new", func(s *scene) { s.fork().say(slash.Approve, "aaaaaaa").serving().push("bbbbbbb") }, "record ready", ""},
+		{"an approval that is read after the next push runs its own commit", func(s *scene) { s.fork().apply().say(slash.Approve, "aaaaaaa").push("bbbbbbb") }, "record starting, start 1 at aaaaaaa", Create},
+		{"an approval that is read before its push is kept", func(s *scene) { s.fork().say(slash.Approve, "bbbbbbb").apply().push("bbbbbbb") }, "record starting, start 1 at bbbbbbb", Create},
+		{"an unapproved push does not undo expiry", func(s *scene) { s.fork().say(slash.Approve, "aaaaaaa").serving().wait(month).apply().push("bbbbbbb") }, "record expired", ""},
+		{"a stop outlasts a push", func(s *scene) { s.serving().say(slash.Stop, "").push("bbbbbbb") }, "record stopped, delete 1", Delete},
+		{"a restart leaves the old Pod serving", func(s *scene) { s.serving().say(slash.Restart, "") }, "record starting, start 2 at aaaaaaa", Replace},
+		{"a command is carried out once", func(s *scene) { s.serving().say(slash.Restart, "").apply() }, "", ""},
+		{"a start renews the ttl", func(s *scene) { s.serving().wait(month/2).say(slash.Start, "").apply().wait(month / 2) }, "", ""},
+		{"files that were not read decide nothing", func(s *scene) { s.serving().with("filter: {paths: [a]}").push("bbbbbbb") }, "", ""},
+		{"a miss of filter.paths is recorded", func(s *scene) { s.with("filter: {paths: [a]}").Touched = new(false) }, "record skipped", ""},
+		{"a place is asked for in writing", func(s *scene) { s.with("maxPreviews: 1").Line = Line{} }, "record queued", ""},
+		{"a free place is taken, also with GitHub away", func(s *scene) { s.with("maxPreviews: 1").apply().Line, s.Pull = Line{}, nil }, "record starting, start 1 at aaaaaaa", Create},
+		{"a lowered cap evicts nothing", func(s *scene) {
+			s.serving().with("maxPreviews: 1").Line = Line{{Pull: preview.Pull{Repository: "a/b"}, Wanted: &preview.Rollout{}}}
+		}, "", ""},
+		{"Recreate keeps the old Pod until the image is there", func(s *scene) { s.serving().awaitImage() }, "record waiting", ""},
+		{"asking for the image again is silent", func(s *scene) { s.serving().awaitImage().apply().wait(time.Minute) }, "", ""},
 		{"no evidence deletes nothing", func(s *scene) { s.serving().Pull = nil }, "", ""},
 		{"a lost Pod is replaced with no evidence", func(s *scene) { s.serving().lose(1).Pull = nil }, "record starting, start 2 at aaaaaaa", Replace},
 		{"an evicted Pod is cleared and replaced", func(s *scene) { *s.serving().pod(1) = preview.Pod{RecordUID: "ours", Generation: 1, Ended: "evicted"} }, "record starting, start 2 at aaaaaaa, delete 1", Replace},
@@ -170,7 +203,7 @@ func makePod(t *testing.T, pod, keys string) *corev1.Pod {
 	t.Helper()
 	s := newScene(t)
 	s.App = appWith(t, pod, keys)
-	made, err := MakePod(s.App, s.apply().Record, s.Record.Wanted)
+	made, err := MakePod(s.App, nil, s.apply().Record, s.Record.Wanted)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -202,5 +235,14 @@ func TestTheTemplateWinsOverDefaultsButNotOverOurLabels(t *testing.T) {
 	c := makePod(t, `{metadata: {annotations: {prpod/default-probe: false}}, spec: {terminationGracePeriodSeconds: 0, containers: [{name: a, image: a}]}}`, "port: 80").Spec.Containers[0]
 	if c.ReadinessProbe != nil || c.Lifecycle != nil {
 		t.Errorf("got %+v", c)
+	}
+}
+
+func TestAnAwaitedImageIsAskedForOftenAndThenLessSo(t *testing.T) {
+	for waited, want := range map[time.Duration]time.Duration{0: 5 * time.Second, time.Hour: 10 * time.Second, 3 * time.Hour: time.Minute} {
+		s := newScene(t).awaitImage().apply().wait(waited)
+		if s.Obstacle = nil; Make(s.Input).NextCheck.Sub(s.Now) != want || !Make(s.Input).Polls {
+			t.Errorf("after %s: %+v", waited, Make(s.Input))
+		}
 	}
 }

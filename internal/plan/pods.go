@@ -97,7 +97,7 @@ func (p *planner) replaceLost() {
 func (p *planner) starts() []*preview.Rollout {
 	var starts []*preview.Rollout
 	for _, rollout := range p.running() {
-		blocked := p.App == nil || p.Now.Before(rollout.RetryAt) || rollout.Recreate && len(p.Pods) > 0
+		blocked := p.App == nil || rollout.Held() || p.Now.Before(rollout.RetryAt) || rollout.Recreate && len(p.Pods) > 0
 		if rollout.StartedAt.IsZero() && !blocked {
 			starts = append(starts, rollout)
 		}
@@ -121,7 +121,7 @@ func (p *planner) keeps(pod preview.Pod, ready []preview.Pod) bool {
 	switch {
 	case p.isPodOf(wanted, pod):
 		return true
-	case wanted == nil, wanted.Recreate, pod.Ended != "":
+	case wanted == nil, wanted.Recreate && !wanted.Held(), pod.Ended != "":
 		return false
 	case pod.Ready:
 		// Pods of earlier records have no sure order, so only one of our own displaces them.
@@ -140,6 +140,10 @@ func (p *planner) describe() {
 	}
 	state, reason := preview.Starting, waitingForPod
 	switch pod := p.podOf(wanted); {
+	case wanted.Obstacle.Reason != "":
+		state, reason = wanted.Obstacle.State, wanted.Obstacle.Reason
+	case p.record.Resources.Fault != "" && !wanted.Held():
+		state, reason = preview.Failed, p.record.Resources.Fault
 	case pod != nil && pod.Ready:
 		state, reason = preview.Ready, ""
 	case pod != nil && pod.Trouble != "":
@@ -157,11 +161,14 @@ func (p *planner) describe() {
 	case wanted.Recreate && len(p.Pods) > 0:
 		reason = "waiting for the old Pod to stop"
 	}
-	p.record.State, p.record.Reason = state, reason
+	p.record.State, p.record.Reason, p.record.Serving = state, reason, ""
+	if ready := preview.ReadyPods(p.record, p.Pods); len(ready) > 0 && p.keeps(ready[0], ready) {
+		p.record.Serving = ready[0].SHA
+	}
 }
 
-func (p *planner) nextCheck() time.Time {
-	times := []time.Time{p.record.ExpiresAt}
+func (p *planner) nextCheck(poll time.Time) time.Time {
+	times := []time.Time{p.record.ExpiresAt, poll}
 	for _, rollout := range p.running() {
 		times = append(times, rollout.RetryAt)
 	}
@@ -184,7 +191,7 @@ func started(rollout *preview.Rollout, now time.Time) {
 // Started notes in the record that a rollout's Pod has been created.
 func Started(record *preview.Record, rollout *preview.Rollout, now time.Time) {
 	started(rollout, now)
-	if rollout == record.Wanted {
+	if rollout == record.Wanted && record.Resources.Fault == "" {
 		record.State, record.Reason = preview.Starting, waitingForPod
 	}
 }
@@ -193,7 +200,7 @@ func Started(record *preview.Record, rollout *preview.Rollout, now time.Time) {
 func Refused(record *preview.Record, rollout *preview.Rollout, reason string, now time.Time) {
 	rollout.Failures++
 	rollout.Failure, rollout.RetryAt = reason, now.Add(backOff(rollout.Failures+1))
-	if rollout == record.Wanted {
+	if rollout == record.Wanted && record.Resources.Fault == "" {
 		record.State, record.Reason = preview.Failed, reason
 	}
 }

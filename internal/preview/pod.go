@@ -52,6 +52,9 @@ type Pod struct {
 	Terminating bool
 	// Ended says how a Pod that will never run again ended.
 	Ended string
+	// Mounting is true while a Pod with a Secret volume is still being set up by its node.
+	// If the Secret is missing, only Kubernetes' events say so.
+	Mounting bool
 	// Trouble says what keeps a Pod from turning ready, when that is more than time.
 	Trouble string
 }
@@ -80,7 +83,7 @@ func ReadPod(object *corev1.Pod) Pod {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 	if !pod.Ready {
-		pod.Trouble = trouble(object.Status)
+		pod.Trouble, pod.Mounting = trouble(object.Status), mounting(object)
 	}
 	return pod
 }
@@ -103,6 +106,14 @@ func ReadyPods(record *Record, pods []Pod) []Pod {
 		return cmp.Or(b.Order-a.Order, b.Generation-a.Generation, strings.Compare(a.Name, b.Name))
 	})
 	return ready
+}
+
+func mounting(pod *corev1.Pod) bool {
+	fromSecret := func(volume corev1.Volume) bool { return volume.Secret != nil || volume.Projected != nil }
+	return pod.Status.Phase == corev1.PodPending && slices.ContainsFunc(pod.Spec.Volumes, fromSecret) &&
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionFalse
+		})
 }
 
 func ending(status corev1.PodStatus) string {

@@ -20,17 +20,26 @@ const (
 // State is where a preview stands.
 type State string
 
-// The states. A preview that is Starting or Failed may still be served by an older commit.
+// The states. A preview that is Waiting, Starting or Failed may still be served by an older commit.
 const (
+	Waiting  State = "waiting"
 	Starting State = "starting"
 	Ready    State = "ready"
 	Failed   State = "failed"
-	Expired  State = "expired"
-	Skipped  State = "skipped"
-	Closed   State = "closed"
+
+	Unapproved State = "unapproved"
+	Queued     State = "queued"
+	Stopped    State = "stopped"
+	Expired    State = "expired"
+	Skipped    State = "skipped"
+	Closed     State = "closed"
 )
 
-// Record holds what neither GitHub nor the Pods can tell about a preview.
+// Wanted reports whether a preview in this state should have a Pod.
+func (s State) Wanted() bool { return s == Waiting || s == Starting || s == Ready || s == Failed }
+
+// Record holds what neither GitHub nor the Pods can tell about a preview. Its lists are
+// replaced and never edited, so copies can share them.
 type Record struct {
 	Version int   `json:"version"`
 	State   State `json:"state"`
@@ -46,9 +55,21 @@ type Record struct {
 	// Previous is the last rollout that was ready. It is kept running until Wanted is.
 	Previous *Rollout `json:"previous,omitempty"`
 
+	// Serving is the commit that the link shows, if any.
+	Serving string `json:"serving,omitempty"`
+
 	HeadSeenAt time.Time `json:"headSeenAt,omitzero"`
 	ExpiresAt  time.Time `json:"expiresAt,omitzero"`
 	EndedAt    time.Time `json:"endedAt,omitzero"`
+
+	// Ticket is the preview's turn in its app's queue. It is zero until one has been drawn.
+	Ticket   int      `json:"ticket,omitempty"`
+	Commands Commands `json:"commands,omitzero"`
+	Paths    Paths    `json:"paths,omitzero"`
+	// Original is the digest of what was last copied from the replicated Deployment.
+	Original  string    `json:"original,omitempty"`
+	Resources Resources `json:"resources,omitzero"`
+	Shown     Shown     `json:"shown,omitzero"`
 
 	// Object is the ConfigMap that this was read from, or nil before the first write.
 	Object *corev1.ConfigMap `json:"-"`
@@ -63,6 +84,9 @@ type Rollout struct {
 	// Pull is what the Pod is made from, so that it can be replaced while GitHub is away.
 	Pull     Pull `json:"pull"`
 	Recreate bool `json:"recreate,omitempty"`
+	// HeldSince is set until the checks that come before the first Pod have passed.
+	HeldSince time.Time `json:"heldSince,omitzero"`
+	Obstacle  Obstacle  `json:"obstacle,omitzero"`
 	// StartedAt is set once this generation's Pod has existed. From then on its absence is a loss.
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	WasReady  bool      `json:"wasReady,omitempty"`
@@ -71,6 +95,9 @@ type Rollout struct {
 	Failure  string    `json:"failure,omitempty"`
 	RetryAt  time.Time `json:"retryAt,omitzero"`
 }
+
+// Held reports whether the rollout may not start yet.
+func (r *Rollout) Held() bool { return r != nil && !r.HeldSince.IsZero() }
 
 // DecodeRecord reads a record from its ConfigMap. A damaged one comes back as a blank record
 // of version 0, which the next read of GitHub fills in. One from a later prpod is an error,
@@ -81,8 +108,7 @@ func DecodeRecord(object *corev1.ConfigMap) (*Record, error) {
 	if record.Version > recordVersion {
 		return nil, fmt.Errorf("record %s/%s has format %d, and this prpod reads up to %d: upgrade prpod", object.Namespace, object.Name, record.Version, recordVersion)
 	}
-	hasPod := record.State == Starting || record.State == Ready || record.State == Failed
-	if err != nil || record.Version < 1 || hasPod != (record.Wanted != nil) {
+	if err != nil || record.Version < 1 || record.State.Wanted() != (record.Wanted != nil) {
 		record = Record{}
 	}
 	record.Object = object
@@ -91,6 +117,16 @@ func DecodeRecord(object *corev1.ConfigMap) (*Record, error) {
 
 // Blank reports whether the record is absent or damaged.
 func (r *Record) Blank() bool { return r == nil || r.Pull.Repository == "" }
+
+// Allowed is the PR at the commit that may run: its head, or for a fork the approved
+// commit, which is "" while there is none.
+func (r *Record) Allowed() Pull {
+	pull := r.Pull
+	if pull.Fork {
+		pull.HeadSHA = r.Commands.Approved
+	}
+	return pull
+}
 
 // Encode makes the ConfigMap to write, keeping whatever others have put on the one that was read.
 func (r *Record) Encode(ref kube.Ref) (*corev1.ConfigMap, error) {
@@ -121,6 +157,12 @@ func (r *Record) Clone() *Record {
 // Owns reports whether the Pod was made for this record, and not for an earlier one of the same name.
 func (r *Record) Owns(pod Pod) bool {
 	return r != nil && r.Object != nil && pod.RecordUID == r.Object.UID
+}
+
+// Owner is for the preview's other objects. The record is their controller, so that no
+// ReplicaSet with a matching selector adopts one.
+func (r *Record) Owner() []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: r.Object.Name, UID: r.Object.UID, Controller: new(true)}}
 }
 
 // PodName names a rollout's Pod. The record must have been written. With the generation

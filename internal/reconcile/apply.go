@@ -15,32 +15,44 @@ import (
 
 // apply carries a plan out. The record goes first: it is the write that only one of two
 // racing passes can win, and from it any later pass can finish the job.
-func (r *Reconciler) apply(ctx context.Context, request Request, s *subject, p plan.Plan) (Outcome, error) {
-	log := r.logger(request, s.ref)
-	if request.dryRun || p.Empty() {
-		log.Debug("nothing to write")
-		return outcomeOf(s, p), nil
-	}
+func (r *Reconciler) apply(ctx context.Context, request Request, s *subject, p *plan.Plan) (Outcome, error) {
 	if p.Write {
 		if err := r.save(ctx, s, p.Record); err != nil {
 			return outcomeOf(s, plan.Plan{Record: s.record}), err
 		}
 	}
+	// These come before the Pod, which may need them to start.
+	var t tended
+	if !s.inBulk {
+		t = r.tendResources(ctx, s, p.Record)
+	}
 	created, startErr := r.start(ctx, s, p)
 	deleted, deleteErr := r.deletePods(ctx, s, p.Delete)
+	errs := []error{errors.Join(t.errs...), startErr, deleteErr}
+	if !s.inBulk && t.differsFrom(p.Record) && !errors.Is(errors.Join(errs...), errRaced) {
+		p.Record.Resources, p.Again = t.after, true
+		errs = append(errs, r.save(ctx, s, p.Record))
+	}
 
 	// The outcome names only what took place.
 	if len(p.Start) > 0 && created == 0 || (p.Change == plan.Delete || p.Change == plan.Clean) && deleted == 0 {
 		p.Change = ""
 	}
-	outcome := outcomeOf(s, p)
+	if p.Change == "" && len(t.changes) > 0 {
+		p.Change, p.Why = plan.Repair, t.why()
+	}
+	outcome, log := outcomeOf(s, *p), r.logger(request, s.ref)
 	switch {
 	case p.Change != "":
 		log.Info(string(p.Change), "commit", preview.Short(outcome.Commit), "why", p.Why)
+	case p.Empty():
+		log.Debug("nothing to write")
 	case p.Record.State == preview.Failed:
 		log.Warn("the preview is failing", "commit", preview.Short(outcome.Commit), "why", p.Record.Reason)
+	case !p.Again && p.Record.State != preview.Ready && p.Record.State != preview.Starting && (s.record == nil || s.record.Reason != p.Record.Reason):
+		log.Info(string(p.Record.State), "commit", preview.Short(outcome.Commit), "why", p.Record.Reason)
 	}
-	return outcome, errors.Join(startErr, deleteErr)
+	return outcome, errors.Join(errs...)
 }
 
 func (r *Reconciler) save(ctx context.Context, s *subject, record *preview.Record) error {
@@ -59,7 +71,7 @@ func (r *Reconciler) save(ctx context.Context, s *subject, record *preview.Recor
 }
 
 // start creates the plan's Pods, and notes in the record how that went.
-func (r *Reconciler) start(ctx context.Context, s *subject, p plan.Plan) (created int, _ error) {
+func (r *Reconciler) start(ctx context.Context, s *subject, p *plan.Plan) (created int, _ error) {
 	var errs []error
 	noted := false
 	for _, rollout := range p.Start {
@@ -96,7 +108,7 @@ func (r *Reconciler) start(ctx context.Context, s *subject, p plan.Plan) (create
 // createPod's refusal is for the record, so that the preview says why it has no Pod. Its error
 // is for a fault that is not the preview's own, such as a missing right. There can be both.
 func (r *Reconciler) createPod(ctx context.Context, s *subject, record *preview.Record, rollout *preview.Rollout) (refusal string, _ error) {
-	pod, err := plan.MakePod(s.app, record, rollout)
+	pod, err := plan.MakePod(s.app, s.original, record, rollout)
 	if err != nil {
 		return err.Error(), nil //nolint:nilerr // the fault is the preview's own
 	}

@@ -19,7 +19,7 @@ var ErrLagging = errors.New("GitHub's answer lags")
 
 // readPull returns a nil PR when there is nothing to act on. It can return both a PR and
 // [ErrLagging]: act on this one, and look again.
-func (r *Reconciler) readPull(ctx context.Context, h hint.Hint, subjects []*subject) (*preview.Pull, error) {
+func (r *Reconciler) readPull(ctx context.Context, h hint.Hint, subjects []*subject) (*github.Detail, error) {
 	pull, err := r.GitHub.Pull(ctx, h.Repository, h.Number)
 	if err != nil {
 		return nil, err
@@ -32,10 +32,10 @@ func (r *Reconciler) readPull(ctx context.Context, h hint.Hint, subjects []*subj
 	}
 	disputed := false
 	for _, s := range subjects {
-		if older(pull, s.record) {
+		if older(&pull.Pull, s.record) {
 			return nil, lag("its record")
 		}
-		disputed = disputed || ties(pull, s.record)
+		disputed = disputed || ties(&pull.Pull, s.record)
 	}
 	if disputed {
 		// updated_at has whole seconds, so it cannot say which of the two is newer. Ask once more.
@@ -43,7 +43,7 @@ func (r *Reconciler) readPull(ctx context.Context, h hint.Hint, subjects []*subj
 		if err != nil {
 			return nil, err
 		}
-		if !reflect.DeepEqual(pull, again) {
+		if !reflect.DeepEqual(pull.Pull, again.Pull) {
 			return nil, lag("another read of it")
 		}
 	}

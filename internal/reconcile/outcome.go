@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/prpod/prpod/internal/plan"
@@ -28,7 +29,7 @@ func outcomeOf(s *subject, p plan.Plan) Outcome {
 	outcome := Outcome{Ref: s.ref, Change: p.Change, Why: p.Why}
 	switch record := p.Record; {
 	case !record.Blank():
-		outcome.Repository, outcome.Commit = record.Pull.Repository, record.Pull.HeadSHA
+		outcome.Repository, outcome.Commit = record.Pull.Repository, cmp.Or(record.Allowed().HeadSHA, record.Pull.HeadSHA)
 		outcome.State, outcome.Reason = record.State, record.Reason
 		outcome.Retired = s.app == nil && record.Wanted != nil
 	case s.app == nil:

@@ -14,6 +14,7 @@ import (
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/replica"
 	"github.com/prpod/prpod/internal/repo"
 	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/pkg/kube"
@@ -31,7 +32,6 @@ type Request struct {
 	// OnlyClose does nothing unless GitHub confirms that the PR is closed.
 	OnlyClose bool
 
-	dryRun bool
 	// found adds previews that a resync came across and the configuration does not lead to.
 	found []kube.Ref
 }
@@ -42,6 +42,9 @@ type subject struct {
 	app    *config.App
 	record *preview.Record
 	pods   []preview.Pod
+	// touched and original are as in [plan.Input].
+	touched  *bool
+	original *replica.Copy
 	// blocked says why the preview's name cannot be used.
 	blocked error
 	// inBulk leaves the app's Service to the resync, which sees to it once for all previews.
@@ -76,25 +79,68 @@ func (r *Reconciler) try(ctx context.Context, request Request) ([]Outcome, error
 	if request.OnlyClose && (pull == nil || !pull.Closed) {
 		return nil, errors.Join(errs...)
 	}
+	var in plan.Input
+	if pull != nil {
+		in.Pull = &pull.Pull
+		in.Comments, err = r.readComments(ctx, request.Hint, pull, subjects)
+		errs = append(errs, err, r.readFiles(ctx, pull, subjects))
+	}
 
-	var outcomes []Outcome
-	for _, s := range subjects {
-		if s.blocked != nil {
-			outcomes = append(outcomes, blockedOutcome(s, pull))
-			continue
+	// Side by side, so that one app's slow registry holds up no other.
+	outcomes, failures := make([][]Outcome, len(subjects)), make([]error, len(subjects))
+	r.each(len(subjects), len(subjects), func(i int) {
+		outcomes[i], failures[i] = r.settle(ctx, request, subjects[i], in)
+	})
+	return slices.Concat(outcomes...), errors.Join(append(errs, failures...)...)
+}
+
+// settle plans and applies for one preview, whose input so far is what GitHub said. Getting
+// a place in the queue takes more than one step.
+func (r *Reconciler) settle(ctx context.Context, request Request, s *subject, in plan.Input) (outcomes []Outcome, _ error) {
+	if s.blocked != nil {
+		return []Outcome{blockedOutcome(s, in.Pull)}, nil //nolint:nilerr // the fault is the preview's own
+	}
+	var errs []error
+	if s.app != nil && s.app.Replicate != nil && (in.Pull == nil || !in.Pull.Closed) {
+		var err error
+		s.original, err = r.Replicas.Copy(ctx, s.app.Replicate)
+		errs = append(errs, err)
+	}
+	for range maxTries {
+		p, err := r.plan(ctx, s, in)
+		if errs = append(errs, err); p == nil {
+			break
 		}
-		if err := r.readPods(ctx, s); err != nil {
-			errs = append(errs, err)
-			continue
+		outcome, err := r.apply(ctx, request, s, p)
+		if outcomes, errs = mergeOutcomes(outcomes, []Outcome{outcome}), append(errs, err); err != nil || !p.Again {
+			break
 		}
-		outcome, err := r.apply(ctx, request, s, plan.Make(r.input(s, pull)))
-		outcomes, errs = append(outcomes, outcome), append(errs, err)
+		s.record, in.Comments = p.Record, nil
 	}
 	return outcomes, errors.Join(errs...)
 }
 
+// plan reads the rest of the input. It can return both a plan and an error.
+func (r *Reconciler) plan(ctx context.Context, s *subject, from plan.Input) (_ *plan.Plan, err error) {
+	if err := r.readPods(ctx, s); err != nil {
+		return nil, err
+	}
+	in := r.input(s, from.Pull)
+	if in.Comments = from.Comments; s.app != nil && !s.record.Blank() && s.record.State == preview.Queued && (in.Pull == nil || !in.Pull.Closed) {
+		if in.Line, err = r.readLine(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	p := plan.Make(in)
+	if p.Check != nil {
+		in.Obstacle, err = r.answer(ctx, s, p.Check)
+		p = plan.Make(in)
+	}
+	return &p, err
+}
+
 func (r *Reconciler) input(s *subject, pull *preview.Pull) plan.Input {
-	return plan.Input{App: s.app, Pull: pull, Record: s.record, Pods: s.pods, Now: r.now()}
+	return plan.Input{App: s.app, Pull: pull, Record: s.record, Pods: s.pods, Touched: s.touched, Original: s.original, Now: r.now()}
 }
 
 // readRecords needs a configuration to find the records, but must act on one that was read
@@ -195,6 +241,7 @@ func (r *Reconciler) readPods(ctx context.Context, s *subject) error {
 	if err != nil {
 		return s.failed("listing the Pods", err)
 	}
+	s.pods = nil
 	for i := range objects {
 		s.pods = append(s.pods, preview.ReadPod(&objects[i]))
 	}

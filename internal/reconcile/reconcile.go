@@ -7,11 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/prpod/prpod/internal/feedback"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/replica"
 	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/resources"
 	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/pkg/kube"
 )
@@ -19,10 +23,12 @@ import (
 // Cluster is the observed state. [kube.Client] says what each call promises.
 type Cluster interface {
 	Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap, error)
+	Records(ctx context.Context, ref kube.Ref) ([]corev1.ConfigMap, error)
 	SaveRecord(ctx context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error)
 	DeleteRecord(ctx context.Context, record *corev1.ConfigMap) error
 	Pods(ctx context.Context, ref kube.Ref, current ...string) ([]corev1.Pod, error)
 	CreatePod(ctx context.Context, pod *corev1.Pod) error
+	TryPod(ctx context.Context, pod *corev1.Pod) error
 	DeletePod(ctx context.Context, pod *corev1.Pod) error
 	EnsureService(ctx context.Context, ref kube.Ref) error
 	DeleteService(ctx context.Context, ref kube.Ref) error
@@ -31,9 +37,20 @@ type Cluster interface {
 
 // GitHub is the desired state.
 type GitHub interface {
-	Pull(ctx context.Context, name repo.Name, number int) (*preview.Pull, error)
+	Pull(ctx context.Context, name repo.Name, number int) (*github.Detail, error)
 	OpenPulls(ctx context.Context, name repo.Name) ([]preview.Pull, error)
 	Identify(ctx context.Context, name repo.Name) (github.Identity, error)
+	Files(ctx context.Context, name repo.Name, number int) ([]github.File, error)
+	Comments(ctx context.Context, name repo.Name, number int) ([]github.Comment, error)
+	NewestComments(ctx context.Context, name repo.Name) ([]github.Comment, error)
+	// Anonymous means that nobody's permission can be asked for, so no command counts.
+	Anonymous() bool
+	CanWrite(ctx context.Context, name repo.Name, login string) (bool, error)
+}
+
+// Registry is asked for the images of an app with waitForImage.
+type Registry interface {
+	Has(ctx context.Context, image string) (bool, error)
 }
 
 // Source is the configuration. [source.Source] says what each call promises.
@@ -49,6 +66,14 @@ type Reconciler struct {
 	GitHub  GitHub
 	Source  Source
 	Log     *slog.Logger
+
+	// These three are used only for the apps that ask for them.
+	Registry  Registry
+	Replicas  replica.Reader
+	Resources resources.Client
+	// Feedback is nil when there is no credential to write with.
+	Feedback *feedback.Reporter
+
 	// Clock is time.Now when nil.
 	Clock func() time.Time
 	// Workers is how many PRs of one repository a resync handles at once. At zero, all its
@@ -65,4 +90,17 @@ func (r *Reconciler) now() time.Time {
 		now = r.Clock
 	}
 	return now().UTC().Truncate(time.Millisecond)
+}
+
+func (r *Reconciler) each(count, atOnce int, do func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(max(atOnce, 1))
+	for i := range count {
+		if r.Workers == 0 || count == 1 {
+			do(i)
+			continue
+		}
+		group.Go(func() error { do(i); return nil })
+	}
+	_ = group.Wait() // each keeps its own failure
 }

@@ -9,10 +9,6 @@ import (
 	"github.com/prpod/prpod/internal/summary"
 )
 
-func (o Outcome) wanted() bool {
-	return o.State == preview.Starting || o.State == preview.Ready || o.State == preview.Failed
-}
-
 func (run *resync) note(outcomes []Outcome, err error) {
 	run.fail(err)
 	run.mu.Lock()
@@ -59,7 +55,7 @@ func (run *resync) progress() {
 
 func (run *resync) finish() summary.Summary {
 	s := &run.summary
-	changes := map[plan.Change]*[]summary.Item{plan.Create: &s.Created, plan.Replace: &s.Replaced, plan.Delete: &s.Deleted, plan.Clean: &s.Cleaned}
+	changes := map[plan.Change]*[]summary.Item{plan.Create: &s.Created, plan.Replace: &s.Replaced, plan.Delete: &s.Deleted, plan.Clean: &s.Cleaned, plan.Repair: &s.Repaired}
 	slices.SortStableFunc(run.outcomes, func(a, b Outcome) int { return preview.CompareRefs(a.Ref, b.Ref) })
 	for rest := run.outcomes; len(rest) > 0; {
 		// A preview is met twice after a race, or when its app has changed repository.
@@ -76,7 +72,7 @@ func (run *resync) finish() summary.Summary {
 				Number: o.Ref.Number, Commit: o.Commit, Why: why,
 			})
 		}
-		if o.wanted() {
+		if o.State.Wanted() {
 			s.Previews++
 		}
 		if o.Change != "" {
@@ -87,7 +83,9 @@ func (run *resync) finish() summary.Summary {
 			add(&s.Retired, "its app is not in the configuration: it ends by close or expiry, or now with `prpod remove "+o.Ref.App+"`")
 		case o.State == preview.Failed:
 			add(&s.Failed, o.Reason)
-		case o.Change == "" && (o.State == preview.Skipped || o.State == preview.Expired):
+		case o.State == preview.Waiting, o.State == preview.Queued, o.State == preview.Unapproved:
+			add(&s.Waiting, o.Reason)
+		case o.Change == "" && (o.State == preview.Stopped || o.State == preview.Skipped || o.State == preview.Expired):
 			add(&s.Skipped, o.Reason)
 		}
 	}

@@ -8,14 +8,16 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/replica"
 	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/resources"
 	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/internal/summary"
 	"github.com/prpod/prpod/pkg/kube"
@@ -34,12 +36,19 @@ type Scope struct {
 	Progress func(done, total int)
 }
 
+func (s Scope) has(name repo.Name, number int) bool {
+	return (s.Repository == "" || s.Repository == name) && (s.Number == 0 || s.Number == number)
+}
+
 // resync is one run. Its methods may be called from several goroutines.
 type resync struct {
 	*Reconciler
 	scope    Scope
 	snapshot *source.Snapshot
 	objects  map[kube.Ref]*preview.Objects
+	// resources and originals are what the apps with such keys have in the cluster.
+	resources map[kube.Ref][]resources.Object
+	originals map[*config.App]*replica.Copy
 	// unlisted holds the namespaces of which nothing is known.
 	unlisted []string
 	// partial is true if one of those may yet turn out to hold previews.
@@ -54,7 +63,13 @@ type resync struct {
 // Resync compares all PRs with all previews and repairs each difference. It goes on past
 // whatever fails, and the summary says what did.
 func (r *Reconciler) Resync(ctx context.Context, scope Scope) summary.Summary {
-	run := &resync{Reconciler: r, scope: scope, objects: map[kube.Ref]*preview.Objects{}, summary: summary.New(r.now(), scope.DryRun)}
+	if scope.DryRun {
+		r = r.rehearse()
+	}
+	run := &resync{
+		Reconciler: r, scope: scope, summary: summary.New(r.now(), scope.DryRun),
+		objects: map[kube.Ref]*preview.Objects{}, resources: map[kube.Ref][]resources.Object{}, originals: map[*config.App]*replica.Copy{},
+	}
 	var err error
 	if run.snapshot, err = r.Source.Reload(ctx); err != nil {
 		run.fail(fmt.Errorf("no usable configuration: %w", err))
@@ -68,6 +83,7 @@ func (r *Reconciler) Resync(ctx context.Context, scope Scope) summary.Summary {
 	run.each(len(names), repositoriesAtOnce, func(i int) { run.repository(ctx, names[i]) })
 	if !scope.DryRun {
 		run.tendApps(ctx)
+		run.report(ctx)
 	}
 	return run.finish()
 }
@@ -86,6 +102,14 @@ func (run *resync) readCluster(ctx context.Context) {
 		}
 		for _, objects := range all {
 			run.objects[objects.Ref] = objects
+		}
+	}
+	run.listResources(ctx)
+	for _, app := range run.snapshot.Config.Apps {
+		if app.Replicate != nil && run.scope.has(app.Repository, run.scope.Number) {
+			original, err := run.Replicas.Copy(ctx, app.Replicate)
+			run.fail(err)
+			run.originals[app] = original
 		}
 	}
 }
@@ -129,7 +153,7 @@ func (run *resync) repository(ctx context.Context, name repo.Name) {
 	work := map[int]*pullWork{}
 	of := func(number int) *pullWork {
 		if work[number] == nil {
-			work[number] = &pullWork{request: Request{Hint: hint.Hint{Repository: name, Number: number}, EventID: "resync", dryRun: run.scope.DryRun}}
+			work[number] = &pullWork{request: Request{Hint: hint.Hint{Repository: name, Number: number}, EventID: "resync"}}
 		}
 		return work[number]
 	}
@@ -141,6 +165,7 @@ func (run *resync) repository(ctx context.Context, name repo.Name) {
 	}
 	if run.scope.Number != 0 {
 		run.pass(ctx, of(run.scope.Number).request)
+		run.fillPlaces(ctx, name)
 		return
 	}
 
@@ -150,11 +175,45 @@ func (run *resync) repository(ctx context.Context, name repo.Name) {
 		of(pulls[i].Number).listed = &pulls[i]
 	}
 	run.listed(pulls, len(work))
+	apps := run.snapshot.Config.AppsOf(name)
+	if len(pulls) > 0 && len(apps) > 0 && err == nil && !run.GitHub.Anonymous() {
+		run.findCommands(ctx, name, work)
+	}
+	atOnce := run.Workers
+	if slices.ContainsFunc(apps, func(app *config.App) bool { return app.MaxPreviews > 0 }) {
+		atOnce = 1 // the older PR is first in the queue
+	}
 	numbers := slices.Sorted(maps.Keys(work))
-	run.each(len(numbers), run.Workers, func(i int) {
+	run.each(len(numbers), atOnce, func(i int) {
 		run.pull(ctx, work[numbers[i]], err == nil)
 		run.progress()
 	})
+	run.fillPlaces(ctx, name)
+}
+
+// findCommands is for a comment that left its PR's updated_at as it was, being from the same second.
+func (run *resync) findCommands(ctx context.Context, name repo.Name, work map[int]*pullWork) {
+	comments, err := run.GitHub.NewestComments(ctx, name)
+	run.fail(err)
+	for _, comment := range comments {
+		if w := work[comment.Number]; w != nil && w.listed != nil && comment.Command != "" {
+			w.request.Claim.Comment = max(w.request.Claim.Comment, comment.ID)
+		}
+	}
+}
+
+// fillPlaces comes after the PRs, so that it hands out the places that this resync has freed.
+func (run *resync) fillPlaces(ctx context.Context, name repo.Name) {
+	for _, app := range run.snapshot.Config.AppsOf(name) {
+		if app.MaxPreviews == 0 || slices.Contains(run.unlisted, app.Namespace) {
+			continue
+		}
+		line, err := run.readLine(ctx, &subject{ref: app.Ref(0)})
+		run.fail(err)
+		for _, record := range line.Due(app) {
+			run.pass(ctx, Request{Hint: hint.Hint{Repository: name, Number: record.Pull.Number}, EventID: "resync"})
+		}
+	}
 }
 
 // pull acts on the listing only to create a preview that has nothing yet. The listing is
@@ -168,22 +227,22 @@ func (run *resync) pull(ctx context.Context, work *pullWork, wholeListing bool) 
 	plans := make([]plan.Plan, len(subjects))
 	for i, s := range subjects {
 		plans[i] = plan.Make(run.input(s, work.listed))
-		if differs(s, plans[i], work.listed, wholeListing) {
+		if differs(s, plans[i], work, wholeListing) || run.resourcesDiffer(s) {
 			outcomes := run.pass(ctx, work.request)
-			if work.listed == nil && wholeListing && slices.ContainsFunc(outcomes, Outcome.wanted) {
+			if work.listed == nil && wholeListing && slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.State.Wanted() }) {
 				run.warn(fmt.Sprintf("GitHub's list of the open PRs of %s left some out; each was read by itself", work.request.Repository))
 			}
 			return
 		}
 	}
 	for i, s := range subjects {
-		outcome, err := run.apply(ctx, work.request, s, plans[i])
+		outcome, err := run.apply(ctx, work.request, s, &plans[i])
 		if errors.Is(err, errRaced) {
 			run.pass(ctx, work.request)
 			return
 		}
 		run.note([]Outcome{outcome}, err)
-		if !run.scope.DryRun && plan.Forgettable(run.input(s, nil)) {
+		if plan.Forgettable(run.input(s, nil)) && !run.awaitsFeedback(s) {
 			if err := run.Cluster.DeleteRecord(ctx, s.record.Object); err != nil && !apierrors.IsConflict(err) {
 				run.fail(s.failed("deleting the record", err))
 			}
@@ -196,24 +255,26 @@ func (run *resync) subjects(request Request) []*subject {
 		if objects := run.objects[s.ref]; objects != nil {
 			s.record, s.pods, s.blocked = objects.Record, objects.Pods, objects.Unreadable
 		}
-		s.inBulk = true
+		s.inBulk, s.original = true, run.originals[s.app]
 		return slices.Contains(run.unlisted, s.ref.Namespace) || s.movedOn(request.Repository)
 	})
 }
 
-func differs(s *subject, p plan.Plan, listed *preview.Pull, wholeListing bool) bool {
+func differs(s *subject, p plan.Plan, work *pullWork, wholeListing bool) bool {
+	listed, command := work.listed, work.request.Claim.Comment
 	switch {
+	case listed != nil && plan.NeedsFiles(s.app, listed, s.record):
+		return true
 	case s.record == nil && s.blocked == nil && !preview.AnyLive(s.pods):
-		return false
-	case s.blocked != nil, !p.Empty():
+		// The listing does for a Pod that needs nothing else to be read.
+		return p.Write && (len(p.Start) == 0 || command != 0 || len(s.app.Kinds()) > 0)
+	case s.blocked != nil, !p.Empty(), p.Check != nil:
 		return true
 	case listed != nil:
-		return older(listed, s.record)
-	case !wholeListing:
-		return false // reading each PR instead would be a storm just when GitHub is unwell
+		return older(listed, s.record) || s.app != nil && samePR(listed, s.record) && command > s.record.Commands.Newest
 	}
-	ended := !s.record.Blank() && s.record.Wanted == nil && (s.record.State != preview.Expired || s.app == nil)
-	return !ended
+	// Without the whole listing, reading each PR would be a storm just when GitHub is unwell.
+	return wholeListing && !plan.Settled(s.app, s.record)
 }
 
 func (run *resync) pass(ctx context.Context, request Request) []Outcome {
@@ -226,7 +287,7 @@ func (run *resync) pass(ctx context.Context, request Request) []Outcome {
 // of where a retired app's previews are.
 func (run *resync) tendApps(ctx context.Context) {
 	for _, app := range run.snapshot.Config.Apps {
-		if !slices.ContainsFunc(run.outcomes, func(o Outcome) bool { return o.wanted() && o.Ref == app.Ref(o.Ref.Number) }) {
+		if !slices.ContainsFunc(run.outcomes, func(o Outcome) bool { return o.State.Wanted() && o.Ref == app.Ref(o.Ref.Number) }) {
 			continue
 		}
 		if err := run.Cluster.EnsureService(ctx, app.Ref(0)); errors.Is(err, kube.ErrNameTaken) {
@@ -254,17 +315,4 @@ func (run *resync) tendApps(ctx context.Context) {
 	if len(found)+len(run.snapshot.Retired) > 0 {
 		run.fail(run.Source.Retire(ctx, found))
 	}
-}
-
-func (run *resync) each(count, atOnce int, do func(i int)) {
-	var group errgroup.Group
-	group.SetLimit(max(atOnce, 1))
-	for i := range count {
-		if run.Workers == 0 {
-			do(i)
-			continue
-		}
-		group.Go(func() error { do(i); return nil })
-	}
-	_ = group.Wait() // failures go to the summary
 }

@@ -84,9 +84,21 @@ func statePage(objects *preview.Objects) *page {
 	case preview.Failed:
 		p.status, p.Poll, p.Title, p.Reason = http.StatusServiceUnavailable, 2, "This preview is not running", publicWords(reason)
 		p.Next = "It keeps being tried, and a new commit replaces it. This page moves on by itself once it runs."
+	case preview.Waiting:
+		p.status, p.retryAfter, p.Poll, p.Title, p.Reason = http.StatusServiceUnavailable, 10, 2, "This preview is waiting", publicWords(reason)
+		p.Next = "It starts as soon as it can, and this page then goes on to it by itself."
+	case preview.Queued:
+		p.status, p.retryAfter, p.Title = http.StatusServiceUnavailable, 60, "This preview is in the queue"
+		p.Next = "The app has as many previews as it may. This one starts in its turn, when another ends, and this page then goes on to it by itself."
+	case preview.Unapproved:
+		p.status, p.Title = http.StatusServiceUnavailable, "This preview is waiting for approval"
+		p.Next = "The pull request comes from a fork. It starts once a maintainer approves its commit there, and this page then goes on to it by itself."
+	case preview.Stopped:
+		p.status, p.Title = http.StatusGone, "This preview has been stopped"
+		p.Next = "The comment /preview start on the pull request brings it back."
 	case preview.Expired:
 		p.status, p.Title = http.StatusGone, "This preview has expired"
-		p.Next = "It was removed after a time with no new commit. A push to the pull request brings it back."
+		p.Next = "It was removed after a time with no new commit. A push to the pull request brings it back, and so does the comment /preview start."
 	case preview.Closed:
 		p.status, p.Title = http.StatusGone, "This pull request is closed"
 		p.Next = "Its preview has been removed. Reopening the pull request brings it back."

@@ -175,6 +175,10 @@ func TestPagesForEachState(t *testing.T) {
 	}{
 		{preview.Starting, 503, "2", "is starting"},
 		{preview.Failed, 503, "", "The cluster refused the Pod."},
+		{preview.Waiting, 503, "10", "is waiting"},
+		{preview.Queued, 503, "60", "in the queue"},
+		{preview.Unapproved, 503, "", "waiting for approval"},
+		{preview.Stopped, 410, "", "has been stopped"},
 		{preview.Expired, 410, "", "has expired"},
 		{preview.Closed, 410, "", "is closed"},
 		{preview.Skipped, 404, "", "has no preview"},

@@ -26,6 +26,10 @@ type Summary struct {
 	Deleted  []Item `json:"deleted"`
 	// Cleaned lists the previews whose old Pods were removed.
 	Cleaned []Item `json:"cleaned"`
+	// Repaired lists the previews whose resources were applied or deleted, with no new Pod.
+	Repaired []Item `json:"repaired"`
+	// Waiting lists the previews that wait for an image, a place or an approval.
+	Waiting []Item `json:"waiting"`
 	// Failed lists the previews that fail for a reason of their own.
 	Failed  []Item `json:"failed"`
 	Skipped []Item `json:"skipped"`
@@ -53,13 +57,13 @@ func New(startedAt time.Time, dryRun bool) Summary {
 	return Summary{
 		Version: 1, DryRun: dryRun, StartedAt: startedAt,
 		Created: []Item{}, Replaced: []Item{}, Deleted: []Item{}, Cleaned: []Item{}, Failed: []Item{}, Skipped: []Item{}, Retired: []Item{},
-		Warnings: []string{}, Errors: []string{},
+		Repaired: []Item{}, Waiting: []Item{}, Warnings: []string{}, Errors: []string{},
 	}
 }
 
-// Changes counts the previews whose Pods were changed.
+// Changes counts the previews whose objects were changed.
 func (s Summary) Changes() int {
-	return len(s.Created) + len(s.Replaced) + len(s.Deleted) + len(s.Cleaned)
+	return len(s.Created) + len(s.Replaced) + len(s.Deleted) + len(s.Cleaned) + len(s.Repaired)
 }
 
 // ExitCode is 1 if something could not be read or written, else 2 if a preview is failing.
@@ -76,16 +80,22 @@ func (s Summary) ExitCode() int {
 // Headline is the summary in one line.
 func (s Summary) Headline() string {
 	line := fmt.Sprintf("Resync: %d created, %d replaced, %d deleted", len(s.Created), len(s.Replaced), len(s.Deleted))
-	cleaned := ", %d cleaned up"
+	cleaned, repaired := ", %d cleaned up", ", %d repaired"
 	if s.DryRun {
 		line = fmt.Sprintf("Plan: %d to create, %d to replace, %d to delete", len(s.Created), len(s.Replaced), len(s.Deleted))
-		cleaned = ", %d to clean up"
+		cleaned, repaired = ", %d to clean up", ", %d to repair"
 	}
 	if s.Changes() == 0 && len(s.Errors) == 0 {
 		line = "No changes"
 	}
 	if len(s.Cleaned) > 0 {
 		line += fmt.Sprintf(cleaned, len(s.Cleaned))
+	}
+	if len(s.Repaired) > 0 {
+		line += fmt.Sprintf(repaired, len(s.Repaired))
+	}
+	if len(s.Waiting) > 0 {
+		line += fmt.Sprintf(", %d waiting", len(s.Waiting))
 	}
 	if len(s.Failed) > 0 {
 		line += fmt.Sprintf(", %d failing", len(s.Failed))
@@ -112,6 +122,8 @@ func (s Summary) WriteText(w io.Writer) error {
 	rows("~", "replaced", "replace", s.Replaced)
 	rows("-", "deleted", "delete", s.Deleted)
 	rows("-", "cleaned up", "clean up", s.Cleaned)
+	rows("~", "repaired", "repair", s.Repaired)
+	rows(".", "waiting", "waiting", s.Waiting)
 	rows("!", "failing", "failing", s.Failed)
 	rows("?", "retired", "retired", s.Retired)
 	if s.DryRun {

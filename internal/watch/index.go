@@ -143,6 +143,18 @@ func (x *Index) All() []*preview.Objects {
 	return slices.SortedFunc(maps.Values(x.previews), func(a, b *preview.Objects) int { return preview.CompareRefs(a.Ref, b.Ref) })
 }
 
+// Records lists the records of a preview's app, in no order.
+func (x *Index) Records(ref kube.Ref) (records []*preview.Record) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	for other, objects := range x.previews {
+		if other.Number = ref.Number; other == ref && objects.Record != nil {
+			records = append(records, objects.Record)
+		}
+	}
+	return records
+}
+
 // Ready waits for one namespace, not for all: one that cannot be read must hold up no other.
 func (x *Index) Ready(context.Context) error {
 	x.mu.RLock()

@@ -5,9 +5,13 @@ import (
 	"log/slog"
 
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/feedback"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/queue"
 	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/registry"
+	"github.com/prpod/prpod/internal/replica"
+	"github.com/prpod/prpod/internal/resources"
 	"github.com/prpod/prpod/internal/settings"
 	"github.com/prpod/prpod/pkg/kube"
 )
@@ -39,5 +43,12 @@ func Reconciler(s *settings.Settings, target *cluster.Target, src reconcile.Sour
 	if err != nil {
 		return nil, err
 	}
-	return &reconcile.Reconciler{Cluster: client, GitHub: gitHub, Source: src, Log: log, Workers: resyncWorkers}, nil
+	reconciler := &reconcile.Reconciler{
+		Cluster: client, GitHub: gitHub, Source: src, Log: log, Workers: resyncWorkers,
+		Registry: registry.Client{}, Replicas: replica.Reader{Core: target.Core}, Resources: resources.Client{Core: target.Core},
+	}
+	if !gitHub.Anonymous() {
+		reconciler.Feedback = &feedback.Reporter{GitHub: gitHub, Core: target.Core, Records: client}
+	}
+	return reconciler, nil
 }

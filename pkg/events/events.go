@@ -29,6 +29,7 @@ const (
 	TypeRefresh           = "prpod.refresh"
 	TypeResync            = "prpod.resync"
 	TypePodChanged        = "prpod.pod.changed"
+	TypeFeedbackDue       = "prpod.feedback.due"
 	TypePullRequestPrefix = "com.github.pull_request."
 	TypeCommentPrefix     = "com.github.issue_comment."
 	TypeClosed            = TypePullRequestPrefix + "closed"

@@ -49,6 +49,15 @@ func (c *Client) Record(ctx context.Context, ref Ref) (*corev1.ConfigMap, error)
 	return record, nil
 }
 
+// Records returns, as of one moment, all the records of the preview's app.
+func (c *Client) Records(ctx context.Context, ref Ref) ([]corev1.ConfigMap, error) {
+	list, err := c.core.ConfigMaps(ref.Namespace).List(ctx, metav1.ListOptions{LabelSelector: PreviewSelector(ref.Instance) + "," + LabelApp + "=" + ref.App})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
 // SaveRecord creates the record if it has no resourceVersion, and updates it otherwise.
 func (c *Client) SaveRecord(ctx context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error) {
 	if record.ResourceVersion == "" {
@@ -67,7 +76,7 @@ func (c *Client) DeleteRecord(ctx context.Context, record *corev1.ConfigMap) err
 // proportion to all the Pods in the namespace.
 func (c *Client) Pods(ctx context.Context, ref Ref, current ...string) ([]corev1.Pod, error) {
 	api := c.core.Pods(ref.Namespace)
-	list, err := api.List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(ref.Labels()), ResourceVersion: "0"})
+	list, err := api.List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(ref.Labels()) + ",!" + LabelResource, ResourceVersion: "0"})
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +104,12 @@ func (c *Client) CreatePod(ctx context.Context, pod *corev1.Pod) error {
 			return fmt.Errorf("Pod %s/%s: %w", pod.Namespace, pod.Name, ErrNameTaken) //nolint:staticcheck // Pod is a kind
 		}
 	}
+	return err
+}
+
+// TryPod asks whether the server would take a Pod, and creates nothing.
+func (c *Client) TryPod(ctx context.Context, pod *corev1.Pod) error {
+	_, err := c.core.Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return err
 }
 
@@ -146,7 +161,7 @@ func (c *Client) service(ctx context.Context, ref Ref) (*corev1.Service, error) 
 // List returns all of an installation's records and Pods in a namespace. The Pods are read
 // after the records, and both afresh.
 func (c *Client) List(ctx context.Context, instance, namespace string) ([]corev1.ConfigMap, []corev1.Pod, error) {
-	options := metav1.ListOptions{LabelSelector: Selector(instance) + "," + LabelPR}
+	options := metav1.ListOptions{LabelSelector: PreviewSelector(instance)}
 	records, err := c.core.ConfigMaps(namespace).List(ctx, options)
 	if err != nil {
 		return nil, nil, err

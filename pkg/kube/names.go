@@ -18,6 +18,10 @@ const (
 	LabelPR        = "prpod/pr"
 	LabelSHA       = "prpod/sha"
 
+	// LabelResource is on the objects that an app's resources make. A Pod or a ConfigMap
+	// that has it is not the preview's own Pod or record.
+	LabelResource = "prpod/resource"
+
 	// ManagedBy is the value of [LabelManagedBy].
 	ManagedBy = "prpod"
 )
@@ -79,4 +83,9 @@ func ParseName(name string) (app string, number int, ok bool) {
 // Selector is the label selector for all objects of one installation.
 func Selector(instance string) string {
 	return LabelManagedBy + "=" + ManagedBy + "," + LabelInstance + "=" + instance
+}
+
+// PreviewSelector is the label selector for one installation's records and their Pods.
+func PreviewSelector(instance string) string {
+	return Selector(instance) + "," + LabelPR + ",!" + LabelResource
 }

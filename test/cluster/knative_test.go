@@ -152,6 +152,12 @@ func TestClusterPluginResyncsFromZero(t *testing.T) {
 	}
 }
 
+func TestClusterWhatRuns(t *testing.T) {
+	install(t, "deploy")
+	t.Run("an image that comes a minute late", imageThatComesLate)
+	t.Run("a replicated Deployment", replicatedDeployment)
+}
+
 func TestClusterTenPushesUnderLoadFailNoRequest(t *testing.T) {
 	install(t, "deploy")
 	// The second app differs only in having the default probe switched off.

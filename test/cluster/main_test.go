@@ -113,15 +113,21 @@ func startGitHub() error {
 	world.github.Client = world.inside
 
 	// A PR's title is the version that its container answers.
-	app := func(name, delay, metadata, spec string) string {
+	app := func(name, delay, metadata, spec string, keys ...string) string {
 		world.repositories[name] = world.github.AddRepository("acme/" + name)
-		return fmt.Sprintf(`- {name: %[1]s, repository: acme/%[1]s, pod: {metadata: {%s}, spec: {%s containers: [{name: app, image: %q,
-    ports: [{containerPort: 8080}], env: [{name: VERSION, value: "{{ .title }}"}, {name: DELAY, value: %s}]}]}}}`+"\n", name, metadata, spec, world.image, delay)
+		return fmt.Sprintf(`- {name: %[1]s, repository: acme/%[1]s, %s pod: {metadata: {%s}, spec: {%s containers: [{name: app, image: %q,
+    ports: [{containerPort: 8080}], env: [{name: VERSION, value: "{{ .title }}"}, {name: DELAY, value: %s}]}]}}}`+"\n", name, strings.Join(keys, ""), metadata, spec, world.image, delay)
 	}
 	const head = "apiVersion: prpod/v1\nurl: http://previews.test\napps:\n"
-	installed := head + app("web", "0s", "", "") + app("slow", "3s", "", "") +
-		app("unprobed", "3s", `annotations: {prpod/default-probe: "false"}`, "") +
-		app("gated", "0s", "", "schedulingGates: [{name: example.com/never}],") // its Pods cost the node nothing
+	const silent = "feedback: {comment: false, deployment: false},"
+	installed := head + app("web", "0s", "", "") + app("slow", "3s", "", "", silent) +
+		app("unprobed", "3s", `annotations: {prpod/default-probe: "false"}`, "", silent) +
+		app("gated", "0s", "", "schedulingGates: [{name: example.com/never}],", silent) + // its Pods cost the node nothing
+		strings.Replace(app("late", "0s", "", "", "waitForImage: true,"), world.image, lateImage("{{ .head_sha }}"), 1) +
+		fmt.Sprintf(`- {name: copy, repository: acme/copy, replicate: {deployment: previews/shop, allowSecrets: [shop], images: {app: %q}},
+    resources: [{apiVersion: v1, kind: Service, metadata: {name: "{{ .name }}"}, spec: {selector: {prpod/app: copy, prpod/pr: "{{ .number }}"}, ports: [{port: 8080}]}}]}`,
+			world.image) + "\n"
+	world.repositories["copy"] = world.github.AddRepository("acme/copy")
 	laptop := strings.Replace(head, "previews.test", "localhost", 1) + strings.Replace(app("laptop", "0s", "", ""), "pod:", "namespace: "+scratch+", pod:", 1)
 	return errors.Join(
 		os.WriteFile(filepath.Join(world.dir, "installed.yaml"), []byte(installed), 0o600),

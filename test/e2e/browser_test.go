@@ -179,7 +179,26 @@ func TestTheWaitingPageMovesOnByItself(t *testing.T) {
 	in.deliver(r.web.Reopen(1))
 	b.shows("has expired")
 	b.look("expired")
+
+	r.web.Permit("maintainer", "write")
+	in.deliver(r.web.Say(1, "maintainer", "/preview stop"))
+	b.shows("has been stopped")
+	b.look("stopped")
+	images := "pod: {spec: {containers: [{name: a, image: '127.0.0.1:1/web:{{ .head_sha }}'}]}}"
+	r.configure(app("web", "acme/web", "maxPreviews: 1", "forks: approve", "waitForImage: true", images))
+	in.deliver(r.web.Open())
+	r.awaitState("web-pr-2", preview.Waiting, "")
+	fork := in.deliver(r.web.Edit(1, "edited", fromAFork), r.web.Say(1, "maintainer", "/preview start"))
+	b.shows("waiting for approval")
+	b.look("unapproved")
+	in.deliver(r.web.Say(1, "maintainer", "/preview approve "+fork.SHA))
+	b.shows("in the queue")
+	b.look("queued")
+	in.deliver(r.web.Close(2))
+	b.shows("registry cannot be asked")
+	b.look("waiting")
 	r.configure(app("web", "acme/web"))
+	r.web.Edit(1, "edited", func(pr *fakegithub.PR) { pr.Fork = false })
 	b.shows("PR 1 at " + in.deliver(r.web.Push(1)).SHA)
 }
 

@@ -42,6 +42,7 @@ type rig struct {
 	// podStatus decides about a Pod by its head SHA. One that is not in it turns ready.
 	podStatus sync.Map
 	api       *apiProxy
+	registry  *privateRegistry
 	variables []string
 }
 
@@ -132,7 +133,7 @@ func (r *rig) startAPIProxy() *apiProxy {
 		if forbidden := api.forbidden.Load(); forbidden != nil && strings.HasPrefix(request.Method+" "+request.URL.Path, *forbidden) {
 			request.Header.Set("Impersonate-User", "nobody")
 		}
-		if request.Method != http.MethodGet {
+		if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
 			api.writes.Add(1)
 		}
 		proxy.ServeHTTP(w, request)
@@ -150,7 +151,7 @@ func (a *apiProxy) cut() {
 // pods lists an app's Pods that have not been deleted. Number zero is for all its PRs.
 func (r *rig) pods(app string, number int) []corev1.Pod {
 	r.Helper()
-	selector := kube.Selector("default") + "," + kube.LabelApp + "=" + app
+	selector := kube.PreviewSelector("default") + "," + kube.LabelApp + "=" + app
 	if number != 0 {
 		selector += fmt.Sprint(",", kube.LabelPR, "=", number)
 	}

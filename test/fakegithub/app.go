@@ -73,3 +73,19 @@ func (s *Server) createToken(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"token":%q,"expires_at":%q}`, token, end.UTC().Format(time.RFC3339))
 	}
 }
+
+func (s *Server) getApp(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.fromApp(w, r) {
+		fmt.Fprintf(w, `{"id":%s,"slug":%q}`, AppID, strings.TrimSuffix(AppUser, "[bot]"))
+	}
+}
+
+func (s *Server) getUser(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Authorization") != "Bearer "+Token {
+		message(w, http.StatusForbidden, "Resource not accessible by integration")
+		return
+	}
+	fmt.Fprint(w, s.userJSON(TokenUser))
+}

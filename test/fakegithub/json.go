@@ -62,7 +62,7 @@ func (s *Server) pullJSON(r identity, pr *PR, whole bool) string {
 	}
 	details := ""
 	if whole {
-		details = fmt.Sprintf(`"merged":false,"mergeable":true,"mergeable_state":"clean","comments":%d,"commits":1,"changed_files":1,`, pr.Comments)
+		details = fmt.Sprintf(`"merged":false,"mergeable":true,"mergeable_state":"clean","comments":%d,"commits":1,"changed_files":%d,`, pr.Comments, len(pr.Files))
 	}
 	user := s.userJSON(pr.Author)
 	return fmt.Sprintf(`{"id":%d,"number":%d,"state":%q,"locked":false,"title":%s,"user":%s,"body":%q,"draft":%t,`+

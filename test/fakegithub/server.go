@@ -44,10 +44,16 @@ type Server struct {
 	// tokens maps each installation token to its end.
 	tokens    map[string]time.Time
 	tokenLife time.Duration
+
+	ids     int64
+	denied  []string
+	created []time.Time
+	deliver func(Change)
 }
 
 // Request is one call that the server has answered.
 type Request struct {
+	Method string
 	// Path has no /api/v3, and no query.
 	Path   string
 	Status int
@@ -63,12 +69,29 @@ func StartOn(listener net.Listener) *Server {
 		mux: http.NewServeMux(), used: map[string]int{}, limit: hourlyQuota, reset: time.Now().Add(time.Hour),
 		tokens: map[string]time.Time{}, tokenLife: time.Hour,
 	}
-	for _, prefix := range []string{"GET /repos/{owner}/{repo}", "GET /repositories/{id}"} {
-		s.mux.Handle(prefix, s.metered(s.getRepository))
-		s.mux.Handle(prefix+"/pulls", s.metered(s.listPulls))
-		s.mux.Handle(prefix+"/pulls/{number}", s.metered(s.getPull))
-		s.mux.HandleFunc(prefix+"/installation", s.getInstallation)
+	for route, handler := range map[string]http.HandlerFunc{
+		"GET ":                                      s.metered(s.getRepository),
+		"GET /installation":                         s.getInstallation,
+		"GET /pulls":                                s.metered(s.listPulls),
+		"GET /pulls/{number}":                       s.metered(s.getPull),
+		"GET /pulls/{number}/files":                 s.metered(s.listFiles),
+		"GET /collaborators/{login}/permission":     s.metered(s.getPermission),
+		"GET /issues/comments":                      s.metered(s.listComments),
+		"GET /issues/{number}/comments":             s.metered(s.listComments),
+		"POST /issues/{number}/comments":            s.guarded("pull_requests", s.putComment),
+		"PATCH /issues/comments/{comment}":          s.guarded("pull_requests", s.putComment),
+		"POST /issues/comments/{comment}/reactions": s.guarded("issues", s.react),
+		"GET /deployments":                          s.metered(s.listDeployments),
+		"POST /deployments":                         s.guarded("deployments", s.createDeployment),
+		"GET /deployments/{deployment}/statuses":    s.metered(s.listStatuses),
+		"POST /deployments/{deployment}/statuses":   s.guarded("deployments", s.createStatus),
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		s.mux.Handle(method+" /repos/{owner}/{repo}"+path, handler)
+		s.mux.Handle(method+" /repositories/{id}"+path, handler)
 	}
+	s.mux.HandleFunc("GET /user", s.getUser)
+	s.mux.HandleFunc("GET /app", s.getApp)
 	s.mux.HandleFunc("POST /app/installations/{id}/access_tokens", s.createToken)
 	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	if listener != nil {
@@ -98,7 +121,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	// Noted before it is sent, so that a caller who has the reply finds it in the list.
 	s.mu.Lock()
-	s.requests = append(s.requests, Request{Path: r.URL.Path, Status: reply.Code, At: time.Now()})
+	s.requests = append(s.requests, Request{Method: r.Method, Path: r.URL.Path, Status: reply.Code, At: time.Now()})
 	s.mu.Unlock()
 	for name, values := range reply.Header() {
 		w.Header()[name] = values
@@ -202,60 +225,6 @@ func (s *Server) find(r *http.Request) (_ *Repository, moved string) {
 		}
 	}
 	return nil, ""
-}
-
-func (s *Server) getRepository(_ http.Header, _ *http.Request, repository *Repository) []byte {
-	return []byte(s.repositoryJSON(repository.identity()))
-}
-
-func (s *Server) getPull(_ http.Header, r *http.Request, repository *Repository) []byte {
-	number, _ := strconv.Atoi(r.PathValue("number"))
-	if pr := repository.visible(number); pr != nil {
-		return []byte(s.pullJSON(repository.identity(), pr, true))
-	}
-	return nil
-}
-
-func (s *Server) listPulls(header http.Header, r *http.Request, repository *Repository) []byte {
-	query := r.URL.Query()
-	var prs []*PR
-	for number := range len(repository.prs) {
-		pr := repository.visible(number + 1)
-		if pr != nil && (query.Get("state") == "all" || pr.Closed == (query.Get("state") == "closed")) {
-			prs = append(prs, pr)
-		}
-	}
-	if query.Get("direction") != "asc" {
-		slices.Reverse(prs)
-	}
-	page, _ := strconv.Atoi(query.Get("page"))
-	size, _ := strconv.Atoi(query.Get("per_page"))
-	if page = max(page, 1); size < 1 {
-		size = 30
-	}
-	size = min(size, 100)
-
-	var links []string
-	link := func(rel string, page int) {
-		query.Set("page", strconv.Itoa(page))
-		links = append(links, fmt.Sprintf(`<%s/api/v3/repositories/%d/pulls?%s>; rel=%q`, s.URL, repository.id, query.Encode(), rel))
-	}
-	if last := (len(prs) + size - 1) / size; page < last {
-		link("next", page+1)
-		link("last", last)
-	}
-	if page > 1 {
-		link("prev", page-1)
-		link("first", 1)
-	}
-	if len(links) > 0 {
-		header.Set("Link", strings.Join(links, ", "))
-	}
-	var items []string
-	for _, pr := range prs[min((page-1)*size, len(prs)):min(page*size, len(prs))] {
-		items = append(items, s.pullJSON(repository.identity(), pr, false))
-	}
-	return []byte("[" + strings.Join(items, ",") + "]")
 }
 
 func message(w http.ResponseWriter, status int, text string) {

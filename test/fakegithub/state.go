@@ -17,7 +17,9 @@ type PR struct {
 	Title, Author, Branch, Base string
 	SHA                         string
 	Labels                      []string
-	Closed, Draft               bool
+	// Files are those that it changes. A renamed one is "old => new".
+	Files                 []string
+	Closed, Draft, Locked bool
 	// Fork puts the head in another repository. With ForkDeleted, that one is gone.
 	Fork, ForkDeleted    bool
 	Comments             int
@@ -35,6 +37,10 @@ type Repository struct {
 	commits     int
 	// frozen is what reads show of a lagging PR. A nil entry reads as 404.
 	frozen map[int]*PR
+
+	comments    []*Comment
+	deployments []*Deployment
+	permissions map[string]string
 }
 
 // Change is a PR just after something happened to it. Nobody hears of it unless it is delivered.
@@ -42,7 +48,9 @@ type Change struct {
 	PR
 	Event, Action string
 	GUID          string
-	repository    identity
+	// Comment is set for an issue_comment.
+	Comment    Comment
+	repository identity
 }
 
 type identity struct {
@@ -54,7 +62,7 @@ type identity struct {
 func (s *Server) AddRepository(name string) *Repository {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := &Repository{server: s, id: int64(1000 + len(s.repositories)), name: name, frozen: map[int]*PR{}}
+	r := &Repository{server: s, id: int64(1000 + len(s.repositories)), name: name, frozen: map[int]*PR{}, permissions: map[string]string{TokenUser: "admin"}}
 	s.repositories = append(s.repositories, r)
 	return r
 }
@@ -66,7 +74,7 @@ func (r *Repository) Open(edits ...func(*PR)) Change {
 	number := len(r.prs) + 1
 	pr := PR{
 		Number: number, Title: fmt.Sprint("Change ", number), Author: "octocat", Branch: fmt.Sprint("change-", number), Base: "main",
-		SHA: r.newCommit(), CreatedAt: r.server.now(),
+		Files: []string{"README.md"}, SHA: r.newCommit(), CreatedAt: r.server.now(),
 	}
 	for _, edit := range edits {
 		edit(&pr)
@@ -93,13 +101,6 @@ func (r *Repository) Close(number int) Change {
 // Reopen opens the PR again.
 func (r *Repository) Reopen(number int) Change {
 	return r.Edit(number, "reopened", func(pr *PR) { pr.Closed = false })
-}
-
-// Comment adds a comment, which moves the PR's updated_at.
-func (r *Repository) Comment(number int) Change {
-	change := r.Edit(number, "created", func(pr *PR) { pr.Comments++ })
-	change.Event = "issue_comment"
-	return change
 }
 
 // Edit makes any change, under the action that GitHub would report.
@@ -177,8 +178,11 @@ func (r *Repository) visible(number int) *PR {
 func (s *Server) now() time.Time { return time.Now().Add(s.skipped).UTC().Truncate(time.Second) }
 
 // Tick moves the PRs' clock on, so that the next change does not tie with the last.
-func (s *Server) Tick() {
+func (s *Server) Tick() { s.Skip(time.Second) }
+
+// Skip moves the clock of the PRs, and of the limits on writes.
+func (s *Server) Skip(d time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.skipped += time.Second
+	s.skipped += d
 }

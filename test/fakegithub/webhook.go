@@ -23,7 +23,7 @@ func Sign(secret string, body []byte) string {
 func (s *Server) Payload(c Change) []byte {
 	about := fmt.Sprintf(`"number":%d,"pull_request":%s`, c.Number, s.pullJSON(c.repository, &c.PR, true))
 	if c.Event == "issue_comment" {
-		about = fmt.Sprintf(`"issue":{"number":%d,"pull_request":{"url":"%s/pulls/%[1]d"}},"comment":{"id":%[3]d,"body":"Looks good"}`, c.Number, s.URL, c.Comments)
+		about = fmt.Sprintf(`"issue":{"number":%d,"pull_request":{"url":"%s/pulls/%[1]d"}},"comment":%[3]s`, c.Number, s.URL, s.commentJSON(c.repository, &c.Comment))
 	}
 	return fmt.Appendf(nil, `{"action":%q,%s,"repository":%s,"sender":%s}`, c.Action, about, s.repositoryJSON(c.repository), s.userJSON(c.Author))
 }

@@ -64,6 +64,19 @@ func (c *Cluster) Record(_ context.Context, ref kube.Ref) (*corev1.ConfigMap, er
 	return nil, nil
 }
 
+// Records never lags.
+func (c *Cluster) Records(_ context.Context, app kube.Ref) (records []corev1.ConfigMap, _ error) {
+	for _, record := range c.records {
+		if record.Labels[kube.LabelApp] == app.App {
+			records = append(records, *record)
+		}
+	}
+	return records, nil
+}
+
+// TryPod refuses nothing.
+func (c *Cluster) TryPod(context.Context, *corev1.Pod) error { return nil }
+
 // SaveRecord creates or updates.
 func (c *Cluster) SaveRecord(_ context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error) {
 	record = record.DeepCopy()

@@ -97,6 +97,8 @@ func (k *worker) judgeCreate(pod *corev1.Pod) {
 	switch {
 	case k.event.function == hint.Closed:
 		k.fail("pr-closed created %s", pod.Name)
+	case k.versions[ref.Number-1][0].Fork && len(k.ordered(ref.Number, "/preview approve "+pod.Labels[kube.LabelSHA])) == 0:
+		k.fail("%s runs a fork's commit that nobody approved", pod.Name)
 	case from.Before(k.closedAt[ref]) && !k.factsOf(ref).meddled:
 		k.fail("%s was made from a state before a close that had been handled", pod.Name)
 	case k.snapshot().Config.App(ref.App).Recreate && len(k.objects(ref, k.pods).Pods) > 1:
@@ -115,6 +117,8 @@ func (k *worker) judgeDelete(object *corev1.Pod) {
 	ended := slices.ContainsFunc(history, func(v preview.Pull) bool {
 		return unwanted(v) && (!v.UpdatedAt.Before(from) || k.factsOf(ref).meddled)
 	})
+	// With its record, a preview loses its place, and an approval that has since been edited.
+	ended = ended || k.rules && (len(k.ordered(ref.Number, "/preview stop")) > 0 || k.factsOf(ref).meddled)
 	successorWasKilled := slices.ContainsFunc(k.sawReady, func(uid types.UID) bool { return uid != pod.UID && k.podFacts[uid].killed })
 	if !ended && !successorWasKilled && !k.mayExpire(ref.Number, pod.SHA) {
 		k.fail("%s, the last ready Pod, was deleted with no reason", pod.Name)
@@ -140,8 +144,11 @@ func (w *world) settled(ref kube.Ref) error {
 		return nil
 	}
 	head, record, ready := history[len(history)-1], cmp.Or(objects.Record, &preview.Record{}), preview.ReadyPods(nil, objects.Pods)
+	if w.rules {
+		head.HeadSHA = w.allowed(ref, head, record)
+	}
 	expired := record.State == preview.Expired && w.mayExpire(ref.Number, head.HeadSHA)
-	if unwanted(head) || expired {
+	if unwanted(head) || expired || head.HeadSHA == "" {
 		if len(objects.Pods) > 0 {
 			return fmt.Errorf("should have no Pod, and has %s", objects.Pods[0].Name)
 		}

@@ -136,7 +136,7 @@ func TestHistories(t *testing.T) {
 }
 
 func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
-	for _, off := range []safeguard{generations, pinnedDeletes, closedRecord, noGoingBack, unwantedPodEvents} {
+	for _, off := range []safeguard{generations, pinnedDeletes, closedRecord, noGoingBack, unwantedPodEvents, countingTheQueue, askingPermission} {
 		found := search(20_000, off)
 		if found == 0 || play(found, "", false).broken != nil {
 			t.Errorf("no history fails only for lack of %s", off)

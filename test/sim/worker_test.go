@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +24,7 @@ import (
 	"github.com/prpod/prpod/pkg/kube"
 )
 
-// safeguard is one of the five defences against races. A worker can undo one from outside
+// safeguard is one of the defences against races, or against strangers. A worker can undo one from outside
 // the product, by changing what passes between the reconcile and the world.
 type safeguard string
 
@@ -33,6 +34,8 @@ const (
 	closedRecord      safeguard = "the closed record"
 	noGoingBack       safeguard = "no going back"
 	unwantedPodEvents safeguard = "events for unwanted Pods"
+	countingTheQueue  safeguard = "counting the queue"
+	askingPermission  safeguard = "asking for permission"
 )
 
 var errFault = errors.New("a fault")
@@ -158,7 +161,7 @@ func (k *worker) visible(number int) *preview.Pull {
 	return &pull
 }
 
-func (k *worker) Pull(_ context.Context, _ repo.Name, number int) (*preview.Pull, error) {
+func (k *worker) Pull(_ context.Context, _ repo.Name, number int) (*github.Detail, error) {
 	if k.turn() != nil || k.fault(0.05) {
 		return nil, errFault
 	}
@@ -166,7 +169,13 @@ func (k *worker) Pull(_ context.Context, _ repo.Name, number int) (*preview.Pull
 		return nil, github.ErrNotFound
 	}
 	k.say("reads %s", describe(k.read))
-	return k.read, nil
+	detail := &github.Detail{Pull: *k.read}
+	for _, c := range k.comments {
+		if version, _ := strconv.Atoi(k.read.Title); c.Number == number && c.version <= version {
+			detail.Comments++
+		}
+	}
+	return detail, nil
 }
 
 func (k *worker) OpenPulls(context.Context, repo.Name) (pulls []preview.Pull, _ error) {
@@ -193,6 +202,20 @@ func (k *worker) Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap, e
 	return object, err
 }
 
+func (k *worker) Records(ctx context.Context, ref kube.Ref) ([]corev1.ConfigMap, error) {
+	if err := k.turn(); err != nil {
+		return nil, err
+	}
+	records, err := k.Cluster.Records(ctx, ref)
+	if k.off == countingTheQueue {
+		records = slices.DeleteFunc(records, func(object corev1.ConfigMap) bool {
+			record, _ := preview.DecodeRecord(&object)
+			return record.State == preview.Queued && object.Name != ref.Name()
+		})
+	}
+	return records, err
+}
+
 func (k *worker) SaveRecord(ctx context.Context, object *corev1.ConfigMap) (*corev1.ConfigMap, error) {
 	if err := k.turn(); err != nil {
 		return nil, err
@@ -208,6 +231,7 @@ func (k *worker) SaveRecord(ctx context.Context, object *corev1.ConfigMap) (*cor
 	if err == nil {
 		record.Object, k.known[ref] = saved, record
 		k.judgeSave(ref, before, record)
+		k.judgeRules(ref, before, record)
 	}
 	return saved, k.wrote(err)
 }

@@ -28,15 +28,17 @@ const (
 	longestLag = 30 * time.Minute
 )
 
-// configurations holds two editions each of: one app, and that app with a second under Recreate.
-var configurations = sync.OnceValue(func() (all [2][2]*source.Snapshot) {
+// configurations holds two editions each of: one app, that app with a second under Recreate,
+// and one app with a cap and forks.
+var configurations = sync.OnceValue(func() (all [3][2]*source.Snapshot) {
 	const app = `
-- {name: %s, repository: acme/web, strategy: %s, filter: {excludeLabels: [skip]},
+- {name: %s, repository: acme/web, %s, filter: {excludeLabels: [skip]},
    pod: {spec: {containers: [{name: app, image: "edition-%d:{{ .head_sha }}"}]}}}`
 	for edition := range 2 {
-		text := "apiVersion: prpod/v1\napps:" + fmt.Sprintf(app, "web", "RollingUpdate", edition)
-		for apps, text := range []string{text, text + fmt.Sprintf(app, "db", "Recreate", edition)} {
-			cfg, err := config.Parse("prpod.yaml", []byte(text), nil)
+		web := fmt.Sprintf(app, "web", "strategy: RollingUpdate", edition)
+		capped := fmt.Sprintf(app, "web", fmt.Sprint("forks: approve, maxPreviews: ", places), edition)
+		for apps, text := range []string{web, web + fmt.Sprintf(app, "db", "strategy: Recreate", edition), capped} {
+			cfg, err := config.Parse("prpod.yaml", []byte("apiVersion: prpod/v1\napps:"+text), nil)
 			if err != nil {
 				panic(err)
 			}
@@ -55,13 +57,16 @@ type world struct {
 
 	// What this history is like. With noNATS there is only resync.
 	lossy, ties, noNATS, quiet bool
-	editions                   [2]*source.Snapshot
-	edition                    int
+	// rules adds forks, /preview commands, and more PRs than there are places.
+	rules    bool
+	editions [2]*source.Snapshot
+	edition  int
 	// pace thins out the PR changes. A backlog of events would mend what a race left behind.
 	pace float64
 
 	// versions holds every state that each PR has had. A version's title is its index.
 	versions [][]preview.Pull
+	comments []comment
 	commits  int
 	events   []event
 	workers  []*worker
@@ -84,10 +89,13 @@ func newWorld(seed uint64, off safeguard, traced bool) *world {
 	w.pace = []float64{1, 0.4, 0.2}[w.random.IntN(3)]
 	w.editions = configurations()[w.random.IntN(3)/2]
 	w.versions = make([][]preview.Pull, 1+w.random.IntN(4)/3)
+	if w.rules = seed%5 == 0 || seed%7 == 0; w.rules {
+		w.editions, w.versions, w.pace = configurations()[2], make([][]preview.Pull, places+1+w.random.IntN(2)), 1
+	}
 	w.raised, w.hadRecord = map[kube.Ref]int{}, map[kube.Ref]bool{}
 	w.facts, w.podFacts = map[kube.Ref]*facts{}, map[types.UID]*podFacts{}
 	if traced {
-		w.trace = []string{fmt.Sprintf("lossy=%t ties=%t noNATS=%t", w.lossy, w.ties, w.noNATS)}
+		w.trace = []string{fmt.Sprintf("lossy=%t ties=%t noNATS=%t rules=%t", w.lossy, w.ties, w.noNATS, w.rules)}
 	}
 	return w
 }
@@ -160,14 +168,16 @@ func (w *world) changePR() {
 	}
 	at := w.random.IntN(len(w.versions))
 	history := w.versions[at]
-	pull := preview.Pull{Repository: repository, RepositoryID: 1, Number: at + 1}
+	pull := preview.Pull{Repository: repository, RepositoryID: 1, Number: at + 1, Fork: w.rules && at%3 == 0}
 	if len(history) > 0 {
 		pull = history[len(history)-1]
 	}
-	function := hint.Opened
+	function, commented := hint.Opened, false
 	switch n := w.random.IntN(20); {
 	case pull.Closed:
 		pull.Closed = false
+	case w.rules && len(history) > 0 && w.chance(map[bool]float64{true: 0.6, false: 0.3}[pull.Fork]):
+		commented = true
 	case len(history) == 0, n < 9:
 		w.commits++
 		pull.HeadSHA = fmt.Sprintf("%s%04d%033d", []string{"bad", "aaa", "bbb", "ccc"}[w.random.IntN(4)], w.commits, 0)
@@ -181,10 +191,12 @@ func (w *world) changePR() {
 		pull.Labels = []string{"skip"}
 	} // or else a comment, which moves only the time
 	pull.UpdatedAt, pull.Title = w.now, strconv.Itoa(len(history))
+	claim := hint.Claim{UpdatedAt: pull.UpdatedAt, HeadSHA: pull.HeadSHA, Closed: pull.Closed}
+	if commented {
+		claim = w.say(pull)
+	}
 	w.versions[at] = append(history, pull)
 	w.note("GitHub: %s", describe(&pull))
-
-	claim := hint.Claim{UpdatedAt: pull.UpdatedAt, HeadSHA: pull.HeadSHA, Closed: pull.Closed}
 	w.publish(event{function: function, Hint: hint.Hint{Repository: repository, Number: pull.Number, Claim: claim}})
 }
 
@@ -294,16 +306,29 @@ func (w *world) objects(ref kube.Ref, pods []*corev1.Pod) *preview.Objects {
 	return objects
 }
 
+func (w *world) line(ref kube.Ref) (line plan.Line) {
+	for _, object := range w.records {
+		if record, _ := preview.DecodeRecord(object); object.Labels[kube.LabelApp] == ref.App {
+			line = append(line, record)
+		}
+	}
+	return line
+}
+
 func (w *world) watch() {
 	for _, ref := range w.refs() {
 		if w.noNATS || w.raised[ref] == w.version && !w.quiet {
 			continue
 		}
 		objects := w.objects(ref, w.cached())
-		needed, _ := plan.Attention(w.snapshot().Config, objects, w.now)
+		var line plan.Line
+		if w.rules {
+			line = w.line(ref)
+		}
+		needed := plan.Attention(w.snapshot().Config, objects, line, w.now).Pass
 		if needed && w.off == unwantedPodEvents {
 			objects.Pods = slices.DeleteFunc(objects.Pods, func(pod preview.Pod) bool { return !slices.Contains(objects.Record.PodNames(), pod.Name) })
-			needed, _ = plan.Attention(w.snapshot().Config, objects, w.now)
+			needed = plan.Attention(w.snapshot().Config, objects, line, w.now).Pass
 		}
 		if needed || w.hadRecord[ref] && objects.Record == nil {
 			w.raised[ref] = w.version

@@ -31,6 +31,11 @@ func main() {
 		if r.URL.Path == "/slow" {
 			time.Sleep(2 * time.Second)
 		}
+		if r.URL.Path == "/hostname" {
+			name, _ := os.Hostname()
+			fmt.Fprint(w, name)
+			return
+		}
 		fmt.Fprint(w, version)
 	})}
 	log.Fatal(server.ListenAndServe())

@@ -23,6 +23,7 @@ spec:
     - exact: {type: dev.knative.source.github.pull_request}
     - exact: {type: prpod.refresh}
     - exact: {type: prpod.pod.changed}
+    - exact: {type: prpod.feedback.due}
   subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: pr-opened}}
   delivery: {retry: 8, backoffPolicy: exponential, backoffDelay: PT1S}
 ---

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/prpod/prpod/internal/command"
+	"github.com/prpod/prpod/internal/explain"
+	"github.com/prpod/prpod/internal/source"
+)
+
+func (e *env) explainCommand() *cobra.Command {
+	var format command.Format
+	cmd := &cobra.Command{
+		Use: "explain APP PR", Short: "Say why a PR has the preview that it has, or none; change nothing", Args: cobra.ExactArgs(2),
+		Example: "  prpod explain web 12",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			number, err := prNumber(cmd, args)
+			if err != nil {
+				return err
+			}
+			s, err := e.open(cmd, source.Follow)
+			if err != nil {
+				return err
+			}
+			app := s.snapshot.Config.App(args[0])
+			if app == nil {
+				var names []string
+				for _, app := range s.snapshot.Config.Apps {
+					names = append(names, app.Name)
+				}
+				return fmt.Errorf("the configuration has no app %.60q: name one of %s", args[0], strings.Join(names, ", "))
+			}
+			reconciler, done, err := e.reconciler(cmd, s)
+			if err != nil {
+				return err
+			}
+			defer done()
+			rehearsed, err := reconciler.Rehearse(cmd.Context(), app, number)
+			switch {
+			case rehearsed == nil || rehearsed.Pull == nil && rehearsed.Record == nil:
+				return err
+			case format.JSON():
+				return cmp.Or(command.WriteJSON(cmd.OutOrStdout(), explain.Of(app, number, rehearsed)), err)
+			}
+			return cmp.Or(explain.Of(app, number, rehearsed).WriteText(cmd.OutOrStdout()), err)
+		},
+	}
+	format.AddFlag(cmd)
+	return cmd
+}
+
+// prNumber reads the second argument, as 12 or #12.
+func prNumber(cmd *cobra.Command, args []string) (int, error) {
+	number, err := strconv.ParseInt(strings.TrimPrefix(args[1], "#"), 10, 32)
+	if err != nil || number < 1 {
+		return 0, fmt.Errorf("%.40q is not a PR number: write `%s %.60s 12`", args[1], cmd.CommandPath(), args[0])
+	}
+	return int(number), nil
+}

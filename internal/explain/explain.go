@@ -1,0 +1,163 @@
+// Package explain says why a PR has the preview that it has, or none.
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/reconcile"
+)
+
+// Explanation is public in its JSON form.
+type Explanation struct {
+	Version    int           `json:"version"`
+	Name       string        `json:"name"`
+	Repository string        `json:"repository"`
+	Number     int           `json:"number"`
+	Title      string        `json:"title,omitempty"`
+	Commit     string        `json:"commit,omitempty"`
+	Link       string        `json:"link,omitempty"`
+	Rules      []Rule        `json:"rules"`
+	Pods       []Pod         `json:"pods"`
+	State      preview.State `json:"state"`
+	Reason     string        `json:"reason,omitempty"`
+	// Change is what the next pass will do, if anything.
+	Change string `json:"change,omitempty"`
+	Next   string `json:"next"`
+}
+
+// Rule is one condition, and how it came out.
+type Rule struct {
+	Key    string `json:"key"`
+	Met    bool   `json:"met"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Pod is one that exists now.
+type Pod struct {
+	Name   string `json:"name"`
+	Commit string `json:"commit"`
+	State  string `json:"state"`
+}
+
+// Of explains a rehearsed pass.
+func Of(app *config.App, number int, r *reconcile.Rehearsed) Explanation {
+	e := Explanation{
+		Version: 1, Name: app.Ref(number).Name(), Repository: string(app.Repository), Number: number,
+		Rules: []Rule{}, Pods: []Pod{}, State: cmp.Or(r.Outcome.State, "unknown"), Reason: r.Outcome.Reason,
+	}
+	record := cmp.Or(r.Record, &preview.Record{})
+	pull := r.Pull
+	if pull == nil && !record.Blank() {
+		pull = &record.Pull
+	}
+	if pull != nil {
+		e.Title, e.Commit = pull.Title, pull.HeadSHA
+		e.Rules = rules(app, pull, record, r)
+	}
+	if record.Wanted != nil {
+		e.Link = app.Link(&record.Wanted.Pull)
+	}
+	for _, pod := range r.Pods {
+		e.Pods = append(e.Pods, Pod{Name: pod.Name, Commit: pod.SHA, State: podState(pod)})
+	}
+	if r.Outcome.Change != "" {
+		e.Change = fmt.Sprintf("%s, because %s", r.Outcome.Change, r.Outcome.Why)
+	}
+	e.Next = next(app, e, record)
+	return e
+}
+
+func rules(app *config.App, pull *preview.Pull, record *preview.Record, r *reconcile.Rehearsed) []Rule {
+	all := []Rule{{Key: "open", Met: !pull.Closed}}
+	for _, rule := range app.Rules(pull) {
+		all = append(all, Rule{Key: rule.Key, Met: rule.Miss == "", Detail: rule.Miss})
+	}
+	if pull.Closed || app.Skips(pull) != "" || record.Blank() {
+		return all // the rest was never asked
+	}
+	add := func(set bool, key string, missedIn preview.State, detail string) {
+		if set && record.State == missedIn {
+			all = append(all, Rule{Key: key, Detail: cmp.Or(detail, record.Reason)})
+		} else if set {
+			all = append(all, Rule{Key: key, Met: true, Detail: detail})
+		}
+	}
+	add(len(app.Filter.Paths) > 0, "filter.paths", preview.Skipped, "")
+	if pull.Fork {
+		approval := Rule{Key: "approval", Met: record.Commands.Approved == pull.HeadSHA}
+		if !approval.Met {
+			approval.Detail = "the head commit " + preview.Short(pull.HeadSHA) + " has not been approved"
+		}
+		all = append(all, approval)
+	}
+	add(record.State != preview.Skipped, "not stopped", preview.Stopped, "")
+	until := ""
+	if !record.ExpiresAt.IsZero() {
+		until = "until " + record.ExpiresAt.UTC().Format(time.DateTime+" MST")
+	}
+	add(until != "" || record.State == preview.Expired, "ttl", preview.Expired, until)
+
+	running, queued := r.Line.Ahead(record)
+	places := fmt.Sprintf("%d of %d places are taken by other PRs", running, app.MaxPreviews)
+	if record.State == preview.Queued {
+		places += fmt.Sprintf(", and this one is number %d in the queue", queued+1)
+	}
+	add(app.MaxPreviews > 0 && (record.Wanted != nil || record.State == preview.Queued), "maxPreviews", preview.Queued, places)
+	if record.Wanted != nil && (app.WaitForImage || app.Replicate != nil) {
+		all = append(all, Rule{Key: "can start", Met: record.Wanted.Obstacle.Reason == "", Detail: record.Wanted.Obstacle.Reason})
+	}
+	return all
+}
+
+func podState(pod preview.Pod) string {
+	switch {
+	case pod.Terminating:
+		return "terminating"
+	case pod.Ready:
+		return "ready"
+	}
+	return cmp.Or(pod.Ended, pod.Trouble, "not ready yet")
+}
+
+func next(app *config.App, e Explanation, record *preview.Record) string {
+	approve := ""
+	if record.Pull.Fork && record.Commands.Approved != record.Pull.HeadSHA {
+		approve = "Review the head commit. Someone with write permission then comments: /preview approve " + record.Pull.HeadSHA
+	}
+	switch {
+	case e.State == preview.Closed:
+		return "Reopen the PR."
+	case e.State == preview.Skipped && record.Blank() && strings.Contains(e.Reason, "fork"):
+		return "Set forks: approve for the app, or open the PR from a branch of the repository itself."
+	case e.State == preview.Skipped:
+		return "Change the PR so that it meets the rule, or change the app's filter."
+	case e.State == preview.Stopped:
+		return "Comment on the PR: /preview start " + app.Name
+	case e.State == preview.Expired:
+		return "Push a commit, or comment on the PR: /preview start " + app.Name
+	case e.State == preview.Queued:
+		return "Wait for its turn. To free a place, close another PR or comment /preview stop there. Or raise maxPreviews."
+	case e.State == preview.Waiting && strings.Contains(e.Reason, "not been pushed"):
+		return "Check that CI has pushed the image under that very name, with the head commit and not the merge commit. prpod goes on asking."
+	case e.State == preview.Waiting:
+		return "Mend what the reason names. The preview then starts by itself."
+	case e.State == preview.Failed && record.Wanted != nil && !record.Wanted.StartedAt.IsZero() && record.Resources.Fault == "":
+		return fmt.Sprintf("Look closer with `kubectl -n %s describe pod %s`, and at its logs. Then push a fix, or comment /preview restart.", app.Namespace, record.PodName(record.Wanted))
+	case e.State == preview.Failed:
+		return "Mend what the reason names, in the configuration or in the cluster. prpod goes on trying."
+	case e.Change != "":
+		return "Wait for the next event or resync, or run `prpod resync`. If that is long in coming, check that prpod is running."
+	case approve != "":
+		return approve
+	case e.State == preview.Starting:
+		return "Wait for the Pod to turn ready."
+	case e.State == preview.Ready:
+		return "Open the link."
+	}
+	return "Mend the error below, and ask again."
+}

@@ -1,0 +1,102 @@
+package feedback
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/text"
+)
+
+// maxBody is in bytes, which is under GitHub's limit however that counts.
+const maxBody = 65_000
+
+func marker(instance string) string { return "<!-- prpod instance=" + instance + " -->" }
+
+// body starts with the marker, so it is never read as a command, even though it shows some.
+func body(instance string, rows []*row) string {
+	var out strings.Builder
+	out.WriteString(marker(instance) + "\n")
+	out.WriteString("| App | State | Link | Serving | On its way | Expires |\n|---|---|---|---|---|---|\n")
+	var notes []string
+	for _, r := range rows {
+		link, expires := "", ""
+		if r.link != "" {
+			link = "[Open](<" + r.link + ">)"
+		}
+		if !r.expires.IsZero() {
+			expires = r.expires.UTC().Format("2 Jan 2006 15:04 MST")
+		}
+		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", r.app, sentence(string(r.state)), link, code(preview.Short(r.serving)), code(preview.Short(r.coming)), expires)
+		notes = append(notes, r.note())
+	}
+	for _, r := range rows {
+		if r.approve != "" {
+			notes = append(notes, "This PR comes from a fork. To run its head commit, someone with write permission reviews it and comments:\n\n```\n/preview approve "+r.approve+"\n```")
+		}
+		if r.hint.Text != "" {
+			notes = append(notes, fmt.Sprintf("To %s: %s", code(r.hint.Author), r.hint.Text))
+		}
+	}
+	for i, note := range notes {
+		if note != "" && !slices.Contains(notes[:i], note) && out.Len()+len(note) < maxBody {
+			out.WriteString("\n" + note + "\n")
+		}
+	}
+	return out.String()
+}
+
+func (r *row) note() string {
+	words, detail, _ := strings.Cut(r.reason, ": ")
+	switch r.state {
+	case preview.Ready, preview.Starting, preview.Closed, preview.Unapproved:
+		return ""
+	case preview.Stopped:
+		return fmt.Sprintf("**%s** was stopped. `/preview start %[1]s` brings it back.", r.app)
+	case preview.Expired:
+		return fmt.Sprintf("**%s** has expired. A push or `/preview start %[1]s` brings it back.", r.app)
+	}
+	if !ourWords.MatchString(words) {
+		return fmt.Sprintf("**%s**: %s", r.app, code(r.reason))
+	}
+	if detail != "" {
+		words += ": " + code(detail)
+	}
+	return fmt.Sprintf("**%s**: %s", r.app, words)
+}
+
+// ourWords has nothing that Markdown or GitHub would act on.
+var ourWords = regexp.MustCompile(`^[A-Za-z0-9 ,.'()]+$`)
+
+func sentence(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
+
+// code keeps text from a PR as text: in a code span it mentions nobody, links nowhere and
+// is no HTML. The fence is longer than any run of backticks in it.
+func code(s string) string {
+	if s = text.Line(fmt.Sprintf("%.1000s", s)); s == "" {
+		return ""
+	}
+	fence := "`"
+	for strings.Contains(s, fence) {
+		fence += "`"
+	}
+	if len(fence) > 1 {
+		s = " " + s + " "
+	}
+	return fence + s + fence
+}
+
+// plainURL escapes what a link's template may have taken from a branch or a title.
+func plainURL(link string) string {
+	var out strings.Builder
+	for _, b := range []byte(link) {
+		if b <= ' ' || b > '~' || strings.IndexByte("<>|\\`\"", b) >= 0 {
+			fmt.Fprintf(&out, "%%%02X", b)
+		} else {
+			out.WriteByte(b)
+		}
+	}
+	return out.String()
+}

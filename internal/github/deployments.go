@@ -1,0 +1,90 @@
+package github
+
+import (
+	"context"
+	"fmt"
+
+	gh "github.com/google/go-github/v62/github"
+
+	"github.com/prpod/prpod/internal/repo"
+)
+
+// task tells our Deployments from any others in an environment of the same name.
+const task = "deploy:prpod"
+
+// Deployment is a GitHub Deployment.
+type Deployment struct {
+	ID  int64  `json:"id"`
+	SHA string `json:"sha"`
+}
+
+// DeploymentStatus is the zero value for a Deployment that has none.
+type DeploymentStatus struct {
+	State string `json:"state"`
+	Link  string `json:"link"`
+}
+
+// The states that prpod sets.
+const (
+	Success  = "success"
+	Inactive = "inactive"
+)
+
+// Deployments lists the last few that prpod made in an environment, newest first.
+func (c *Client) Deployments(ctx context.Context, name repo.Name, environment string) ([]Deployment, error) {
+	owner, short := name.Split()
+	return get(ctx, c, name, "the Deployments to "+environment, func(ctx context.Context, api *gh.Client) (ours []Deployment, _ *gh.Response, _ error) {
+		listed, response, err := api.Repositories.ListDeployments(ctx, owner, short, &gh.DeploymentsListOptions{
+			Environment: environment, Task: task, ListOptions: gh.ListOptions{PerPage: 10},
+		})
+		if err == nil && listed == nil {
+			err = errEmpty
+		}
+		for _, d := range listed {
+			if d.GetEnvironment() == environment && d.GetTask() == task {
+				ours = append(ours, Deployment{ID: d.GetID(), SHA: d.GetSHA()})
+			}
+		}
+		return ours, response, err
+	})
+}
+
+// DeploymentStatus reads the newest status.
+func (c *Client) DeploymentStatus(ctx context.Context, name repo.Name, id int64) (DeploymentStatus, error) {
+	owner, short := name.Split()
+	return get(ctx, c, name, fmt.Sprint("the status of Deployment ", id), func(ctx context.Context, api *gh.Client) (DeploymentStatus, *gh.Response, error) {
+		listed, response, err := api.Repositories.ListDeploymentStatuses(ctx, owner, short, id, &gh.ListOptions{PerPage: 1})
+		if err == nil && listed == nil {
+			err = errEmpty
+		}
+		if len(listed) == 0 {
+			return DeploymentStatus{}, response, err
+		}
+		return DeploymentStatus{State: listed[0].GetState(), Link: listed[0].GetEnvironmentURL()}, response, err
+	})
+}
+
+// CreateDeployment turns off GitHub's defaults, which would merge the default branch into
+// the PR and demand green checks.
+func (c *Client) CreateDeployment(ctx context.Context, name repo.Name, environment, sha string) (int64, error) {
+	owner, short := name.Split()
+	return write(ctx, c, name, "creating a Deployment to "+environment, func(ctx context.Context, api *gh.Client) (int64, *gh.Response, error) {
+		made, response, err := api.Repositories.CreateDeployment(ctx, owner, short, &gh.DeploymentRequest{
+			Ref: &sha, Environment: &environment, Task: new(task), AutoMerge: new(false), RequiredContexts: &[]string{},
+			TransientEnvironment: new(true), ProductionEnvironment: new(false),
+		})
+		return made.GetID(), response, err
+	})
+}
+
+// SetDeploymentStatus changes that one Deployment, and retires no other.
+func (c *Client) SetDeploymentStatus(ctx context.Context, name repo.Name, id int64, status DeploymentStatus) error {
+	owner, short := name.Split()
+	_, err := write(ctx, c, name, fmt.Sprint("setting the status of Deployment ", id), func(ctx context.Context, api *gh.Client) (int64, *gh.Response, error) {
+		made, response, err := api.Repositories.CreateDeploymentStatus(ctx, owner, short, id, &gh.DeploymentStatusRequest{
+			State: &status.State, EnvironmentURL: &status.Link, AutoInactive: new(false),
+		})
+		return made.GetID(), response, err
+	})
+	return err
+}

@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/slash"
+)
+
+// remembered bounds a record's lists, which anyone who can comment could otherwise fill.
+const remembered = 20
+
+// Comments is one reading of a PR's comments.
+type Comments struct {
+	Count  int
+	Newest int64
+	// Commands are in the order in which they were written.
+	Commands []slash.Command
+}
+
+// asked is what commands ask of this pass, beyond what they leave in the record.
+type asked struct{ start, restart bool }
+
+// obey carries out the commands that the record has not seen. A new record sees them all
+// again, and comes to the same state.
+func (p *planner) obey(formerHead string) (a asked) {
+	known := &p.record.Commands
+	if p.Comments != nil {
+		for _, command := range p.Comments.Commands {
+			if command.Comment > known.Newest {
+				p.obeyOne(command, formerHead, &a)
+			}
+		}
+		known.Count, known.Newest = p.Comments.Count, max(known.Newest, p.Comments.Newest)
+	}
+
+	// The former head is the one that our comment offered. A Pod's is for a record that was lost.
+	commits := []string{p.Pull.HeadSHA, formerHead, known.Approved}
+	for _, pod := range preview.ReadyPods(p.record, p.Pods) {
+		commits = append(commits, pod.SHA)
+	}
+	for _, commit := range commits {
+		if commit != "" && (commit == known.Approved || slices.Contains(known.Approvals, commit)) {
+			known.Approved = commit
+			break
+		}
+	}
+	return a
+}
+
+func (p *planner) obeyOne(command slash.Command, formerHead string, a *asked) {
+	known, refusal := &p.record.Commands, command.Refusal
+	switch {
+	case refusal != "", command.App != "" && command.App != p.App.Name:
+	case command.Verb == slash.Stop:
+		known.Stopped, *a = true, asked{}
+	case command.Verb == slash.Start:
+		known.Stopped, a.start = false, true
+	case command.Verb == slash.Restart:
+		a.start, a.restart = a.start || p.record.Wanted == nil, true
+		known.Stopped = false
+	case p.Pull.Fork:
+		// Kept also if it is not the head, since our read of the PR may be the one that lags.
+		known.Approvals = withLast(known.Approvals, command.SHA)
+		if command.SHA != p.Pull.HeadSHA && command.SHA != formerHead {
+			refusal = "that commit was not the PR's head, so it was not started."
+		}
+	}
+	known.Hint = preview.Hint{}
+	if refusal != "" {
+		known.Hint = preview.Hint{Author: command.Author, Text: refusal}
+	}
+	if p.App.Feedback.Comment {
+		known.Reactions = withLast(known.Reactions, preview.Reaction{Comment: command.Comment, Done: refusal == ""})
+	}
+}
+
+func withLast[T any](list []T, item T) []T {
+	return append(slices.Clone(list[max(0, len(list)-remembered+1):]), item)
+}

@@ -1,0 +1,95 @@
+package reconcile
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/resources"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+// rehearse makes a reconciler that takes every real step and changes nothing, so a plan
+// cannot drift from what a resync does.
+func (r *Reconciler) rehearse() *Reconciler {
+	stage := &rehearsal{Cluster: r.Cluster, records: map[kube.Ref]*corev1.ConfigMap{}, pods: map[kube.Ref][]corev1.Pod{}}
+	return &Reconciler{
+		Cluster: stage, GitHub: r.GitHub, Source: r.Source, Registry: r.Registry, Replicas: r.Replicas,
+		Resources: resources.Client{Core: r.Resources.Core, DryRun: true},
+		Log:       slog.New(slog.DiscardHandler), Clock: r.Clock, Workers: r.Workers,
+	}
+}
+
+// rehearsal keeps its writes in memory, over what the cluster has. The server is asked
+// whether it would take each Pod.
+type rehearsal struct {
+	Cluster
+	mu      sync.Mutex
+	records map[kube.Ref]*corev1.ConfigMap
+	pods    map[kube.Ref][]corev1.Pod
+}
+
+func (s *rehearsal) Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap, error) {
+	s.mu.Lock()
+	record := s.records[ref]
+	s.mu.Unlock()
+	if record != nil {
+		return record, nil
+	}
+	return s.Cluster.Record(ctx, ref)
+}
+
+func (s *rehearsal) Records(ctx context.Context, app kube.Ref) ([]corev1.ConfigMap, error) {
+	records, err := s.Cluster.Records(ctx, app)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	records = slices.DeleteFunc(records, func(record corev1.ConfigMap) bool {
+		ref, _ := kube.RefOf(&record)
+		return s.records[ref] != nil
+	})
+	for ref, record := range s.records {
+		if ref.Number = app.Number; ref == app {
+			records = append(records, *record)
+		}
+	}
+	return records, err
+}
+
+func (s *rehearsal) SaveRecord(_ context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if record.UID == "" {
+		record.UID = uuid.NewUUID()
+	}
+	ref, _ := kube.RefOf(record)
+	s.records[ref] = record
+	return record, nil
+}
+
+func (s *rehearsal) Pods(ctx context.Context, ref kube.Ref, current ...string) ([]corev1.Pod, error) {
+	pods, err := s.Cluster.Pods(ctx, ref, current...)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return append(pods, s.pods[ref]...), err
+}
+
+func (s *rehearsal) CreatePod(ctx context.Context, pod *corev1.Pod) error {
+	if err := s.TryPod(ctx, pod); err != nil && !cluster.LacksRight(err) { // who may only read can still plan
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ref, _ := kube.RefOf(pod)
+	s.pods[ref] = append(s.pods[ref], *pod)
+	return nil
+}
+
+func (*rehearsal) DeleteRecord(context.Context, *corev1.ConfigMap) error { return nil }
+func (*rehearsal) DeletePod(context.Context, *corev1.Pod) error          { return nil }
+func (*rehearsal) EnsureService(context.Context, kube.Ref) error         { return nil }
+func (*rehearsal) DeleteService(context.Context, kube.Ref) error         { return nil }
