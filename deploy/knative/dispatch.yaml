@@ -47,7 +47,7 @@ spec:
 ---
 apiVersion: v1
 kind: Service
-metadata: {name: admin, namespace: prpod}
+metadata: {name: admin, namespace: prpod, labels: {app.kubernetes.io/component: admin}}
 spec:
   selector: {app.kubernetes.io/name: dispatch}
   ports: [{name: admin, port: 8082, targetPort: admin}]

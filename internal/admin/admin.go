@@ -1,4 +1,4 @@
-// Package admin is the admin port: health, resync, the events set aside, and the overview.
+// Package admin is the admin port: health, metrics, resync, the events set aside, and the overview.
 // It has no login, so it must be kept from anyone who should not see PR titles.
 package admin
 
@@ -22,7 +22,8 @@ type Options struct {
 	Index *watch.Index
 	Queue *queue.Queue
 	// Resync is the resync function, which takes a plain POST at "/".
-	Resync http.Handler
+	Resync  http.Handler
+	Metrics http.Handler
 	// GitHubURL is "" for GitHub.com.
 	GitHubURL string
 }
@@ -32,6 +33,10 @@ func New(o Options) http.Handler {
 	mux := http.NewServeMux()
 	httpserver.Health(mux, o.Queue.Ready, o.Index.Ready)
 	mux.Handle("GET /{$}", newOverview(o))
+	mux.Handle("GET /metrics", o.Metrics)
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
+		httpserver.JSON(w, http.StatusOK, statusOf(r.Context(), o.Queue))
+	})
 	mux.HandleFunc("POST /resync", func(w http.ResponseWriter, r *http.Request) {
 		r = r.Clone(r.Context())
 		r.URL.Path = "/"

@@ -16,6 +16,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/prpod/prpod/internal/figures"
 	"github.com/prpod/prpod/internal/httpserver"
 )
 
@@ -45,8 +46,8 @@ type bridge struct {
 	large  *semaphore.Weighted
 }
 
-// New makes the handler for POST /webhook, /healthz and /readyz.
-func New(secret string, store Store, log *slog.Logger) (http.Handler, error) {
+// New makes the handler for POST /webhook, /healthz and /readyz. The recorder may be nil.
+func New(secret string, store Store, recorder *figures.Recorder, log *slog.Logger) (http.Handler, error) {
 	if secret == "" {
 		return nil, ErrNoSecret
 	}
@@ -54,6 +55,7 @@ func New(secret string, store Store, log *slog.Logger) (http.Handler, error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /webhook", func(w http.ResponseWriter, r *http.Request) {
 		status, answer := b.receive(w, r)
+		recorder.Add(count(status))
 		if status >= http.StatusBadRequest {
 			log.Warn("refused a delivery", "event", clip(r.Header.Get("X-GitHub-Delivery")), "status", status, "why", answer)
 		}
@@ -66,6 +68,20 @@ func New(secret string, store Store, log *slog.Logger) (http.Handler, error) {
 		return nil
 	})
 	return mux, nil
+}
+
+// count names every result, so that each counter starts from zero and its first rise shows.
+func count(status int) figures.Figures {
+	counts := map[string]uint64{}
+	for code, result := range map[int]string{
+		http.StatusAccepted: "stored", http.StatusOK: "ignored", http.StatusBadRequest: "unreadable",
+		http.StatusUnauthorized: "unsigned", http.StatusRequestEntityTooLarge: "too_large", http.StatusServiceUnavailable: "not_stored",
+	} {
+		if counts[result] = 0; code == status {
+			counts[result] = 1
+		}
+	}
+	return figures.Figures{Deliveries: counts}
 }
 
 // receive's answers show in the webhook's "Recent deliveries" on GitHub.

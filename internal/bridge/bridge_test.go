@@ -30,7 +30,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, secret string) fixture {
 	n := natstest.Start(t)
-	handler, err := New(secret, n.Queue, slog.New(slog.DiscardHandler))
+	handler, err := New(secret, n.Queue, nil, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

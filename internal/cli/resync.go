@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -105,19 +104,15 @@ func (e *env) reconciler(cmd *cobra.Command, s *session) (_ *reconcile.Reconcile
 	if err := s.target.CheckNamespaces(cmd.Context(), s.snapshot.Config.Namespaces()); err != nil {
 		return nil, nil, err
 	}
-	cache, closeCache, err := wire.Cache(e.settings, e.log)
+	shared, stop, err := wire.Connect(e.settings, e.log)
 	if err != nil {
 		return nil, nil, err
 	}
-	log := slog.New(slog.DiscardHandler) // the command's output says it all
-	if e.settings.LogLevel != "" {
-		log = e.log
-	}
-	reconciler, err := wire.Reconciler(e.settings, s.target, s.source, cache, log)
+	reconciler, err := wire.Reconciler(e.settings, s.target, s.source, shared, e.quietLog())
 	if err != nil {
-		closeCache()
+		stop()
 	}
-	return reconciler, closeCache, err
+	return reconciler, stop, err
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -59,6 +59,7 @@ func New() *cobra.Command {
 	}
 	group("Set up", e.initCommand(), e.rbacCommand(), e.configMapCommand())
 	group("Operate", e.planCommand(), e.resyncCommand(), e.listCommand(), e.explainCommand(), e.eventsCommand(), e.removeCommand())
+	group("Check", e.doctorCommand(), e.baselineCommand())
 	group("Run",
 		e.part("serve", "Run everything in one process, with NATS embedded and a resync timer", source.Keep, (*parts.Process).Serve),
 		e.part("dispatch", "Deliver stored events to the functions, and watch the previews", source.Follow, (*parts.Process).Dispatch),
@@ -94,6 +95,14 @@ func (e *env) part(name, short string, mode source.Mode, run func(*parts.Process
 	}
 }
 
+// quietLog is for a command whose output says it all, unless a level was asked for.
+func (e *env) quietLog() *slog.Logger {
+	if e.settings.LogLevel != "" {
+		return e.log
+	}
+	return slog.New(slog.DiscardHandler)
+}
+
 func (e *env) fileLocation() string { return cmp.Or(e.config, e.settings.Config, source.DefaultFile) }
 
 // session is what an operator's command works on.
@@ -103,27 +112,38 @@ type session struct {
 	snapshot *source.Snapshot
 }
 
-// open prefers the installation's configuration, so that a stray prpod.yaml does not fight
-// it, and says what it chose.
+// open says which cluster and configuration it has chosen.
 func (e *env) open(cmd *cobra.Command, mode source.Mode) (*session, error) {
 	target, err := cluster.Connect(e.kubeconfig, e.context)
 	if err != nil {
 		return nil, err
 	}
-	location := e.fileLocation()
-	if e.config == "" && e.settings.Config == "" {
-		switch _, err := target.ConfigMaps(installed).Get(cmd.Context(), installed, metav1.GetOptions{}); {
-		case err == nil:
-			location = source.ConfigMapPrefix + installed + "/" + installed
-		case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
-			return nil, cluster.Explain(err)
-		}
+	location, err := e.locate(cmd.Context(), target)
+	if err != nil {
+		return nil, err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Cluster %s, configuration %s\n", target, location)
+	return e.load(cmd.Context(), target, location, mode)
+}
+
+// locate prefers the installation's configuration, so that a stray prpod.yaml does not fight it.
+func (e *env) locate(ctx context.Context, target *cluster.Target) (string, error) {
+	if e.config == "" && e.settings.Config == "" {
+		switch _, err := target.ConfigMaps(installed).Get(ctx, installed, metav1.GetOptions{}); {
+		case err == nil:
+			return source.ConfigMapPrefix + installed + "/" + installed, nil
+		case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+			return "", cluster.Explain(err)
+		}
+	}
+	return e.fileLocation(), nil
+}
+
+func (e *env) load(ctx context.Context, target *cluster.Target, location string, mode source.Mode) (_ *session, err error) {
 	s := &session{target: target}
 	if s.source, err = source.New(location, target, e.settings.DataDir, mode, e.log); err != nil {
 		return nil, err
 	}
-	s.snapshot, err = s.source.Load(cmd.Context())
+	s.snapshot, err = s.source.Load(ctx)
 	return s, err
 }

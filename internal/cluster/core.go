@@ -40,6 +40,7 @@ func NewCore(config *rest.Config) (*Core, error) {
 	// The default of 5 calls a second would stretch a resync over minutes. Our concurrency
 	// is bounded, and the server has flow control of its own.
 	config.QPS = -1
+	config.WarningHandlerWithContext = warningHandler{}
 	config.Timeout = 0
 	watches, err := rest.RESTClientFor(config)
 	if err != nil {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,5 +35,25 @@ func (c *Core) Plural(ctx context.Context, apiVersion, kind string) (string, err
 			return resource.Name, nil
 		}
 	}
-	return "", &KindError{fmt.Sprintf("no matches for kind %q in version %q: check both against `kubectl api-resources`, or install its CRD", kind, apiVersion)}
+	advice := removed(apiVersion, kind)
+	if advice == "" {
+		advice = c.elsewhere(ctx, apiVersion, kind)
+	}
+	return "", &KindError{fmt.Sprintf("no matches for kind %q in version %q: %s", kind, apiVersion, advice)}
+}
+
+// elsewhere looks for a kind in its group's other versions, which also covers a CRD that has moved on.
+func (c *Core) elsewhere(ctx context.Context, apiVersion, kind string) string {
+	var group metav1.APIGroup
+	if name, _, grouped := strings.Cut(apiVersion, "/"); grouped {
+		_ = Decode(ctx, c.JSON("GET", "").AbsPath("/apis", name), &group) // without it, the advice is only less exact
+	}
+	for _, version := range group.Versions {
+		var served metav1.APIResourceList
+		_ = Decode(ctx, c.JSON("GET", version.GroupVersion), &served)
+		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind }) {
+			return "the cluster serves it as " + version.GroupVersion + ", whose fields `kubectl explain` lists"
+		}
+	}
+	return "check both against `kubectl api-resources`, or install its CRD"
 }

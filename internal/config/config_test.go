@@ -157,7 +157,11 @@ func TestEachMistakeGetsItsPlaceAndItsMend(t *testing.T) {
 		{edit("head_sha", "number") + "  forks: approve\n", "prpod.yaml:9: apps[0].pod.spec.containers[0].image: with forks: approve, a later push could move"},
 		{edit("head_sha", "head_short_sha") + "  forks: approve\n", "put the full {{ .head_sha }} in it"},
 		{edit(".head_sha", "trunc 39 .head_sha") + "  forks: approve\n", "put the full {{ .head_sha }} in it"},
-		{edit("café", "{{ .author }}/web") + "  forks: approve\n", "a fork could choose where this image comes from"},
+		{edit("café", "{{ .author }}/web") + "  forks: approve\n", "a fork could choose which image this names"},
+		{edit(".head_sha }}", ".head_sha }}-{{ .title }}") + "  forks: approve\n", "a fork could choose which image this names"},
+		{edit(".head_sha", "printf `%s-%s` .branch_slug .head_sha | trunc 63") + "  forks: approve\n", "put the full {{ .head_sha }} in it"},
+		{clean + "      volumes: [{name: a, image: {reference: 'a:{{ .number }}'}}]\n  forks: approve\n", "volumes[0].image: with forks: approve"},
+		{clean + "  forks: approve\n" + resource("kind: Chart, image: {repository: a, tag: 'pr-{{ .number }}'}"), "resources[0].image: with forks: approve"},
 		{clean + "  forks: approve\n" + resource("kind: Job, spec: {image: 'job:{{ .branch }}'}"), "resources[0].spec.image: with forks: approve"},
 		{replicating("deployment: a/b, images: {web: 'web:pr-{{ .number }}'}") + "  forks: approve\n", "replicate.images.web: with forks: approve"},
 		{replicating("deployment: a/b/c, images: {web: a}"), "write NAMESPACE/NAME"},
@@ -309,4 +313,15 @@ func TestEveryKeyIsDocumentedAndTheExampleLoads(t *testing.T) {
 		}
 	}
 	mustApp(t, strings.TrimPrefix(strings.Split(string(page), "```")[1], "yaml"))
+}
+
+func TestAForksImageIsCheckedAgainForItsOwnPR(t *testing.T) {
+	app := mustApp(t, strings.Replace(clean, "{{ .head_sha }}", "{{ .branch_slug }}-{{ if ne .branch `main` }}{{ .head_sha }}{{ end }}", 1)+"  forks: approve\n")
+	pull := samplePull()
+	if err := app.CheckPinned(pull, nil); err != nil {
+		t.Error(err)
+	}
+	if pull.Branch = "main"; app.CheckPinned(pull, nil) == nil {
+		t.Error("an image without the commit was let through")
+	}
 }

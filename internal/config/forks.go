@@ -1,17 +1,21 @@
 package config
 
 import (
-	"encoding/json"
+	"errors"
 	"math"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// otherPull differs from [samplePull] in every variable.
+// otherPull differs from [samplePull] in every variable. Its text is what a stranger might
+// choose: a digest overrides a tag, and a long name pushes the commit out of a trunc.
 func otherPull() *preview.Pull {
+	text := "a/b:c@sha256:" + strings.Repeat("d", 200)
 	return &preview.Pull{
-		Number: math.MaxInt32, Title: "Another", Author: "stranger", Branch: "other", TargetBranch: "next",
+		Number: math.MaxInt32, Title: text, Author: "stranger", Branch: text, TargetBranch: "next", Labels: []string{"other"},
 		HeadSHA: strings.Repeat("fedcba9876", 4),
 	}
 }
@@ -22,33 +26,34 @@ func (c *checker) pinnedImages(v *value, app *App) {
 	for key, field := range v.fields {
 		if key == "image" {
 			c.pinned(field, app)
+		} else {
+			c.pinnedImages(field, app)
 		}
-		c.pinnedImages(field, app)
 	}
 	for _, item := range v.items {
 		c.pinnedImages(item, app)
 	}
 }
 
+// pinned also takes an image that is given in parts, as a volume or a Helm chart gives it.
 func (c *checker) pinned(v *value, app *App) {
-	if !app.ApproveForks || !strings.Contains(v.string(), "{{") {
+	if !app.ApproveForks {
 		return
 	}
 	var quiet checker // the template's own faults are reported where it is compiled
 	template := quiet.compile(v, app.variables(samplePull()))
-	render := func(pull *preview.Pull) (image string) {
+	render := func(pull *preview.Pull) string {
 		data, _ := template.render(app.variables(pull))
-		_ = json.Unmarshal(data, &image)
-		return image
+		return string(data)
 	}
 	sample, other, retitled := samplePull(), otherPull(), otherPull()
 	retitled.Number, retitled.HeadSHA = sample.Number, sample.HeadSHA
-	switch {
-	case render(sample) == render(other):
-	case !strings.Contains(render(sample), sample.HeadSHA) || !strings.Contains(render(other), other.HeadSHA):
+	switch image := render(sample); {
+	case image == render(other):
+	case !strings.Contains(image, sample.HeadSHA) || !strings.Contains(render(other), other.HeadSHA):
 		c.fail(v, "with forks: approve, a later push could move this image's tag and run code that nobody approved: put the full {{ .head_sha }} in it")
-	case repositoryOf(render(sample)) != repositoryOf(render(retitled)):
-		c.fail(v, "with forks: approve, a fork could choose where this image comes from: use the PR's text in the tag only")
+	case repositoryOf(image) != repositoryOf(render(retitled)):
+		c.fail(v, "with forks: approve, a fork could choose which image this names: of the PR's text use only a slug, and only in the tag")
 	}
 }
 
@@ -57,4 +62,15 @@ func repositoryOf(image string) string {
 		return image[:at]
 	}
 	return image
+}
+
+// CheckPinned is for a fork's own Pod. A template with conditions can pass for the samples,
+// and still leave the commit out for this PR.
+func (a *App) CheckPinned(pull *preview.Pull, original *corev1.PodTemplateSpec) error {
+	for _, image := range a.varying(pull, original) {
+		if !strings.Contains(image, pull.HeadSHA) || strings.Contains(image, "@") {
+			return errors.New("its image is not tied to the approved commit: " + image + ": put the full {{ .head_sha }} in its tag")
+		}
+	}
+	return nil
 }

@@ -10,25 +10,28 @@ import (
 
 // Awaited lists the images that waitForImage asks for: those that differ from PR to PR, or
 // all if none does. A fixed sidecar's registry need not be one that prpod can reach.
-func (a *App) Awaited(pull *preview.Pull, original *corev1.PodTemplateSpec) ([]string, error) {
-	all, err := a.images(pull, original)
-	fixed, _ := a.images(otherPull(), original)
-	varying := slices.DeleteFunc(slices.Clone(all), func(image string) bool { return slices.Contains(fixed, image) })
-	if len(varying) == 0 {
-		return all, err
+// It lists none if the template fails, which making the Pod reports.
+func (a *App) Awaited(pull *preview.Pull, original *corev1.PodTemplateSpec) []string {
+	if varying := a.varying(pull, original); len(varying) > 0 {
+		return varying
 	}
-	return varying, err
+	return a.images(pull, original)
 }
 
-func (a *App) images(pull *preview.Pull, original *corev1.PodTemplateSpec) (images []string, _ error) {
+func (a *App) varying(pull *preview.Pull, original *corev1.PodTemplateSpec) []string {
+	fixed := a.images(otherPull(), original)
+	return slices.DeleteFunc(a.images(pull, original), func(image string) bool { return slices.Contains(fixed, image) })
+}
+
+func (a *App) images(pull *preview.Pull, original *corev1.PodTemplateSpec) (images []string) {
 	template, err := a.Render(pull).Template(original)
 	if err != nil {
-		return nil, err
+		return nil
 	}
 	for _, container := range slices.Concat(template.Spec.InitContainers, template.Spec.Containers) {
 		if !slices.Contains(images, container.Image) {
 			images = append(images, container.Image)
 		}
 	}
-	return images, nil
+	return images
 }

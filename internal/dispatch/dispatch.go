@@ -27,6 +27,8 @@ type Dispatcher struct {
 	Sender *Sender
 	Policy Policy
 	Log    *slog.Logger
+	// Count is told of each try at an event. It may be nil.
+	Count func(function hint.Function, result string)
 
 	mu sync.Mutex
 	// lanes has an entry for each PR and function with a goroutine at work on it.
@@ -89,6 +91,7 @@ func (d *Dispatcher) reportProgress(done <-chan struct{}) {
 func (d *Dispatcher) take(ctx context.Context, msg jetstream.Msg) {
 	it, key, err := read(msg)
 	if err != nil {
+		d.count("none", "unreadable")
 		d.busy.Go(func() { d.setAside(ctx, it, err) })
 		return
 	}

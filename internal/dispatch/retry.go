@@ -45,15 +45,20 @@ func (d *Dispatcher) handle(ctx context.Context, function hint.Function, batch [
 	chosen := slices.MaxFunc(batch, func(a, b *item) int {
 		return cmp.Or(d.claim(a).UpdatedAt.Compare(d.claim(b).UpdatedAt), cmp.Compare(a.sequence, b.sequence))
 	})
-	claim := d.claim(chosen)
+	claim, storedAt := d.claim(chosen), chosen.storedAt
 	for _, it := range batch {
-		claim.Comment = max(claim.Comment, d.claim(it).Comment)
+		if claim.Comment = max(claim.Comment, d.claim(it).Comment); it.storedAt.Before(storedAt) {
+			storedAt = it.storedAt
+		}
 	}
-	answer := d.Sender.send(context.WithoutCancel(ctx), function, outgoing(function, chosen, claim))
+	e := outgoing(function, chosen, claim)
+	hint.SetStoredAt(&e, storedAt)
+	answer := d.Sender.send(context.WithoutCancel(ctx), function, e)
 	if answer.verdict == failed {
 		d.Log.Warn("a delivery failed", "function", function, "event", chosen.event.ID(), "try", chosen.tries, "error", answer.cause)
 	}
 	for _, it := range batch {
+		d.count(function, string(answer.verdict))
 		// Feedback that is still due is raised again from the record.
 		if answer.verdict == handled || it.event.Type() == events.TypeFeedbackDue && answer.verdict != rejected {
 			_ = it.msg.Ack()
@@ -62,6 +67,12 @@ func (d *Dispatcher) handle(ctx context.Context, function hint.Function, batch [
 		} else {
 			d.setAside(ctx, it, fmt.Errorf("after %s: %w", text.Count(it.tries, "attempt"), answer.cause))
 		}
+	}
+}
+
+func (d *Dispatcher) count(function hint.Function, result string) {
+	if d.Count != nil {
+		d.Count(function, result)
 	}
 }
 

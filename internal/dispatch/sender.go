@@ -60,15 +60,15 @@ func NewLocalSender(handler func(hint.Function) http.Handler) *Sender {
 	return sender
 }
 
-type verdict int
+type verdict string
 
 const (
-	handled verdict = iota
-	failed
-	lagging
-	limited
+	handled verdict = "handled"
+	failed  verdict = "failed"
+	lagging verdict = "lagging"
+	limited verdict = "limited"
 	// rejected means that the function cannot read the event, now or later.
-	rejected
+	rejected verdict = "rejected"
 )
 
 type answer struct {

@@ -25,6 +25,8 @@ type Explanation struct {
 	Pods       []Pod         `json:"pods"`
 	State      preview.State `json:"state"`
 	Reason     string        `json:"reason,omitempty"`
+	// Warnings are the API server's.
+	Warnings []string `json:"warnings,omitempty"`
 	// Change is what the next pass will do, if anything.
 	Change string `json:"change,omitempty"`
 	Next   string `json:"next"`
@@ -48,7 +50,7 @@ type Pod struct {
 func Of(app *config.App, number int, r *reconcile.Rehearsed) Explanation {
 	e := Explanation{
 		Version: 1, Name: app.Ref(number).Name(), Repository: string(app.Repository), Number: number,
-		Rules: []Rule{}, Pods: []Pod{}, State: cmp.Or(r.Outcome.State, "unknown"), Reason: r.Outcome.Reason,
+		Rules: []Rule{}, Pods: []Pod{}, State: cmp.Or(r.Outcome.State, "unknown"), Reason: r.Outcome.Reason, Warnings: r.Outcome.Warnings,
 	}
 	record := cmp.Or(r.Record, &preview.Record{})
 	pull := r.Pull

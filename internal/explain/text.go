@@ -33,7 +33,11 @@ func (e Explanation) WriteText(w io.Writer) error {
 		fmt.Fprintf(table, "  %s\t%.7s\t%s\n", text.Line(pod.Name), text.Line(pod.Commit), text.Line(pod.State))
 	}
 	fmt.Fprintln(table)
-	for _, row := range [][2]string{{"State", string(e.State)}, {"Reason", e.Reason}, {"Link", e.Link}, {"Will", e.Change}, {"Next", e.Next}} {
+	rows := [][2]string{{"State", string(e.State)}, {"Reason", e.Reason}}
+	for _, warning := range e.Warnings {
+		rows = append(rows, [2]string{"Warning", warning})
+	}
+	for _, row := range append(rows, [][2]string{{"Link", e.Link}, {"Will", e.Change}, {"Next", e.Next}}...) {
 		if row[1] != "" {
 			fmt.Fprintf(table, "%s:\t%s\n", row[0], text.Line(row[1]))
 		}

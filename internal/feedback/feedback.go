@@ -25,8 +25,9 @@ import (
 
 const (
 	// A claim outlasts its work by more than a call can be in flight.
-	workLimit = 30 * time.Second
-	claimLife = time.Minute
+	workLimit  = 30 * time.Second
+	claimLife  = time.Minute
+	quietAfter = 10 * time.Minute
 	// deniedFor is how long a missing permission is taken to stay missing.
 	deniedFor = 10 * time.Minute
 )
@@ -56,8 +57,6 @@ type Request struct {
 	Config *config.Config
 	// Refs are the previews that the PR may have.
 	Refs []kube.Ref
-	// Backlog is true for work that nobody is watching for.
-	Backlog bool
 	// Unfinished compares everything with GitHub, whatever the records say that it shows.
 	Unfinished bool
 }
@@ -74,13 +73,25 @@ func (r *Reporter) HalfDone(ctx context.Context, cfg *config.Config) (prs []PR, 
 	err := r.edit(ctx, cfg, func(l *ledger) error {
 		for _, key := range slices.Sorted(maps.Keys(l.Claims)) {
 			name, digits, _ := strings.Cut(key, "#")
-			if number, _ := strconv.Atoi(digits); !l.Claims[key].After(r.now()) {
+			if number, _ := strconv.Atoi(digits); !l.Claims[key].Until.After(r.now()) {
 				prs = append(prs, PR{Repository: repo.Name(name), Number: number})
 			}
 		}
 		return errUnchanged
 	})
 	return prs, err
+}
+
+// Denied lists the permissions that GitHub refused when they were last needed.
+func (r *Reporter) Denied(ctx context.Context, cfg *config.Config) (map[repo.Name][]string, error) {
+	denied := map[repo.Name][]string{}
+	return denied, r.edit(ctx, cfg, func(l *ledger) error {
+		for key := range l.Denied {
+			name, permission, _ := strings.Cut(key, " ")
+			denied[repo.Name(name)] = append(denied[repo.Name(name)], permission)
+		}
+		return errUnchanged
+	})
 }
 
 // job is one claim's work.
@@ -90,6 +101,8 @@ type job struct {
 	views    []view
 	denied   map[string]time.Time
 	warnings []string
+	// backlog is true for a PR that nobody seems to be watching.
+	backlog bool
 	// inDoubt is true after a write of which it is not known whether it landed.
 	inDoubt bool
 }
@@ -115,11 +128,15 @@ func (r *Reporter) Report(ctx context.Context, request Request) (warnings []stri
 		}
 	}
 	err = errors.Join(errs...)
-	return j.warnings, errors.Join(err, j.release(context.WithoutCancel(ctx), until, err == nil))
+	releaseErr := j.release(context.WithoutCancel(ctx), until, err)
+	if errors.Is(err, errOwnShare) {
+		err = nil
+	}
+	return j.warnings, errors.Join(err, releaseErr)
 }
 
 func (j *job) read(ctx context.Context) error {
-	j.views = nil
+	j.views, j.backlog = nil, true
 	for _, ref := range slices.SortedFunc(slices.Values(j.Refs), preview.CompareRefs) {
 		record, err := j.record(ctx, ref)
 		if err != nil {
@@ -127,6 +144,7 @@ func (j *job) read(ctx context.Context) error {
 		}
 		if record != nil {
 			j.views = append(j.views, viewOf(j.Config, &preview.Objects{Ref: ref, Record: record}))
+			j.backlog = j.backlog && j.now().Sub(record.Pull.UpdatedAt) > quietAfter
 		}
 	}
 	return nil
@@ -174,12 +192,13 @@ func (j *job) claim(ctx context.Context) (until time.Time, _ error) {
 	err := j.edit(ctx, j.Config, func(l *ledger) error {
 		last, unfinished := l.Claims[j.String()]
 		j.denied, j.Unfinished, until = l.Denied, unfinished, time.Time{}
-		if last.After(j.now()) || len(j.parts()) == 0 && !unfinished {
+		err := l.room(j.now(), j.PR, j.backlog)
+		if last.Until.After(j.now()) || len(j.parts()) == 0 && !unfinished || errors.Is(err, errOwnShare) {
 			return errUnchanged
 		}
 		until = j.now().Add(claimLife)
-		l.Claims[j.String()] = until
-		return l.room(j.now(), j.Backlog)
+		l.Claims[j.String()] = claim{Until: until, Failures: last.Failures}
+		return err
 	})
 	if err != nil {
 		return time.Time{}, err
@@ -187,17 +206,23 @@ func (j *job) claim(ctx context.Context) (until time.Time, _ error) {
 	return until, nil
 }
 
-// release leaves a claim that has run out behind work that is not done. After a write that
-// is in doubt it leaves the claim running, so that the next look at GitHub sees the outcome.
-func (j *job) release(ctx context.Context, until time.Time, done bool) error {
+// release leaves a claim behind work that is not done. After a write that is in doubt, that
+// runs at least to its end, so that the next look at GitHub sees the outcome.
+func (j *job) release(ctx context.Context, until time.Time, failure error) error {
 	return j.edit(ctx, j.Config, func(l *ledger) error {
-		switch key := j.String(); {
-		case !l.Claims[key].Equal(until), j.inDoubt:
+		held := l.Claims[j.String()]
+		if !held.Until.Equal(until) {
 			return errUnchanged
-		case done:
-			delete(l.Claims, key)
-		default:
-			l.Claims[key] = j.now()
+		}
+		if held.Until = j.now(); failure != nil && !errors.Is(failure, ErrBudget) && !errors.Is(failure, errOwnShare) {
+			held.Until = held.Until.Add(min(2*time.Second<<min(held.Failures, 11), time.Hour))
+			held.Failures++
+		}
+		if j.inDoubt && held.Until.Before(until) {
+			held.Until = until
+		}
+		if l.Claims[j.String()] = held; failure == nil {
+			delete(l.Claims, j.String())
 		}
 		return nil
 	})
@@ -205,32 +230,26 @@ func (j *job) release(ctx context.Context, until time.Time, done bool) error {
 
 // write makes one call to GitHub, if the budget has room for it.
 func (j *job) write(ctx context.Context, call func() error) error {
-	if err := j.edit(ctx, j.Config, func(l *ledger) error { return l.spend(j.now(), j.Backlog) }); err != nil {
+	if err := j.edit(ctx, j.Config, func(l *ledger) error { return l.spend(j.now(), j.PR, j.backlog) }); err != nil {
 		return err
 	}
 	err := call()
 	_, limited := errors.AsType[*github.LimitError](err)
-	j.inDoubt = j.inDoubt || err != nil && !limited && !final(err)
+	_, refused := errors.AsType[*github.RefusedError](err)
+	j.inDoubt = j.inDoubt || err != nil && !limited && !refused && !errors.Is(err, github.ErrNotFound)
 	return err
 }
 
-// final is true for an answer that trying again would not change.
-func final(err error) bool {
-	_, refused := errors.AsType[*github.RefusedError](err)
-	return refused || errors.Is(err, github.ErrNotFound)
-}
-
 // do sorts a part's failure. A missing permission is told once, and tried again now and
-// then. Any other refusal, such as a locked PR's, holds until there is something new to show.
+// then. A lasting refusal, such as a locked PR's, holds until there is something new to show.
 func (j *job) do(ctx context.Context, p part) error {
 	err := p.show(ctx)
 	key := j.deniedKey(p)
 	_, known := j.denied[key]
-	if refusal, ok := errors.AsType[*github.RefusedError](err); ok && refusal.Permission {
+	switch refusal, refused := errors.AsType[*github.RefusedError](err); {
+	case refused && refusal.Permission:
 		return j.deny(ctx, p)
-	}
-	switch {
-	case final(err):
+	case refused && refusal.Lasting:
 		j.warn(fmt.Sprintf("%s shows no %s: %v", j.PR, p.what, err))
 	case err != nil:
 		return err

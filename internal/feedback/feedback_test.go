@@ -74,8 +74,8 @@ func (f *fixture) reporter() *Reporter {
 	return &Reporter{GitHub: client, Core: plane.Core, Records: f.records, Clock: func() time.Time { return time.Now().Add(f.skipped) }}
 }
 
-func (f *fixture) report(r *Reporter, number int, backlog bool) error {
-	request := Request{PR: PR{"acme/web", number}, Config: f.config, Refs: []kube.Ref{f.config.Apps[0].Ref(number)}, Backlog: backlog}
+func (f *fixture) report(r *Reporter, number int) error {
+	request := Request{PR: PR{"acme/web", number}, Config: f.config, Refs: []kube.Ref{f.config.Apps[0].Ref(number)}}
 	unfinished, err := r.HalfDone(f.Context(), f.config)
 	request.Unfinished = slices.Contains(unfinished, request.PR)
 	warnings, reportErr := r.Report(f.Context(), request)
@@ -91,7 +91,7 @@ func (f *fixture) set(change fakegithub.Change, state preview.State) {
 	if object, _ := f.records.Record(f.Context(), ref); object != nil {
 		record, _ = preview.DecodeRecord(object)
 	}
-	record.Pull, record.State = preview.Pull{Repository: "acme/web", Number: change.Number, HeadSHA: change.SHA}, state
+	record.Pull, record.State = preview.Pull{Repository: "acme/web", Number: change.Number, HeadSHA: change.SHA, UpdatedAt: change.UpdatedAt}, state
 	if record.Wanted, record.Serving = nil, ""; state == preview.Ready {
 		record.Wanted, record.Serving = &preview.Rollout{}, change.SHA
 	}
@@ -120,15 +120,15 @@ func TestAWriteWhoseAnswerIsLostIsNotMadeTwice(t *testing.T) {
 		f := newFixture(t)
 		f.set(f.web.Open(), preview.Ready)
 		f.loseAnswer(http.MethodPost, path)
-		if f.report(f.reporter(), 1, false) == nil {
+		if f.report(f.reporter(), 1) == nil {
 			t.Fatal("no write failed")
 		}
 		before := len(f.github.Requests(""))
-		if f.must(f.report(f.reporter(), 1, false)); len(f.github.Requests("")) != before {
+		if f.must(f.report(f.reporter(), 1)); len(f.github.Requests("")) != before {
 			t.Error("GitHub was called while the claim was running")
 		}
 		f.wait(claimLife)
-		f.must(f.report(f.reporter(), 1, false))
+		f.must(f.report(f.reporter(), 1))
 		if comments, deployments := f.web.Comments(1, fakegithub.TokenUser), f.web.Deployments("web-pr-1"); len(comments) != 1 || len(deployments) != 1 || deployments[0].State != "success" {
 			t.Errorf("%s: %v, %v", path, comments, deployments)
 		}
@@ -140,13 +140,13 @@ func TestWorkLeftHalfDoneIsUndoneWhenThePreviewGoesBack(t *testing.T) {
 	f := newFixture(t)
 	opened := f.web.Open()
 	f.set(opened, preview.Stopped)
-	f.must(f.report(f.reporter(), 1, false))
+	f.must(f.report(f.reporter(), 1))
 	f.set(opened, preview.Ready)
 	f.loseAnswer(http.MethodPost, "/statuses")
-	_ = f.report(f.reporter(), 1, false)
+	_ = f.report(f.reporter(), 1)
 	f.set(opened, preview.Stopped)
 	f.wait(claimLife)
-	f.must(f.report(f.reporter(), 1, false))
+	f.must(f.report(f.reporter(), 1))
 	if comment, deployment := f.web.Comments(1, fakegithub.TokenUser)[0], f.web.Deployments("web-pr-1")[0]; !strings.Contains(comment.Body, "Stopped") || deployment.State != "inactive" {
 		t.Errorf("%v, %v", comment, deployment)
 	}
@@ -158,13 +158,14 @@ func TestThreeCopiesWorkOffABacklogWithinGitHubsLimits(t *testing.T) {
 	for range prs {
 		f.set(f.web.Open(), preview.Ready)
 	}
+	f.wait(2 * quietAfter)
 	next, copies := 1, []*Reporter{f.reporter(), f.reporter(), f.reporter()}
 	minute := func() {
 		for full := false; !full && next <= prs; {
 			errs := make([]error, len(copies))
 			var group sync.WaitGroup
 			for i, r := range copies {
-				group.Go(func() { errs[i] = f.report(r, next+i, true) })
+				group.Go(func() { errs[i] = f.report(r, next+i) })
 			}
 			group.Wait()
 			if err := errors.Join(errs...); err == nil {
@@ -179,7 +180,7 @@ func TestThreeCopiesWorkOffABacklogWithinGitHubsLimits(t *testing.T) {
 		minute()
 	}
 	f.set(f.web.Open(), preview.Ready)
-	if err := f.report(f.reporter(), prs+1, false); err != nil || next > prs {
+	if err := f.report(f.reporter(), prs+1); err != nil || next > prs {
 		t.Fatalf("a new PR, behind a backlog that is at %d: %v", next, err)
 	}
 	for range 45 {
@@ -195,14 +196,57 @@ func TestAPermissionThatIsGrantedLaterIsFound(t *testing.T) {
 	f := newFixture(t)
 	f.set(f.web.Open(), preview.Ready)
 	f.github.Deny("pull_requests")
-	if err := f.report(f.reporter(), 1, false); !strings.Contains(fmt.Sprint(err), `"Pull requests: write"`) {
+	if err := f.report(f.reporter(), 1); !strings.Contains(fmt.Sprint(err), `"Pull requests: write"`) {
 		t.Errorf("got %v", err)
 	}
 	f.wait(deniedFor)
-	f.must(f.report(f.reporter(), 1, false))
+	f.must(f.report(f.reporter(), 1))
 	f.github.Deny()
 	f.wait(deniedFor)
-	if f.must(f.report(f.reporter(), 1, false)); len(f.web.Comments(1, fakegithub.TokenUser)) != 1 {
+	if f.must(f.report(f.reporter(), 1)); len(f.web.Comments(1, fakegithub.TokenUser)) != 1 {
 		t.Error("there is no comment")
+	}
+}
+
+func TestACommentThatWasNeverNotedStillShowsTheClose(t *testing.T) {
+	f := newFixture(t)
+	f.set(f.web.Open(), preview.Ready)
+	f.loseAnswer(http.MethodPost, "/comments")
+	_ = f.report(f.reporter(), 1)
+	f.set(f.web.Close(1), preview.Closed)
+	f.wait(claimLife)
+	if f.must(f.report(f.reporter(), 1)); !strings.Contains(f.web.Comments(1, fakegithub.TokenUser)[0].Body, "Closed") {
+		t.Error("it does not say so")
+	}
+}
+
+func TestARefusalThatMayPassIsTriedAgain(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusForbidden} {
+		f := newFixture(t)
+		f.set(f.web.Open(), preview.Ready)
+		f.must(f.report(f.reporter(), 1))
+		f.set(f.web.Close(1), preview.Closed)
+		f.github.Break(fakegithub.Answer(status, `{"message": "not from this address"}`))
+		_ = f.report(f.reporter(), 1)
+		f.github.Break(nil)
+		f.wait(claimLife)
+		f.must(f.report(f.reporter(), 1))
+		if comment, deployment := f.web.Comments(1, fakegithub.TokenUser)[0], f.web.Deployments("web-pr-1")[0]; !strings.Contains(comment.Body, "Closed") || deployment.State != "inactive" {
+			t.Errorf("after %d: %v, %v", status, comment, deployment)
+		}
+	}
+}
+
+func TestOnePRCannotUseTheWholeHour(t *testing.T) {
+	f, states := newFixture(t), []preview.State{preview.Stopped, preview.Expired}
+	opened, r := f.web.Open(), f.reporter()
+	for i := range perPR + 10 {
+		f.set(opened, states[i%2])
+		f.must(f.report(r, 1))
+		f.wait(2 * time.Second)
+	}
+	f.set(f.web.Open(), preview.Stopped)
+	if f.must(f.report(r, 2)); len(f.github.Writes()) != perPR+1 {
+		t.Errorf("%d writes", len(f.github.Writes()))
 	}
 }

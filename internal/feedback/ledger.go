@@ -31,40 +31,61 @@ const (
 	inFlight  = 20 * time.Second
 	// reserve is the part of the hour that a backlog leaves for what happens now.
 	reserve = 100
+	// perPR keeps one flapping Pod, or one stranger's commands, from using the whole hour.
+	perPR = 150
 )
 
 // ledger is what all the copies of the functions must agree on. It is one ConfigMap, since
 // GitHub's limits are the credential's, and since NATS may be away.
 type ledger struct {
 	Version int `json:"version"`
-	// Writes holds the Unix times of the last hour's writes.
-	Writes []int64 `json:"writes,omitempty"`
-	// Claims maps "owner/name#12" to when its claim runs out. One that has run out marks
-	// work that was left half done.
-	Claims map[string]time.Time `json:"claims,omitempty"`
+	// Writes holds the last hour's.
+	Writes []spent `json:"writes,omitempty"`
+	// Claims is by "owner/name#12". One that has run out marks work that was left half done.
+	Claims map[string]claim `json:"claims,omitempty"`
 	// Denied maps a repository and a permission to when it is tried again.
 	Denied map[string]time.Time `json:"denied,omitempty"`
+}
+
+type spent struct {
+	At int64  `json:"at"`
+	PR string `json:"pr"`
+}
+
+// claim keeps other copies from a PR. After a failure it is also the back-off.
+type claim struct {
+	Until    time.Time `json:"until"`
+	Failures int       `json:"failures,omitempty"`
 }
 
 // ErrBudget means that GitHub's limits leave no room for another write yet.
 var ErrBudget = errors.New("feedback waits for GitHub's limit on new content")
 
-func (l *ledger) room(now time.Time, backlog bool) error {
-	since := func(window time.Duration) int {
-		at, _ := slices.BinarySearch(l.Writes, now.Add(-window-inFlight).Unix())
-		return len(l.Writes) - at
+func (l *ledger) room(now time.Time, pr PR, backlog bool) error {
+	l.Writes = slices.DeleteFunc(l.Writes, func(w spent) bool { return w.At < now.Add(-time.Hour-inFlight).Unix() })
+	minute, own := 0, 0
+	for _, w := range l.Writes {
+		if w.At >= now.Add(-time.Minute-inFlight).Unix() {
+			minute++
+		}
+		if w.PR == pr.String() {
+			own++
+		}
 	}
-	l.Writes = l.Writes[len(l.Writes)-since(time.Hour):]
-	if since(time.Minute) >= perMinute || len(l.Writes) >= perHour || backlog && len(l.Writes) >= perHour-reserve {
+	switch hour := len(l.Writes); {
+	case minute >= perMinute, hour >= perHour, backlog && hour >= perHour-reserve:
 		return ErrBudget
+	case own >= perPR:
+		return errOwnShare
 	}
 	return nil
 }
 
-func (l *ledger) spend(now time.Time, backlog bool) error {
-	err := l.room(now, backlog)
-	l.Writes = append(l.Writes, now.Unix())
-	slices.Sort(l.Writes) // the copies' clocks may differ
+var errOwnShare = errors.New("the PR has used its share of the hour's writes")
+
+func (l *ledger) spend(now time.Time, pr PR, backlog bool) error {
+	err := l.room(now, pr, backlog)
+	l.Writes = append(l.Writes, spent{At: now.Unix(), PR: pr.String()})
 	return err
 }
 
@@ -124,7 +145,7 @@ func decodeLedger(object *corev1.ConfigMap) (*ledger, error) {
 	} else if err != nil {
 		stored = ledger{}
 	}
-	l := &ledger{Version: ledgerVersion, Writes: stored.Writes, Claims: map[string]time.Time{}, Denied: map[string]time.Time{}}
+	l := &ledger{Version: ledgerVersion, Writes: stored.Writes, Claims: map[string]claim{}, Denied: map[string]time.Time{}}
 	maps.Copy(l.Claims, stored.Claims)
 	maps.Copy(l.Denied, stored.Denied)
 	return l, nil

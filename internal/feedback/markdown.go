@@ -31,6 +31,9 @@ func body(instance string, rows []*row) string {
 		}
 		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", r.app, sentence(string(r.state)), link, code(preview.Short(r.serving)), code(preview.Short(r.coming)), expires)
 		notes = append(notes, r.note())
+		for _, warning := range r.warnings {
+			notes = append(notes, fmt.Sprintf("**%s**: the cluster warns: %s", r.app, code(warning)))
+		}
 	}
 	for _, r := range rows {
 		if r.approve != "" {

@@ -10,6 +10,13 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
+// The permissions, as GitHub's settings pages name them.
+const (
+	ToComment = "Pull requests: write"
+	ToReact   = "Issues: write"
+	ToDeploy  = "Deployments: write"
+)
+
 // part is one thing on GitHub. show compares it with what it should be and writes the
 // difference, and note puts in the records that this is done.
 type part struct {
@@ -19,7 +26,7 @@ type part struct {
 
 // parts lists what is due and not known to be denied.
 func (j *job) parts() (parts []part) {
-	if slices.ContainsFunc(j.views, func(v view) bool { return v.commentDue() || j.Unfinished && v.row != nil }) {
+	if slices.ContainsFunc(j.views, func(v view) bool { return v.commentDue() || j.Unfinished && (v.row != nil || v.ended != nil) }) {
 		parts = append(parts, j.comment())
 	}
 	if slices.ContainsFunc(j.views, view.reactionsDue) {
@@ -27,7 +34,7 @@ func (j *job) parts() (parts []part) {
 	}
 	for _, v := range j.views {
 		app := j.Config.AppFor(v.Objects)
-		if v.deploymentDue() || j.Unfinished && !v.keepDeployment && app != nil && app.Feedback.Deployment {
+		if v.deploymentDue() || j.Unfinished && app != nil && app.Feedback.Deployment {
 			parts = append(parts, j.deployment(v))
 		}
 	}
@@ -35,17 +42,23 @@ func (j *job) parts() (parts []part) {
 }
 
 func (j *job) comment() part {
-	var rows []*row
+	var rows, ended []*row
 	var id int64
 	for _, v := range j.views {
 		if id = max(id, v.Record.Shown.Comment); v.row != nil {
 			rows = append(rows, v.row)
+		} else if v.ended != nil {
+			ended = append(ended, v.ended)
 		}
 	}
+	create := len(rows) > 0
+	if !create {
+		rows = ended
+	}
 	return part{
-		what: "comment", permission: "Pull requests: write",
+		what: "comment", permission: ToComment,
 		show: func(ctx context.Context) (err error) {
-			id, err = j.putComment(ctx, id, body(j.Config.Instance, rows))
+			id, err = j.putComment(ctx, id, body(j.Config.Instance, rows), create)
 			return err
 		},
 		note: func(ctx context.Context) (err error) {
@@ -61,8 +74,11 @@ func (j *job) comment() part {
 
 // putComment goes by the id that it knows, since a listing may lag. Without one, it takes a
 // comment for ours only by both its marker and its author: anyone can paste a marker.
-func (j *job) putComment(ctx context.Context, id int64, body string) (int64, error) {
+func (j *job) putComment(ctx context.Context, id int64, body string, create bool) (int64, error) {
 	put := func() error {
+		if id == 0 && !create {
+			return nil
+		}
 		return j.write(ctx, func() (err error) {
 			id, err = j.GitHub.PutComment(ctx, j.Repository, j.Number, id, body)
 			return err
@@ -109,8 +125,11 @@ func (j *job) reactions() part {
 		}
 	}
 	return part{
-		what: "reactions to commands", permission: "Issues: write",
+		what: "reactions to commands", permission: ToReact,
 		show: func(ctx context.Context) error {
+			// Anyone can cause a reaction, so they leave the reserve alone.
+			defer func(was bool) { j.backlog = was }(j.backlog)
+			j.backlog = true
 			for _, comment := range order {
 				content := "confused"
 				if done[comment] {
@@ -135,15 +154,21 @@ func (j *job) reactions() part {
 }
 
 func (j *job) deployment(v view) part {
-	var id int64
+	id, target := v.Record.Shown.Deployment, v.target.digest()
+	if v.keepDeployment {
+		// What half-done work has left cannot be judged now. This makes it due as soon as it can.
+		target = "unknown"
+	}
 	return part{
-		what: "Deployment", permission: "Deployments: write",
+		what: "Deployment", permission: ToDeploy,
 		show: func(ctx context.Context) (err error) {
-			id, err = j.putDeployment(ctx, v)
+			if !v.keepDeployment {
+				id, err = j.putDeployment(ctx, v)
+			}
 			return err
 		},
 		note: func(ctx context.Context) error {
-			return j.note(ctx, v.Ref, func(r *preview.Record) { r.Shown.Deployment, r.Shown.Target = id, v.target.digest() })
+			return j.note(ctx, v.Ref, func(r *preview.Record) { r.Shown.Deployment, r.Shown.Target = id, target })
 		},
 	}
 }

@@ -17,8 +17,9 @@ type row struct {
 	serving, coming string
 	expires         time.Time
 	// approve is a commit that waits for approval.
-	approve string
-	hint    preview.Hint
+	approve  string
+	hint     preview.Hint
+	warnings []string
 }
 
 // target is what a preview's Deployment should point to. The zero target is no Deployment.
@@ -28,7 +29,10 @@ type target struct{ sha, link string }
 type view struct {
 	*preview.Objects
 	// row is nil if the comment leaves the preview out.
-	row    *row
+	row *row
+	// ended is the row of a preview that ended before it was shown. It is for mending a
+	// comment whose making was never noted.
+	ended  *row
 	target target
 	// keepDeployment is true while a preview that had one is between two Pods.
 	keepDeployment bool
@@ -45,8 +49,8 @@ func viewOf(cfg *config.Config, objects *preview.Objects) view {
 	link = plainURL(link)
 
 	unwanted := record.State == preview.Closed || record.State == preview.Skipped
-	if on.Comment && (!unwanted || record.Shown.Row != "") {
-		v.row = &row{app: objects.Ref.App, state: record.State, reason: record.Reason, serving: record.Serving, expires: record.ExpiresAt, hint: record.Commands.Hint}
+	if on.Comment {
+		v.row = &row{app: objects.Ref.App, state: record.State, reason: record.Reason, serving: record.Serving, expires: record.ExpiresAt, hint: record.Commands.Hint, warnings: record.Warnings()}
 		if record.Wanted != nil {
 			if v.row.link = link; record.State != preview.Ready && allowed.HeadSHA != record.Serving {
 				v.row.coming = allowed.HeadSHA
@@ -54,6 +58,9 @@ func viewOf(cfg *config.Config, objects *preview.Objects) view {
 		}
 		if !unwanted && allowed.HeadSHA != record.Pull.HeadSHA {
 			v.row.approve = record.Pull.HeadSHA
+		}
+		if unwanted && record.Shown.Row == "" {
+			v.row, v.ended = nil, v.row
 		}
 	}
 	// A Deployment starts the `on: deployment` workflows at its commit, with the repository's
@@ -73,7 +80,7 @@ func (r *row) digest() string {
 	if r == nil {
 		return ""
 	}
-	return digest(fmt.Sprintf("%q %d", []string{string(r.state), r.reason, r.link, r.serving, r.coming, r.approve, r.hint.Author, r.hint.Text}, r.expires.Unix()/60))
+	return digest(fmt.Sprintf("%q %q %d", r.warnings, []string{string(r.state), r.reason, r.link, r.serving, r.coming, r.approve, r.hint.Author, r.hint.Text}, r.expires.Unix()/60))
 }
 
 func (t target) digest() string {

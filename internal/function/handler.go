@@ -9,10 +9,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/prpod/prpod/internal/figures"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/httpserver"
 	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/wire"
 	"github.com/prpod/prpod/pkg/events"
 )
 
@@ -25,14 +27,14 @@ const (
 // Functions holds what the three have in common.
 type Functions struct {
 	reconciler *reconcile.Reconciler
-	figures    github.Store
+	shared     wire.Shared
 	// resyncing keeps one process from running the same resync twice over.
 	resyncing chan struct{}
 }
 
-// New makes the functions. They leave the last resync's figures in the store, which may be nil.
-func New(reconciler *reconcile.Reconciler, figures github.Store) *Functions {
-	return &Functions{reconciler: reconciler, figures: figures, resyncing: make(chan struct{}, 1)}
+// New makes the functions.
+func New(reconciler *reconcile.Reconciler, shared wire.Shared) *Functions {
+	return &Functions{reconciler: reconciler, shared: shared, resyncing: make(chan struct{}, 1)}
 }
 
 // Handler serves one function. It is always ready: with no good configuration it says so in
@@ -67,7 +69,13 @@ func (f *Functions) servePass(w http.ResponseWriter, r *http.Request, which hint
 	if e.Type() == events.TypeFeedbackDue && which == hint.Opened {
 		err = f.reconciler.Report(ctx, h)
 	} else {
-		_, err = f.reconciler.Pass(ctx, reconcile.Request{Hint: h, EventID: e.ID(), OnlyClose: which == hint.Closed})
+		var outcomes []reconcile.Outcome
+		outcomes, err = f.reconciler.Pass(ctx, reconcile.Request{Hint: h, EventID: e.ID(), OnlyClose: which == hint.Closed})
+		for _, outcome := range outcomes {
+			if storedAt, ok := hint.StoredAt(e); ok && !outcome.PodMadeAt.IsZero() {
+				f.shared.Figures.Add(figures.ToPod(outcome.PodMadeAt.Sub(storedAt)))
+			}
+		}
 	}
 	if err == nil {
 		// No body: a Knative Broker takes one that is not an event for a failure.

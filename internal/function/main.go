@@ -44,12 +44,12 @@ func run(which hint.Function) error {
 	if err != nil {
 		return err
 	}
-	cache, closeCache, err := wire.Cache(s, log)
+	shared, stopSharing, err := wire.Connect(s, log)
 	if err != nil {
 		return err
 	}
-	defer closeCache()
-	reconciler, err := wire.Reconciler(s, target, src, cache, log)
+	defer stopSharing()
+	reconciler, err := wire.Reconciler(s, target, src, shared, log)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func run(which hint.Function) error {
 			log.Error("there is no usable configuration, so nothing will be changed", "error", err)
 		}
 	}()
-	return httpserver.Serve(ctx, listener, New(reconciler, cache).Handler(which), log)
+	return httpserver.Serve(ctx, listener, New(reconciler, shared).Handler(which), log)
 }
 
 // listenAddress also takes HOST:PORT, for a function that should stay on loopback.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prpod/prpod/internal/figures"
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/httpserver"
 	"github.com/prpod/prpod/internal/reconcile"
@@ -101,8 +102,26 @@ func (f *Functions) Resync(ctx context.Context, scope reconcile.Scope) (summary.
 	for _, err := range result.Errors {
 		log.Error("resync", "error", err)
 	}
-	if data, err := json.Marshal(result.Brief()); err == nil && f.figures != nil && scope.Repository == "" {
-		f.figures.Put(ctx, summary.BriefKey, data)
-	}
+	f.leaveFigures(ctx, result, scope.Repository == "")
 	return result, nil
+}
+
+func (f *Functions) leaveFigures(ctx context.Context, result summary.Summary, full bool) {
+	if f.shared.Cache == nil {
+		return
+	}
+	counts := figures.Figures{Repairs: map[string]uint64{}}
+	for change, items := range map[string][]summary.Item{
+		"created": result.Created, "replaced": result.Replaced, "deleted": result.Deleted, "cleaned": result.Cleaned, "repaired": result.Repaired,
+	} {
+		counts.Repairs[change] = uint64(len(items))
+	}
+	if full && len(result.Errors) == 0 {
+		counts.LastGoodResync = result.StartedAt
+	}
+	f.shared.Figures.Add(counts)
+	f.shared.Figures.Flush(ctx)
+	if data, err := json.Marshal(result.Brief()); err == nil && full {
+		f.shared.Cache.Put(ctx, summary.BriefKey, data)
+	}
 }

@@ -13,6 +13,7 @@ import (
 
 	gh "github.com/google/go-github/v62/github"
 
+	"github.com/prpod/prpod/internal/figures"
 	"github.com/prpod/prpod/internal/repo"
 )
 
@@ -28,6 +29,8 @@ type Options struct {
 	// Shared outlives the process. It may be nil.
 	Shared  Store
 	Timeout time.Duration
+	// Figures is told of the quota. It may be nil.
+	Figures *figures.Recorder
 }
 
 // Client is safe for concurrent use.
@@ -38,6 +41,7 @@ type Client struct {
 	// A limit on writes does not stop reads, so that feedback never delays a Pod.
 	limits, writeLimits *limits
 	timeout             time.Duration
+	figures             *figures.Recorder
 	// login is the credential's own, once it has been asked for.
 	login atomic.Pointer[string]
 }
@@ -53,7 +57,7 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: api, auth: auth, cache: cache, limits: &limits{cache: cache}, writeLimits: &limits{cache: cache, of: "write "}, timeout: cmp.Or(o.Timeout, defaultTimeout)}, nil
+	return &Client{api: api, auth: auth, cache: cache, limits: &limits{cache: cache}, writeLimits: &limits{cache: cache, of: "write "}, timeout: cmp.Or(o.Timeout, defaultTimeout), figures: o.Figures}, nil
 }
 
 // Anonymous reports whether the client has no credential.
@@ -153,5 +157,10 @@ func attempt[T any](ctx context.Context, c *Client, name repo.Name, etag string,
 	if etag != "" {
 		transport = withHeader{transport, "If-None-Match", etag}
 	}
-	return do(ctx, restClient(c.api, transport))
+	value, response, err := do(ctx, restClient(c.api, transport))
+	if response != nil && response.Rate.Limit > 0 {
+		quota := figures.Quota{Remaining: response.Rate.Remaining, Limit: response.Rate.Limit, Reset: response.Rate.Reset.Time, At: time.Now()}
+		c.figures.Add(figures.Figures{Quota: map[string]figures.Quota{string(name): quota}})
+	}
+	return value, response, err
 }

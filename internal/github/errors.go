@@ -22,11 +22,13 @@ var ErrNotFound = errors.New("GitHub answered 404")
 // go-github takes an empty body for success. "[]" gives an empty slice, and not a nil one.
 var errEmpty = errors.New("the reply is empty")
 
-// RefusedError is an answer that the same call would get again.
+// RefusedError is a clear no.
 type RefusedError struct {
 	// Permission is true when the credential lacks one.
 	Permission bool
-	text       string
+	// Lasting is true when it is about what was asked, such as a comment on a locked PR.
+	Lasting bool
+	text    string
 }
 
 func (e *RefusedError) Error() string { return e.text }
@@ -75,11 +77,13 @@ func (c *Client) explain(ctx context.Context, limits *limits, name repo.Name, do
 		return fmt.Errorf("%w on %s of %s: check that it exists, and %s", ErrNotFound, doing, name, c.auth.access())
 	case http.StatusForbidden:
 		refusal.text = fmt.Sprintf("GitHub forbids %s of %s (%.200q)", doing, name, message)
+		refusal.Lasting = strings.Contains(message, "locked") || strings.Contains(message, "archived")
 		if refusal.Permission = strings.HasPrefix(message, "Resource not accessible by"); limits == c.limits {
 			refusal.text += ": check " + c.auth.access()
 		}
 		return refusal
 	case http.StatusConflict, http.StatusGone, http.StatusUnprocessableEntity:
+		refusal.Lasting = true
 		return refusal
 	}
 	return fmt.Errorf("%s of %s: GitHub answered %d", doing, name, response.StatusCode)

@@ -17,6 +17,7 @@ import (
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/dispatch"
 	"github.com/prpod/prpod/internal/httpserver"
+	"github.com/prpod/prpod/internal/metrics"
 	"github.com/prpod/prpod/internal/portforward"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/queue"
@@ -24,6 +25,7 @@ import (
 	"github.com/prpod/prpod/internal/settings"
 	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/internal/watch"
+	"github.com/prpod/prpod/internal/wire"
 )
 
 // Process is what a command hands to the parts. The bridge needs no Target and no Source.
@@ -85,15 +87,17 @@ func (p *Process) Bridge(ctx context.Context) error {
 		return err
 	}
 	defer q.Close()
-	if err := errors.Join(p.addBridge(ctx, q), p.listenForProbes(ctx, q.Ready)); err != nil {
+	shared, stopSharing := wire.Share(q)
+	defer stopSharing()
+	if err := errors.Join(p.addBridge(ctx, q, shared), p.listenForProbes(ctx, q.Ready)); err != nil {
 		return err
 	}
 	p.start(q.Keep)
 	return p.run(ctx)
 }
 
-func (p *Process) addBridge(ctx context.Context, q *queue.Queue) error {
-	handler, err := bridge.New(string(p.Settings.WebhookSecret), q, p.Log)
+func (p *Process) addBridge(ctx context.Context, q *queue.Queue, shared wire.Shared) error {
+	handler, err := bridge.New(string(p.Settings.WebhookSecret), q, shared.Figures, p.Log)
 	if err != nil {
 		return err
 	}
@@ -124,9 +128,10 @@ func (p *Process) addIndex() *watch.Index {
 }
 
 func (p *Process) addDispatch(ctx context.Context, q *queue.Queue, index *watch.Index, sender *dispatch.Sender, resync http.Handler) error {
-	p.start((&dispatch.Dispatcher{Queue: q, Sender: sender, Policy: dispatch.DefaultPolicy(), Log: p.Log}).Run)
+	m := metrics.New(index, q)
+	p.start((&dispatch.Dispatcher{Queue: q, Sender: sender, Policy: dispatch.DefaultPolicy(), Log: p.Log, Count: m.CountEvent}).Run)
 	p.start(dispatch.NewWatcher(index, q, p.Log).Run)
-	handler := admin.New(admin.Options{Index: index, Queue: q, Resync: resync, GitHubURL: p.Settings.GitHubURL})
+	handler := admin.New(admin.Options{Index: index, Queue: q, Resync: resync, Metrics: m, GitHubURL: p.Settings.GitHubURL})
 	return p.listen(ctx, "the overview", "PRPOD_ADMIN_ADDR", cmp.Or(p.Settings.AdminAddr, settings.DefaultAdminAddr), handler)
 }
 

@@ -31,12 +31,13 @@ func (p *Process) Serve(ctx context.Context) error {
 		return err
 	}
 	defer stopNATS()
-	cache := q.Cache()
-	reconciler, err := wire.Reconciler(p.Settings, p.Target, p.Source, cache, p.Log)
+	shared, stopSharing := wire.Share(q)
+	defer stopSharing()
+	reconciler, err := wire.Reconciler(p.Settings, p.Target, p.Source, shared, p.Log)
 	if err != nil {
 		return err
 	}
-	functions, index := function.New(reconciler, cache), p.addIndex()
+	functions, index := function.New(reconciler, shared), p.addIndex()
 
 	errs := []error{
 		p.addDispatch(ctx, q, index, dispatch.NewLocalSender(functions.Handler), functions.Handler(hint.Resync)),
@@ -44,7 +45,7 @@ func (p *Process) Serve(ctx context.Context) error {
 	}
 	interval := time.Duration(p.Settings.ResyncInterval)
 	if p.Settings.WebhookSecret != "" {
-		errs = append(errs, p.addBridge(ctx, q))
+		errs = append(errs, p.addBridge(ctx, q, shared))
 	} else {
 		p.Log.Info(fmt.Sprintf("PRPOD_WEBHOOK_SECRET is not set, so prpod takes no webhooks and runs on resync alone, every %s", interval))
 	}

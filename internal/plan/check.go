@@ -11,7 +11,7 @@ import (
 // the wanted rollout? The caller finds out, and plans again with [Input.Obstacle] set.
 type Check struct {
 	Rollout *preview.Rollout
-	// Pod is nil before the start. Otherwise it is slow to get its volumes.
+	// Pod is nil before the start. Otherwise it may lack a Secret.
 	Pod *preview.Pod
 }
 
@@ -28,7 +28,7 @@ func (p *planner) check() (_ *Check, next time.Time) {
 	}
 	question, since := &Check{Rollout: wanted, Pod: p.podOf(wanted)}, wanted.HeldSince
 	if !wanted.Held() {
-		if question.Pod == nil || !question.Pod.Mounting || p.App.Replicate == nil {
+		if question.Pod == nil || !question.Pod.MayLackSecret || p.App.Replicate == nil {
 			wanted.Obstacle = preview.Obstacle{}
 			return nil, time.Time{}
 		}
@@ -38,7 +38,9 @@ func (p *planner) check() (_ *Check, next time.Time) {
 	}
 	if p.Obstacle != nil {
 		if wanted.Obstacle, question = *p.Obstacle, nil; wanted.Obstacle == (preview.Obstacle{}) && wanted.Held() {
-			wanted.HeldSince = time.Time{}
+			if wanted.HeldSince = (time.Time{}); wanted.Recreate {
+				p.record.Previous = nil
+			}
 			return nil, time.Time{}
 		}
 	}

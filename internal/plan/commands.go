@@ -10,6 +10,8 @@ import (
 // remembered bounds a record's lists, which anyone who can comment could otherwise fill.
 const remembered = 20
 
+const notTheHead = "that commit is not the PR's head. It runs only if it becomes the head."
+
 // Comments is one reading of a PR's comments.
 type Comments struct {
 	Count  int
@@ -41,6 +43,9 @@ func (p *planner) obey(formerHead string) (a asked) {
 	}
 	for _, commit := range commits {
 		if commit != "" && (commit == known.Approved || slices.Contains(known.Approvals, commit)) {
+			if commit != known.Approved && known.Hint.Text == notTheHead && commit == known.Approvals[len(known.Approvals)-1] {
+				known.Hint = preview.Hint{}
+			}
 			known.Approved = commit
 			break
 		}
@@ -63,7 +68,7 @@ func (p *planner) obeyOne(command slash.Command, formerHead string, a *asked) {
 		// Kept also if it is not the head, since our read of the PR may be the one that lags.
 		known.Approvals = withLast(known.Approvals, command.SHA)
 		if command.SHA != p.Pull.HeadSHA && command.SHA != formerHead {
-			refusal = "that commit was not the PR's head, so it was not started."
+			refusal = notTheHead
 		}
 	}
 	known.Hint = preview.Hint{}

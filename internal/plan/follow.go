@@ -10,8 +10,14 @@ import (
 
 // followPull brings the record in line with what GitHub said.
 func (p *planner) followPull() {
+	if p.Pull != nil && p.Touched == nil && NeedsFiles(p.App, p.Pull, p.Record) {
+		// The new commit waits for its files. Commands need not, where the last commit's are known.
+		if p.Pull = nil; !p.record.Blank() && !NeedsFiles(p.App, &p.record.Pull, p.Record) && p.Comments != nil {
+			p.Pull = new(p.record.Pull)
+		}
+	}
 	pull := p.Pull
-	if pull == nil || p.Touched == nil && NeedsFiles(p.App, pull, p.Record) {
+	if pull == nil {
 		return
 	}
 	skip := p.skip()
@@ -130,7 +136,7 @@ func (p *planner) want(restart bool) {
 		return
 	}
 
-	if p.App.Recreate {
+	if p.App.Recreate && !needsCheck(p.App) {
 		record.Previous = nil
 	} else if old != nil && old.WasReady {
 		record.Previous = old

@@ -29,6 +29,9 @@ func MakePod(app *config.App, original *replica.Copy, record *preview.Record, ro
 		return nil, errors.New(original.Refusal)
 	}
 	template, err := app.Render(&rollout.Pull).Template(original.OrNone())
+	if err == nil && rollout.Pull.Fork {
+		err = app.CheckPinned(&rollout.Pull, original.OrNone())
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -147,6 +147,14 @@ func TestRules(t *testing.T) {
 			s.serving().with("maxPreviews: 1").Line = Line{{Pull: preview.Pull{Repository: "a/b"}, Wanted: &preview.Rollout{}}}
 		}, "", ""},
 		{"Recreate keeps the old Pod until the image is there", func(s *scene) { s.serving().awaitImage() }, "record waiting", ""},
+		{"Recreate keeps an old Pod that falters meanwhile", func(s *scene) { s.recreate().serving().awaitImage().apply().pod(1).Ready = false }, "", ""},
+		{"Recreate starts an old Pod again that dies meanwhile", func(s *scene) { s.recreate().serving().awaitImage().apply().lose(1) }, "record waiting, start 3 at aaaaaaa", Replace},
+		{"Recreate deletes once the image is there", func(s *scene) { s.recreate().serving().awaitImage().apply().Obstacle = &preview.Obstacle{} }, "record starting, delete 1", Clean},
+		{"a preview that lost its record keeps its Pod while it asks for its place", func(s *scene) { s.serving().with("maxPreviews: 1").Record = nil }, "record queued", ""},
+		{"files that were not read hold up no command", func(s *scene) {
+			s.with("filter: {paths: [a]}").Touched = new(true)
+			s.serving().push("bbbbbbb").say(slash.Stop, "").Touched = nil
+		}, "record stopped, delete 1", Delete},
 		{"asking for the image again is silent", func(s *scene) { s.serving().awaitImage().apply().wait(time.Minute) }, "", ""},
 		{"no evidence deletes nothing", func(s *scene) { s.serving().Pull = nil }, "", ""},
 		{"a lost Pod is replaced with no evidence", func(s *scene) { s.serving().lose(1).Pull = nil }, "record starting, start 2 at aaaaaaa", Replace},

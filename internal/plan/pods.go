@@ -87,7 +87,7 @@ func (p *planner) replaceLost() {
 		rollout.Failures++
 		p.record.Generation++
 		rollout.Generation, rollout.StartedAt = p.record.Generation, time.Time{}
-		rollout.Recreate = rollout.Recreate && rollout == p.record.Wanted
+		rollout.Recreate = rollout.Recreate && p.record.Wanted.Recreate
 		if p.why == "" {
 			p.why = rollout.Failure
 		}
@@ -121,6 +121,8 @@ func (p *planner) keeps(pod preview.Pod, ready []preview.Pod) bool {
 	switch {
 	case p.isPodOf(wanted, pod):
 		return true
+	case p.record.State == preview.Queued && p.record.Ticket == 0:
+		return true // a preview whose record was lost may be about to get its place back
 	case wanted == nil, wanted.Recreate && !wanted.Held(), pod.Ended != "":
 		return false
 	case pod.Ready:

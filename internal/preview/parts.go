@@ -49,8 +49,12 @@ type Resources struct {
 	// Kinds is noted before an object is made, so that it is found when its kind has left
 	// the configuration.
 	Kinds []Kind `json:"kinds,omitempty"`
-	// Fault says why one could not be made.
-	Fault string `json:"fault,omitempty"`
+	// Fault says why one could not be made. The server's words may differ from try to try,
+	// so they are kept for as long as Refused, a digest of the object and the answer, holds.
+	Fault   string `json:"fault,omitempty"`
+	Refused string `json:"refused,omitempty"`
+	// Warnings are the API server's, each after the kind and name of its object.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Kind is a kind of Kubernetes object.

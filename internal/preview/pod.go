@@ -52,9 +52,9 @@ type Pod struct {
 	Terminating bool
 	// Ended says how a Pod that will never run again ended.
 	Ended string
-	// Mounting is true while a Pod with a Secret volume is still being set up by its node.
-	// If the Secret is missing, only Kubernetes' events say so.
-	Mounting bool
+	// MayLackSecret is true while a Pod is stuck on its volumes or its image, and names a
+	// Secret for them. If that is missing, only Kubernetes' events say so.
+	MayLackSecret bool
 	// Trouble says what keeps a Pod from turning ready, when that is more than time.
 	Trouble string
 }
@@ -83,7 +83,8 @@ func ReadPod(object *corev1.Pod) Pod {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 	if !pod.Ready {
-		pod.Trouble, pod.Mounting = trouble(object.Status), mounting(object)
+		pod.Trouble = trouble(object.Status)
+		pod.MayLackSecret = mayLackSecret(object, pod.Trouble)
 	}
 	return pod
 }
@@ -108,13 +109,16 @@ func ReadyPods(record *Record, pods []Pod) []Pod {
 	return ready
 }
 
-func mounting(pod *corev1.Pod) bool {
+func mayLackSecret(pod *corev1.Pod, trouble string) bool {
 	fromSecret := func(volume corev1.Volume) bool { return volume.Secret != nil || volume.Projected != nil }
-	return pod.Status.Phase == corev1.PodPending && slices.ContainsFunc(pod.Spec.Volumes, fromSecret) &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionFalse
-		})
+	mounting := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionFalse
+	})
+	return pod.Status.Phase == corev1.PodPending &&
+		(mounting && slices.ContainsFunc(pod.Spec.Volumes, fromSecret) || strings.HasPrefix(trouble, noImage) && len(pod.Spec.ImagePullSecrets) > 0)
 }
+
+const noImage = "its image cannot be pulled: "
 
 func ending(status corev1.PodStatus) string {
 	switch {
@@ -147,7 +151,7 @@ func trouble(status corev1.PodStatus) string {
 		switch {
 		case c.Ready, c.State.Terminated != nil && c.State.Terminated.ExitCode == 0 && c.RestartCount == 0:
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting):
-			return "its image cannot be pulled: " + c.Image
+			return noImage + c.Image
 		case waiting == "CreateContainerConfigError":
 			return fmt.Sprintf("a container cannot be set up: %s: %s", c.Name, c.State.Waiting.Message)
 		case exit != nil && exit.Reason == "OOMKilled":

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -91,6 +92,9 @@ type Rollout struct {
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	WasReady  bool      `json:"wasReady,omitempty"`
 
+	// Warnings are what the API server said of the Pod as it took it.
+	Warnings []string `json:"warnings,omitempty"`
+
 	Failures int       `json:"failures,omitempty"`
 	Failure  string    `json:"failure,omitempty"`
 	RetryAt  time.Time `json:"retryAt,omitzero"`
@@ -126,6 +130,14 @@ func (r *Record) Allowed() Pull {
 		pull.HeadSHA = r.Commands.Approved
 	}
 	return pull
+}
+
+// Warnings lists what the API server has said of the wanted Pod and of the resources.
+func (r *Record) Warnings() []string {
+	if r == nil || r.Wanted == nil {
+		return nil
+	}
+	return slices.Concat(r.Wanted.Warnings, r.Resources.Warnings)
 }
 
 // Encode makes the ConfigMap to write, keeping whatever others have put on the one that was read.

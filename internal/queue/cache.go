@@ -49,6 +49,23 @@ func (c *Cache) Put(ctx context.Context, key string, value []byte) {
 	})
 }
 
+// Update changes a value that others change too. The old value is nil if there is none.
+func (c *Cache) Update(ctx context.Context, key string, change func(old []byte) []byte) (done bool) {
+	c.use(ctx, func(ctx context.Context, bucket jetstream.KeyValue) error {
+		entry, err := bucket.Get(ctx, key)
+		if err == nil {
+			_, err = bucket.Update(ctx, key, change(entry.Value()), entry.Revision())
+		} else if errors.Is(err, jetstream.ErrKeyNotFound) {
+			_, err = bucket.Create(ctx, key, change(nil))
+		}
+		if done = err == nil; errors.Is(err, jetstream.ErrKeyExists) {
+			return nil // another was first, and the caller will be back
+		}
+		return err
+	})
+	return done
+}
+
 func (c *Cache) use(ctx context.Context, do func(context.Context, jetstream.KeyValue) error) {
 	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
 	defer cancel()

@@ -13,6 +13,9 @@ import (
 	"github.com/prpod/prpod/pkg/kube"
 )
 
+// mostWarnings is how many of the API server's a record keeps for one object.
+const mostWarnings = 5
+
 // apply carries a plan out. The record goes first: it is the write that only one of two
 // racing passes can win, and from it any later pass can finish the job.
 func (r *Reconciler) apply(ctx context.Context, request Request, s *subject, p *plan.Plan) (Outcome, error) {
@@ -42,6 +45,9 @@ func (r *Reconciler) apply(ctx context.Context, request Request, s *subject, p *
 		p.Change, p.Why = plan.Repair, t.why()
 	}
 	outcome, log := outcomeOf(s, *p), r.logger(request, s.ref)
+	if created > 0 {
+		outcome.PodMadeAt = p.Start[0].StartedAt
+	}
 	switch {
 	case p.Change != "":
 		log.Info(string(p.Change), "commit", preview.Short(outcome.Commit), "why", p.Why)
@@ -75,7 +81,8 @@ func (r *Reconciler) start(ctx context.Context, s *subject, p *plan.Plan) (creat
 	var errs []error
 	noted := false
 	for _, rollout := range p.Start {
-		switch refusal, err := r.createPod(ctx, s, p.Record, rollout); {
+		var warnings cluster.Warnings
+		switch refusal, err := r.createPod(warnings.Collect(ctx), s, p.Record, rollout); {
 		case apierrors.IsAlreadyExists(err): // by a pass beside this one
 		case err != nil || refusal != "":
 			if err != nil {
@@ -87,15 +94,18 @@ func (r *Reconciler) start(ctx context.Context, s *subject, p *plan.Plan) (creat
 			}
 		default:
 			plan.Started(p.Record, rollout, r.now())
+			rollout.Warnings = warnings[:min(len(warnings), mostWarnings)]
 			noted = true
 			created++
 		}
 	}
 	if noted {
 		// If another pass has written since, it or the next one sees the Pod for itself.
-		if err := r.save(ctx, s, p.Record); !errors.Is(err, errRaced) {
-			errs = append(errs, err)
+		err := r.save(ctx, s, p.Record)
+		if errors.Is(err, errRaced) {
+			err = r.keepWarnings(ctx, s, p.Record.Wanted)
 		}
+		errs = append(errs, err)
 	}
 	if created > 0 && !s.inBulk {
 		if err := r.Cluster.EnsureService(ctx, s.ref); err != nil {
@@ -103,6 +113,22 @@ func (r *Reconciler) start(ctx context.Context, s *subject, p *plan.Plan) (creat
 		}
 	}
 	return created, errors.Join(errs...)
+}
+
+// keepWarnings puts them into a record that another has written meanwhile. Unlike the Pod,
+// they cannot be seen again.
+func (r *Reconciler) keepWarnings(ctx context.Context, s *subject, rollout *preview.Rollout) error {
+	for try := 0; try < maxTries && len(rollout.Warnings) > 0; try++ {
+		now := &subject{ref: s.ref}
+		if err := r.readRecord(ctx, now); err != nil || now.record.Blank() || now.record.Wanted == nil || now.record.Wanted.Generation != rollout.Generation {
+			return err
+		}
+		now.record.Wanted.Warnings = rollout.Warnings
+		if err := r.save(ctx, now, now.record); !errors.Is(err, errRaced) {
+			return err
+		}
+	}
+	return nil
 }
 
 // createPod's refusal is for the record, so that the preview says why it has no Pod. Its error
@@ -114,7 +140,8 @@ func (r *Reconciler) createPod(ctx context.Context, s *subject, record *preview.
 	}
 	err = r.Cluster.CreatePod(ctx, pod)
 	own := cluster.Refused(err) || errors.Is(err, kube.ErrNameTaken)
-	if _, answered := errors.AsType[*apierrors.StatusError](err); own || answered {
+	// A conflict is two Pods at once updating a ResourceQuota, and no verdict on this one.
+	if _, answered := errors.AsType[*apierrors.StatusError](err); own || answered && !apierrors.IsConflict(err) {
 		refusal = fmt.Sprintf("the cluster refused the Pod: %.2000s", err)
 	}
 	if own {

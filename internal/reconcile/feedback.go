@@ -12,6 +12,7 @@ import (
 	"github.com/prpod/prpod/internal/feedback"
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/repo"
 	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/pkg/kube"
 )
@@ -58,7 +59,7 @@ func (run *resync) report(ctx context.Context) {
 	run.fail(err)
 	due, found := map[feedback.PR]time.Time{}, map[feedback.PR][]kube.Ref{}
 	for _, pr := range unfinished {
-		due[pr] = run.now()
+		due[pr] = time.Unix(0, 0) // last, since it may fail again
 	}
 	for _, namespace := range run.snapshot.Namespaces() {
 		all, _ := Inventory(ctx, run.Cluster, cfg.Instance, namespace) // the first listing has reported it
@@ -70,13 +71,13 @@ func (run *resync) report(ctx context.Context) {
 		}
 	}
 
-	start, failing := time.Now(), map[string]bool{}
+	start, failures := time.Now(), map[repo.Name]int{}
 	for _, pr := range slices.SortedFunc(maps.Keys(due), func(a, b feedback.PR) int { return cmp.Or(due[b].Compare(due[a]), b.Number-a.Number) }) {
-		if !run.scope.has(pr.Repository, pr.Number) || failing[string(pr.Repository)] || time.Since(start) > feedbackTime {
+		if !run.scope.has(pr.Repository, pr.Number) || failures[pr.Repository] >= 3 || time.Since(start) > feedbackTime {
 			continue
 		}
 		request := feedbackRequest(run.snapshot, pr, found[pr])
-		request.Backlog, request.Unfinished = run.now().Sub(due[pr]) > 10*time.Minute, slices.Contains(unfinished, pr)
+		request.Unfinished = slices.Contains(unfinished, pr)
 		warnings, err := run.Feedback.Report(ctx, request)
 		for _, warning := range warnings {
 			run.warn(warning)
@@ -85,8 +86,9 @@ func (run *resync) report(ctx context.Context) {
 			run.warn("some PRs do not show their previews yet, to keep under GitHub's limit on new content; later resyncs go on with them")
 			return
 		}
-		run.fail(err)
-		failing[string(pr.Repository)] = err != nil
+		if run.fail(err); err != nil {
+			failures[pr.Repository]++
+		}
 	}
 }
 

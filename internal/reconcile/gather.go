@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/hint"
@@ -94,9 +95,8 @@ func (r *Reconciler) readFiles(ctx context.Context, pull *github.Detail, subject
 		return err
 	}
 	cut := len(files) >= github.MostFiles
-	if !cut && pull.ChangedFiles > 0 && len(files) != pull.ChangedFiles {
-		return fmt.Errorf("%w: PR %d of %s changes %d files, and %d are listed", ErrLagging, pull.Number, pull.Repository, pull.ChangedFiles, len(files))
-	}
+	// A count that still differs after minutes is no lag, and waiting would not mend it.
+	whole := pull.ChangedFiles == 0 || len(files) == pull.ChangedFiles || len(files) > 0 && r.now().Sub(pull.UpdatedAt) > 5*time.Minute
 	var names []string
 	for _, file := range files {
 		if names = append(names, file.Name); file.Former != "" {
@@ -104,9 +104,13 @@ func (r *Reconciler) readFiles(ctx context.Context, pull *github.Detail, subject
 		}
 	}
 	for _, s := range subjects {
-		s.touched = new(cut || s.app.Touches(names)) // a list that is cut off rules nothing out
+		if touched := cut || s.app.Touches(names); touched || whole { // a list that is cut off rules nothing out
+			s.touched = &touched
+		} else {
+			err = fmt.Errorf("%w: PR %d of %s changes %d files, and %d are listed", ErrLagging, pull.Number, pull.Repository, pull.ChangedFiles, len(files))
+		}
 	}
-	return nil
+	return err
 }
 
 // readLine is for a preview that is queued.
@@ -157,8 +161,7 @@ func (r *Reconciler) awaitedImage(ctx context.Context, s *subject, rollout *prev
 	if !s.app.WaitForImage {
 		return &preview.Obstacle{}
 	}
-	images, _ := s.app.Awaited(&rollout.Pull, s.original.OrNone()) // making the Pod reports a template that fails
-	for _, image := range images {
+	for _, image := range s.app.Awaited(&rollout.Pull, s.original.OrNone()) {
 		switch there, err := r.Registry.Has(ctx, image); {
 		case err != nil:
 			return &preview.Obstacle{State: preview.Waiting, Reason: fmt.Sprintf("the registry cannot be asked for its image: %s: %v", image, err)}

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
@@ -21,6 +22,10 @@ type Outcome struct {
 	// State is empty when the PR has no record and none was asked for.
 	State  preview.State
 	Reason string
+	// Warnings are the API server's.
+	Warnings []string
+	// PodMadeAt is zero if the pass made none.
+	PodMadeAt time.Time
 	// Retired is true for a preview that lives on without its app.
 	Retired bool
 }
@@ -30,7 +35,7 @@ func outcomeOf(s *subject, p plan.Plan) Outcome {
 	switch record := p.Record; {
 	case !record.Blank():
 		outcome.Repository, outcome.Commit = record.Pull.Repository, cmp.Or(record.Allowed().HeadSHA, record.Pull.HeadSHA)
-		outcome.State, outcome.Reason = record.State, record.Reason
+		outcome.State, outcome.Reason, outcome.Warnings = record.State, record.Reason, record.Warnings()
 		outcome.Retired = s.app == nil && record.Wanted != nil
 	case s.app == nil:
 		outcome.Retired = preview.AnyLive(s.pods)
@@ -56,7 +61,7 @@ func mergeOutcomes(earlier, later []Outcome) []Outcome {
 			continue
 		}
 		if earlier[at].Change != "" {
-			outcome.Change, outcome.Why = earlier[at].Change, earlier[at].Why
+			outcome.Change, outcome.Why, outcome.PodMadeAt = earlier[at].Change, earlier[at].Why, cmp.Or(earlier[at].PodMadeAt, outcome.PodMadeAt)
 		}
 		earlier[at] = outcome
 	}

@@ -80,15 +80,20 @@ func (r *Reconciler) try(ctx context.Context, request Request) ([]Outcome, error
 		return nil, errors.Join(errs...)
 	}
 	var in plan.Input
+	var commentsErr error
 	if pull != nil {
 		in.Pull = &pull.Pull
-		in.Comments, err = r.readComments(ctx, request.Hint, pull, subjects)
-		errs = append(errs, err, r.readFiles(ctx, pull, subjects))
+		in.Comments, commentsErr = r.readComments(ctx, request.Hint, pull, subjects)
+		errs = append(errs, commentsErr, r.readFiles(ctx, pull, subjects))
 	}
 
 	// Side by side, so that one app's slow registry holds up no other.
 	outcomes, failures := make([][]Outcome, len(subjects)), make([]error, len(subjects))
 	r.each(len(subjects), len(subjects), func(i int) {
+		in := in
+		if commentsErr != nil && pull.Fork && subjects[i].record.Blank() {
+			in.Pull = nil // with no record, only the comments tell what was approved
+		}
 		outcomes[i], failures[i] = r.settle(ctx, request, subjects[i], in)
 	})
 	return slices.Concat(outcomes...), errors.Join(append(errs, failures...)...)

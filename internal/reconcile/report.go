@@ -1,12 +1,14 @@
 package reconcile
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/internal/text"
 )
 
 func (run *resync) note(outcomes []Outcome, err error) {
@@ -57,6 +59,7 @@ func (run *resync) finish() summary.Summary {
 	s := &run.summary
 	changes := map[plan.Change]*[]summary.Item{plan.Create: &s.Created, plan.Replace: &s.Replaced, plan.Delete: &s.Deleted, plan.Clean: &s.Cleaned, plan.Repair: &s.Repaired}
 	slices.SortStableFunc(run.outcomes, func(a, b Outcome) int { return preview.CompareRefs(a.Ref, b.Ref) })
+	warned := map[string][]string{}
 	for rest := run.outcomes; len(rest) > 0; {
 		// A preview is met twice after a race, or when its app has changed repository.
 		count := 1
@@ -75,6 +78,11 @@ func (run *resync) finish() summary.Summary {
 		if o.State.Wanted() {
 			s.Previews++
 		}
+		for _, warning := range o.Warnings {
+			if s.DryRun || o.Change != "" { // a resync that says it each minute is soon not read
+				warned[warning] = append(warned[warning], o.Ref.Name())
+			}
+		}
 		if o.Change != "" {
 			add(changes[o.Change], o.Why)
 		}
@@ -88,6 +96,12 @@ func (run *resync) finish() summary.Summary {
 		case o.Change == "" && (o.State == preview.Stopped || o.State == preview.Skipped || o.State == preview.Expired):
 			add(&s.Skipped, o.Reason)
 		}
+	}
+	for warning, names := range warned {
+		if len(names) > 1 {
+			names[0] += " and " + text.Count(len(names)-1, "other")
+		}
+		s.Warnings = append(s.Warnings, fmt.Sprintf("of %s, the API server says: %s", names[0], warning))
 	}
 	slices.Sort(s.Errors)
 	slices.Sort(s.Warnings)

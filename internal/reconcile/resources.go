@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -42,6 +41,11 @@ func (r *Reconciler) tendResources(ctx context.Context, s *subject, record *prev
 	if err != nil {
 		return tended{after: preview.Resources{Kinds: record.Resources.Kinds, Fault: err.Error()}}
 	}
+	for _, warning := range record.Resources.Warnings {
+		if slices.ContainsFunc(wanted, func(object resources.Object) bool { return isAbout(object, warning) }) {
+			t.after.Warnings = append(t.after.Warnings, warning)
+		}
+	}
 	var live []resources.Object
 	for _, kind := range kinds {
 		objects, err := r.Resources.List(ctx, s.ref, kind)
@@ -51,7 +55,7 @@ func (r *Reconciler) tendResources(ctx context.Context, s *subject, record *prev
 		}
 		live = append(live, objects...)
 	}
-	if apply, remove := resources.Diff(wanted, live); len(apply)+len(remove) > 0 {
+	if apply, remove := resources.Diff(wanted, resources.Former(s.app, record), live); len(apply)+len(remove) > 0 {
 		r.changeResources(ctx, s, record, &t, apply, remove)
 	}
 	if len(t.errs) > 0 || len(t.after.Kinds) == len(record.Resources.Kinds) {
@@ -64,20 +68,28 @@ func (r *Reconciler) tendResources(ctx context.Context, s *subject, record *prev
 // go by, so that is how a slow pass learns that it would undo a newer one's work, or has.
 func (r *Reconciler) changeResources(ctx context.Context, s *subject, record *preview.Record, t *tended, apply, remove []resources.Object) {
 	if err := r.stillWants(ctx, s, record); err != nil {
-		t.after.Fault, t.errs = record.Resources.Fault, append(t.errs, err)
+		t.after, t.errs = record.Resources, append(t.errs, err)
 		return
 	}
 	for _, object := range apply {
-		err := r.Resources.Apply(ctx, object)
+		var warnings cluster.Warnings
+		changed, err := r.Resources.Apply(warnings.Collect(ctx), object)
+		t.after.Warnings = slices.DeleteFunc(t.after.Warnings, func(warning string) bool { return isAbout(object, warning) })
+		for _, warning := range warnings[:min(len(warnings), mostWarnings)] {
+			t.after.Warnings = append(t.after.Warnings, resources.Name(object)+": "+warning)
+		}
 		_, unknown := errors.AsType[*cluster.KindError](err)
 		_, answered := errors.AsType[*apierrors.StatusError](err)
 		own := unknown || errors.Is(err, kube.ErrNameTaken) || cluster.Refused(err) || cluster.Mistyped(err)
 		if t.after.Fault == "" && (own || answered) {
 			t.after.Fault = fmt.Sprintf("the cluster refused one of its resources: %s: %.2000s", resources.Name(object), err)
+			if t.after.Refused = fmt.Sprint(resources.Digest(object), own, apierrors.ReasonForError(err)); t.after.Refused == record.Resources.Refused {
+				t.after.Fault = record.Resources.Fault
+			}
 		}
-		if err == nil {
+		if changed {
 			t.changes = append(t.changes, "apply "+resources.Name(object))
-		} else if !own {
+		} else if err != nil && !own {
 			t.errs = append(t.errs, s.failed("applying the "+resources.Name(object), err))
 		}
 	}
@@ -105,7 +117,12 @@ func (r *Reconciler) stillWants(ctx context.Context, s *subject, record *preview
 }
 
 func (t tended) differsFrom(record *preview.Record) bool {
-	return record != nil && !reflect.DeepEqual(t.after, record.Resources)
+	return record != nil && (t.after.Fault != record.Resources.Fault || t.after.Refused != record.Resources.Refused || !slices.Equal(t.after.Kinds, record.Resources.Kinds) ||
+		!slices.Equal(slices.Sorted(slices.Values(t.after.Warnings)), slices.Sorted(slices.Values(record.Resources.Warnings))))
+}
+
+func isAbout(object resources.Object, warning string) bool {
+	return strings.HasPrefix(warning, resources.Name(object)+": ")
 }
 
 func (t tended) why() string { return strings.Join(t.changes, ", ") }
@@ -135,7 +152,7 @@ func (run *resync) resourcesDiffer(s *subject) bool {
 		return false
 	}
 	wanted, _ := resources.Wanted(s.app, s.record) // the record has the fault
-	apply, remove := resources.Diff(wanted, run.resources[s.ref])
+	apply, remove := resources.Diff(wanted, resources.Former(s.app, s.record), run.resources[s.ref])
 	formerKinds := len(s.record.Resources.Kinds) > 0 && (s.record.Wanted == nil || len(kinds) > len(s.app.Kinds()))
 	return len(apply)+len(remove) > 0 || formerKinds || s.record.Resources.Fault != ""
 }

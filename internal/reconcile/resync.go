@@ -179,15 +179,23 @@ func (run *resync) repository(ctx context.Context, name repo.Name) {
 	if len(pulls) > 0 && len(apps) > 0 && err == nil && !run.GitHub.Anonymous() {
 		run.findCommands(ctx, name, work)
 	}
-	atOnce := run.Workers
-	if slices.ContainsFunc(apps, func(app *config.App) bool { return app.MaxPreviews > 0 }) {
-		atOnce = 1 // the older PR is first in the queue
+	// PRs that have yet to join a queue go one by one, so that the older is first in it.
+	var inTurn, atOnce []int
+	for _, number := range slices.Sorted(maps.Keys(work)) {
+		if slices.ContainsFunc(apps, func(app *config.App) bool { return app.MaxPreviews > 0 && run.objects[app.Ref(number)] == nil }) {
+			inTurn = append(inTurn, number)
+		} else {
+			atOnce = append(atOnce, number)
+		}
 	}
-	numbers := slices.Sorted(maps.Keys(work))
-	run.each(len(numbers), atOnce, func(i int) {
-		run.pull(ctx, work[numbers[i]], err == nil)
-		run.progress()
-	})
+	do := func(numbers []int, workers int) {
+		run.each(len(numbers), workers, func(i int) {
+			run.pull(ctx, work[numbers[i]], err == nil)
+			run.progress()
+		})
+	}
+	do(atOnce, run.Workers)
+	do(inTurn, 1)
 	run.fillPlaces(ctx, name)
 }
 

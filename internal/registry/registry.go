@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -16,16 +17,26 @@ import (
 
 const timeout = 8 * time.Second
 
+var errUnreachable = errors.New("it cannot be reached: check its name, its certificate and the network")
+
 // Client takes its credentials from the Docker config file, which it reads for each
 // question, so a rotated one counts at once.
-type Client struct{}
+type Client struct {
+	// silent maps a registry that has not answered to when it is asked again. Each preview
+	// would otherwise wait for it in turn.
+	silent sync.Map
+}
 
 // Has asks with HEAD, which Docker Hub does not count as a pull. The error's words stay the
 // same for as long as its cause does, since they go into the record.
-func (Client) Has(ctx context.Context, image string) (bool, error) {
+func (c *Client) Has(ctx context.Context, image string) (bool, error) {
 	reference, err := name.ParseReference(image)
 	if err != nil {
 		return false, errors.New("that is not an image's name: correct the template")
+	}
+	host := reference.Context().RegistryStr()
+	if until, ok := c.silent.Load(host); ok && time.Now().Before(until.(time.Time)) {
+		return false, errUnreachable
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -39,7 +50,8 @@ func (Client) Has(ctx context.Context, image string) (bool, error) {
 	case err == nil:
 		return true, nil
 	case !answered:
-		return false, errors.New("it cannot be reached: check its name, its certificate and the network")
+		c.silent.Store(host, time.Now().Add(timeout))
+		return false, errUnreachable
 	case refusal.StatusCode == http.StatusNotFound && refusal.Request != nil && refusal.Request.Method == http.MethodHead:
 		return false, nil
 	case refusal.StatusCode == http.StatusUnauthorized, refusal.StatusCode == http.StatusForbidden:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,19 +49,19 @@ func (r Reader) MissingConfigMaps(ctx context.Context, namespace string, c *Copy
 	return missing, nil
 }
 
-var secretNotFound = regexp.MustCompile(`secret "([a-z0-9.-]+)" not found`)
+var secretNotFound = regexp.MustCompile(`secret "([a-z0-9.-]+)" not found|retrieve some image pull secrets \(([a-z0-9., -]+)\)`)
 
-// MissingSecrets names those that the kubelet could not mount. prpod may not ask for a
+// MissingSecrets names those that the kubelet could not get. prpod may not ask for a
 // Secret, not even whether it exists, so it goes by the Pod's events.
 func (r Reader) MissingSecrets(ctx context.Context, pod preview.Pod) (missing []string, _ error) {
 	var events corev1.EventList
-	request := r.Core.JSON("GET", "v1").Namespace(pod.Namespace).Resource("events").Param("fieldSelector", "reason=FailedMount,involvedObject.uid="+string(pod.UID))
+	request := r.Core.JSON("GET", "v1").Namespace(pod.Namespace).Resource("events").Param("fieldSelector", "type=Warning,involvedObject.uid="+string(pod.UID))
 	if err := cluster.Decode(ctx, request, &events); err != nil {
 		return nil, fmt.Errorf("reading the events of %s: %w", pod.Name, cluster.Explain(err))
 	}
 	for _, event := range events.Items {
 		for _, match := range secretNotFound.FindAllStringSubmatch(event.Message, -1) {
-			missing = append(missing, match[1])
+			missing = append(missing, strings.Split(match[1]+match[2], ", ")...)
 		}
 	}
 	slices.Sort(missing)

@@ -48,36 +48,45 @@ func (c Client) List(ctx context.Context, ref kube.Ref, kind preview.Kind) ([]Ob
 }
 
 // Apply is a server-side apply that wins over other managers, but only of the preview's own object.
-func (c Client) Apply(ctx context.Context, object Object) error {
+func (c Client) Apply(ctx context.Context, object Object) (changed bool, err error) {
+	if !c.DryRun {
+		return c.apply(ctx, object, false)
+	}
+	if err = c.Try(ctx, object); cluster.LacksRight(err) {
+		return true, nil // who may only read can still plan
+	}
+	return err == nil, err
+}
+
+// Try asks whether the server would take an object, and stores nothing.
+func (c Client) Try(ctx context.Context, object Object) error {
+	_, err := c.apply(ctx, object, true)
+	return err
+}
+
+func (c Client) apply(ctx context.Context, object Object, dryRun bool) (changed bool, _ error) {
 	request, err := c.request(ctx, "GET", object.GetNamespace(), kindOf(object))
 	if err != nil {
-		return err
+		return false, err
 	}
-	var live metav1.PartialObjectMetadata
-	switch err := cluster.Decode(ctx, request.Name(object.GetName()), &live); {
+	var before, after metav1.PartialObjectMetadata
+	switch err := cluster.Decode(ctx, request.Name(object.GetName()), &before); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
-		return err
+		return false, err
 	default:
 		ours, _ := kube.RefOf(object)
-		if theirs, _ := kube.RefOf(&live); theirs != ours || live.Labels[kube.LabelResource] == "" {
-			return kube.ErrNameTaken
+		if theirs, _ := kube.RefOf(&before); theirs != ours || before.Labels[kube.LabelResource] == "" {
+			return false, kube.ErrNameTaken
 		}
 	}
-	data, err := object.MarshalJSON()
-	if err != nil {
-		return err
-	}
-	if request = request.Verb("PATCH"); c.DryRun {
+	data, _ := object.MarshalJSON() // it was decoded from JSON
+	if request = request.Verb("PATCH"); dryRun {
 		request.Param("dryRun", metav1.DryRunAll)
 	}
-	err = request.SetHeader("Content-Type", string(types.ApplyPatchType)).
-		Param("fieldManager", kube.ManagedBy).Param("force", "true").Param("fieldValidation", metav1.FieldValidationStrict).
-		Body(data).Do(ctx).Error()
-	if c.DryRun && cluster.LacksRight(err) {
-		return nil // who may only read can still plan
-	}
-	return err
+	request.SetHeader("Content-Type", string(types.ApplyPatchType)).Param("fieldManager", kube.ManagedBy).Param("force", "true")
+	err = cluster.Decode(ctx, request.Param("fieldValidation", metav1.FieldValidationStrict).Body(data), &after)
+	return err == nil && after.ResourceVersion != before.ResourceVersion, err
 }
 
 // Delete deletes the object that was listed, and what that owns, such as a Job's Pods.

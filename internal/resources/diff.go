@@ -61,15 +61,28 @@ func Wanted(app *config.App, record *preview.Record) ([]Object, error) {
 	return objects, err
 }
 
+// Former lists the objects of the commit that still serves. One with a name of its own stays
+// until that has been replaced.
+func Former(app *config.App, record *preview.Record) []Object {
+	if record.Previous == nil {
+		return nil
+	}
+	objects, _ := app.Render(&record.Previous.Pull).Resources() // a template that fails names none
+	return objects
+}
+
+// Digest stands for all that a wanted object sets.
+func Digest(object Object) string { return object.GetAnnotations()[annotationApplied] }
+
 // Diff says what to apply and what to delete.
-func Diff(wanted, live []Object) (apply, remove []Object) {
+func Diff(wanted, former, live []Object) (apply, remove []Object) {
 	for _, object := range wanted {
 		if !slices.ContainsFunc(live, func(l Object) bool { return same(object, l) && covers(l.Object, object.Object) }) {
 			apply = append(apply, object)
 		}
 	}
 	for _, object := range live {
-		if object.GetDeletionTimestamp() == nil && !slices.ContainsFunc(wanted, func(w Object) bool { return same(w, object) }) {
+		if object.GetDeletionTimestamp() == nil && !slices.ContainsFunc(slices.Concat(wanted, former), func(w Object) bool { return same(w, object) }) {
 			remove = append(remove, object)
 		}
 	}

@@ -93,6 +93,13 @@ func Read() (*Settings, error) {
 	)
 }
 
+// WithGitHub returns a copy that has the GitHub settings of an installation's Secret.
+func (s Settings) WithGitHub(secret map[string][]byte) *Settings {
+	value := func(name string) string { return strings.TrimSpace(string(secret["PRPOD_GITHUB_"+name])) }
+	s.GitHubURL, s.GitHubToken, s.GitHubAppID, s.GitHubAppKey = value("URL"), Secret(value("TOKEN")), Secret(value("APP_ID")), Secret(restoreLines(value("APP_KEY")))
+	return &s
+}
+
 // Logger logs to standard error. Both formats escape control characters, so text from a PR
 // cannot forge a line.
 func (s *Settings) Logger() *slog.Logger {

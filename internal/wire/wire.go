@@ -6,6 +6,7 @@ import (
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/feedback"
+	"github.com/prpod/prpod/internal/figures"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/queue"
 	"github.com/prpod/prpod/internal/reconcile"
@@ -19,23 +20,42 @@ import (
 // With four repositories at once, this stays well under GitHub's 100 concurrent requests.
 const resyncWorkers = 8
 
-// Cache connects to NATS if the settings name one. The store is nil if they do not.
-func Cache(s *settings.Settings, log *slog.Logger) (_ github.Store, closeCache func(), _ error) {
+// Shared is what processes keep in NATS. Both are nil without it.
+type Shared struct {
+	Cache   github.Store
+	Figures *figures.Recorder
+}
+
+// Share uses a connection until stop is called.
+func Share(q *queue.Queue) (_ Shared, stop func()) {
+	cache := q.Cache()
+	recorder := figures.NewRecorder(cache)
+	return Shared{Cache: cache, Figures: recorder}, recorder.Start()
+}
+
+// Connect is [Share] with a connection of its own, if the settings name a NATS.
+func Connect(s *settings.Settings, log *slog.Logger) (_ Shared, stop func(), _ error) {
 	if s.NATSURL == "" {
-		return nil, func() {}, nil
+		return Shared{}, func() {}, nil
 	}
 	q, err := queue.Connect(s, log)
 	if err != nil {
-		return nil, nil, err
+		return Shared{}, nil, err
 	}
-	return q.Cache(), q.Close, nil
+	shared, stopSharing := Share(q)
+	return shared, func() { stopSharing(); q.Close() }, nil
 }
 
-// Reconciler contacts nothing yet. The cache may be nil.
-func Reconciler(s *settings.Settings, target *cluster.Target, src reconcile.Source, cache github.Store, log *slog.Logger) (*reconcile.Reconciler, error) {
-	gitHub, err := github.New(github.Options{
-		URL: s.GitHubURL, Token: string(s.GitHubToken), AppID: string(s.GitHubAppID), AppKey: string(s.GitHubAppKey), Shared: cache,
+// GitHub makes the client for the settings' credential.
+func GitHub(s *settings.Settings, shared Shared) (*github.Client, error) {
+	return github.New(github.Options{
+		URL: s.GitHubURL, Token: string(s.GitHubToken), AppID: string(s.GitHubAppID), AppKey: string(s.GitHubAppKey), Shared: shared.Cache, Figures: shared.Figures,
 	})
+}
+
+// Reconciler contacts nothing yet.
+func Reconciler(s *settings.Settings, target *cluster.Target, src reconcile.Source, shared Shared, log *slog.Logger) (*reconcile.Reconciler, error) {
+	gitHub, err := GitHub(s, shared)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +65,7 @@ func Reconciler(s *settings.Settings, target *cluster.Target, src reconcile.Sour
 	}
 	reconciler := &reconcile.Reconciler{
 		Cluster: client, GitHub: gitHub, Source: src, Log: log, Workers: resyncWorkers,
-		Registry: registry.Client{}, Replicas: replica.Reader{Core: target.Core}, Resources: resources.Client{Core: target.Core},
+		Registry: &registry.Client{}, Replicas: replica.Reader{Core: target.Core}, Resources: resources.Client{Core: target.Core},
 	}
 	if !gitHub.Anonymous() {
 		reconciler.Feedback = &feedback.Reporter{GitHub: gitHub, Core: target.Core, Records: client}

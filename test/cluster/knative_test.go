@@ -48,9 +48,13 @@ func TestClusterAccountsAreRefusedWhatTheyMustNotDo(t *testing.T) {
 		_, err := run(nil, input, strings.Fields("kubectl --as system:serviceaccount:prpod:"+account+" "+args)...)
 		return err
 	}
-	const pod = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": {"containers": [{"name": "a", "image": "a"}]}}`
+	const pod = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe", "labels": {"app.kubernetes.io/managed-by": "prpod", "prpod/instance": "default"}},
+	  "spec": {"containers": [{"name": "a", "image": "a"}]}}`
 	const create = "create --dry-run=server --validate=false -f - -n "
 	must(t, as("pr-opened", pod, create+"previews"))
+	if err := as("pr-opened", strings.Replace(pod, "managed-by", "name", 1), create+"previews"); !strings.Contains(fmt.Sprint(err), "only objects with the labels") {
+		t.Errorf("a Pod without prpod's labels: %v", err)
+	}
 
 	refused := [][2]string{
 		{"pr-closed", create + "previews"}, {"dispatch", create + "previews"}, {"router", create + "previews"}, {"pr-opened", create + "prpod"},
@@ -156,6 +160,11 @@ func TestClusterWhatRuns(t *testing.T) {
 	install(t, "deploy")
 	t.Run("an image that comes a minute late", imageThatComesLate)
 	t.Run("a replicated Deployment", replicatedDeployment)
+}
+
+func TestClusterDoctor(t *testing.T) {
+	install(t, "deploy")
+	doctorOnKnative(t)
 }
 
 func TestClusterTenPushesUnderLoadFailNoRequest(t *testing.T) {
@@ -292,15 +301,29 @@ func TestClusterCronJobRepairsWithTheBridgeAndNATSDown(t *testing.T) {
 	awaitOutput(t, "-n prpod get jobs -o jsonpath={.items[*].status.succeeded}", func(out string) bool { return out != "" })
 
 	// Deploying again mends the installation and upgrades it. It needs no secret a second time, and rolls no preview.
+	// Nor does it undo an exception.
+	prpod := func(args string) string {
+		out, err := run(nil, "", append([]string{filepath.Join(world.dir, "prpod")}, strings.Fields(args)...)...)
+		must(t, err)
+		return out
+	}
+	prpod("baseline except --level privileged --reason test --until " + time.Now().Add(10*time.Second).Format(time.RFC3339))
 	kept := podsOf("previews", "web", missed.Number)
 	pod, password := kubectl(t, kept), kubectl(t, "-n prpod get secret prpod-nats -o jsonpath={.data}")
-	deploy(t, "deploy", "COMPONENTS=nats-cluster warm ingress")
+	deploy(t, "deploy", "COMPONENTS=nats-cluster warm ingress restore")
 	if kubectl(t, kept) != pod || kubectl(t, "-n prpod get secret prpod-nats -o jsonpath={.data}") != password {
 		t.Error("the preview or the password changed")
 	}
 	if got := kubectl(t, "-n prpod get ingress/previews statefulset/nats -o jsonpath={..rules[0].host},{..readyReplicas}"); got != "*.previews.test,3" {
 		t.Errorf("the components gave %s", got)
 	}
+	const enforced = `get namespace previews -o jsonpath={.metadata.labels.pod-security\.kubernetes\.io/enforce}`
+	if kubectl(t, enforced) != "privileged" && kubectl(t, "-n prpod get cronjob restore -o jsonpath={.status.lastScheduleTime}") == "" {
+		t.Error("the deploy undid the exception")
+	}
+	kubectl(t, "-n prpod create job --from=cronjob/restore now")
+	awaitOutput(t, enforced, func(out string) bool { return out == "baseline" })
+	prpod("baseline status")
 	lifeOfAPreview(t, site{world.inside, bridge, router, "previews", "web", "previews.test"})
 }
 
@@ -309,7 +332,7 @@ func TestClusterStandaloneAndUndeploy(t *testing.T) {
 		t.Helper()
 		undeploy(t)
 		if left := kubectl(t, "get namespace prpod previews --ignore-not-found -o name") +
-			kubectl(t, "get roles,rolebindings,clusterroles,clusterrolebindings -A -o name -l app.kubernetes.io/part-of=prpod"); left != "" {
+			kubectl(t, "get roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings -A -o name -l app.kubernetes.io/part-of=prpod"); left != "" {
 			t.Errorf("left behind: %s", left)
 		}
 	}

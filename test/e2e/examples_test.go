@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -21,16 +20,14 @@ func TestExamples(t *testing.T) {
 	for _, file := range append(files, "../../docs/from-argo-cd.md") {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			r := newRig(t)
-			data, err := os.ReadFile(file)
-			r.must(err)
-			text := string(data)
+			text := r.read(file)
 			if at := strings.Index(text, "```yaml\napiVersion: prpod"); at >= 0 {
 				text, _, _ = strings.Cut(text[at+len("```yaml\n"):], "```")
 			}
 			text = regexp.MustCompile(`repository: \S+`).ReplaceAllString(text, "repository: acme/web\n  namespace: "+r.namespace)
 			// Their registries are not ours to ask.
 			r.write("prpod.yaml", strings.NewReplacer("waitForImage: true", "", "staging/shop", r.namespace+"/shop").Replace(text))
-			r.put("apps/v1", "deployments", "shop", `{apiVersion: apps/v1, kind: Deployment, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}},
+			r.put("shop", `{apiVersion: apps/v1, kind: Deployment, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}},
   spec: {serviceAccountName: shop, containers: [{name: shop, image: shop, envFrom: [{secretRef: {name: shop-db}}]}]}}}}`)
 			r.web.Open(changing("shared/a"), func(pr *fakegithub.PR) { pr.Labels = []string{"preview"} })
 

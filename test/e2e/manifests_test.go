@@ -12,10 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/rbac"
 	"github.com/prpod/prpod/test/await"
 )
 
@@ -48,7 +52,7 @@ func (r *rig) create(object *unstructured.Unstructured, dryRun bool) error {
 	}
 	body, err := json.Marshal(object)
 	r.must(err)
-	request := plane.Watches().Post().AbsPath(path).NamespaceIfScoped(object.GetNamespace(), object.GetNamespace() != "").Resource(resource.Resource).
+	request := r.plane.Watches().Post().AbsPath(path).NamespaceIfScoped(object.GetNamespace(), object.GetNamespace() != "").Resource(resource.Resource).
 		Param("fieldValidation", "Strict").SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body(body)
 	if dryRun {
 		request.Param("dryRun", "All")
@@ -70,7 +74,7 @@ func (r *rig) createPrpodNamespace(objects []*unstructured.Unstructured) {
 // The cluster tests apply what this API server has no schema for.
 func TestEveryShapeAndComponentIsValidAndRestricted(t *testing.T) {
 	r := newRig(t)
-	for _, build := range []string{"knative", "knative warm nats-cluster ingress gateway eventing", "knative outside-nats", "standalone ingress"} {
+	for _, build := range []string{"knative", "knative warm nats-cluster ingress gateway eventing restore", "knative outside-nats", "standalone ingress restore"} {
 		objects := r.kustomize(strings.Fields(build)[0], strings.Fields(build)[1:]...)
 		r.createPrpodNamespace(objects)
 		for _, object := range objects {
@@ -88,27 +92,24 @@ func TestEveryShapeAndComponentIsValidAndRestricted(t *testing.T) {
 	}
 }
 
-func TestEventingManifestsFitTheirSchemas(t *testing.T) {
-	schemas, _ := filepath.Glob("../../../shared/schemas/knative-eventing-*.yaml")
+func TestManifestsOfOtherProjectsFitTheirSchemas(t *testing.T) {
+	schemas, _ := filepath.Glob("../../../shared/schemas/*.yaml")
 	if len(schemas) == 0 {
-		t.Skip("Knative Eventing's CRDs are not in ../shared/schemas")
+		t.Skip("the CRDs of Knative Eventing and the Prometheus Operator are not in ../shared/schemas")
 	}
 	r := newRig(t)
 	for _, file := range schemas {
-		data, err := os.ReadFile(file)
-		r.must(err)
-		crd := &unstructured.Unstructured{}
-		r.must(yaml.Unmarshal(data, crd))
+		crd := r.manifests(r.read(file))[0]
 		unstructured.RemoveNestedField(crd.Object, "spec", "conversion") // it names a webhook that does not run here
 		if err := r.create(crd, false); !apierrors.IsAlreadyExists(err) {
 			r.must(err)
 		}
 	}
-	objects := r.kustomize("knative", "eventing")
+	objects := r.kustomize("knative", "eventing", "monitor", "alerts")
 	r.createPrpodNamespace(objects)
 	var kinds []string
 	for _, object := range objects {
-		if group := object.GroupVersionKind().Group; group != "eventing.knative.dev" && group != "sources.knative.dev" {
+		if !slices.Contains([]string{"eventing.knative.dev", "sources.knative.dev", "monitoring.coreos.com"}, object.GroupVersionKind().Group) {
 			continue
 		}
 		kinds = append(kinds, object.GetKind())
@@ -119,7 +120,43 @@ func TestEventingManifestsFitTheirSchemas(t *testing.T) {
 			t.Errorf("the schema of %s checks nothing", object.GetKind())
 		}
 	}
-	if slices.Sort(kinds); fmt.Sprint(kinds) != "[Broker PingSource SinkBinding Trigger Trigger Trigger]" {
+	if slices.Sort(kinds); fmt.Sprint(kinds) != "[Broker PingSource PrometheusRule ServiceMonitor SinkBinding Trigger Trigger Trigger]" {
 		t.Errorf("checked %v", kinds)
 	}
+}
+
+func (r *rig) read(file string) string {
+	r.Helper()
+	data, err := os.ReadFile(file)
+	r.must(err)
+	return string(data)
+}
+
+func (r *rig) manifests(text string) (objects []*unstructured.Unstructured) {
+	r.Helper()
+	for document := range strings.SplitSeq("\n"+text, "\n---\n") {
+		var fields map[string]any
+		if r.must(yaml.Unmarshal([]byte(document), &fields)); fields != nil {
+			objects = append(objects, &unstructured.Unstructured{Object: fields})
+		}
+	}
+	return objects
+}
+
+// apply is kubectl apply --server-side. It waits for a kind whose CRD is new.
+func (r *rig) apply(objects ...*unstructured.Unstructured) {
+	r.Helper()
+	for _, object := range objects {
+		body, err := json.Marshal(object)
+		r.must(err)
+		await.NoError(r, func() error {
+			return r.request("PATCH", object).SetHeader("Content-Type", string(types.ApplyPatchType)).
+				Param("fieldManager", "someone").Param("force", "true").Body(body).Do(r.Context()).Error()
+		})
+	}
+}
+
+func (r *rig) request(verb string, object *unstructured.Unstructured) *rest.Request {
+	return r.plane.JSON(verb, object.GetAPIVersion()).NamespaceIfScoped(object.GetNamespace(), object.GetNamespace() != "").
+		Resource(rbac.GuessPlural(preview.Kind{Kind: object.GetKind()})).Name(object.GetName())
 }

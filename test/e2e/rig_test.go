@@ -35,6 +35,7 @@ import (
 // rig is one test's own namespace, GitHub and configuration.
 type rig struct {
 	*testing.T
+	plane          *controlplane.Plane
 	namespace, dir string
 	github         *fakegithub.Server
 	web            *fakegithub.Repository
@@ -50,12 +51,27 @@ var rigs atomic.Int32
 
 func newRig(t *testing.T, options ...func(*rig)) *rig {
 	t.Parallel()
-	r := &rig{T: t, namespace: fmt.Sprint("previews-", rigs.Add(1)), dir: t.TempDir(), github: fakegithub.Start()}
+	return startRig(t, plane, fmt.Sprint("previews-", rigs.Add(1)), options)
+}
+
+// newLoneRig has an API server to itself, for what holds in a whole cluster. Its namespace is previews.
+func newLoneRig(t *testing.T, options ...func(*rig)) *rig {
+	t.Parallel()
+	own, err := controlplane.Start(t.Context(), io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(own.Stop)
+	return startRig(t, own, "previews", options)
+}
+
+func startRig(t *testing.T, on *controlplane.Plane, namespace string, options []func(*rig)) *rig {
+	r := &rig{T: t, plane: on, namespace: namespace, dir: t.TempDir(), github: fakegithub.Start()}
 	t.Cleanup(r.github.Close)
 	r.web = r.github.AddRepository("acme/web")
-	r.must(plane.CreateNamespace(t.Context(), r.namespace))
+	r.must(r.plane.CreateNamespace(t.Context(), r.namespace))
 	r.api = r.startAPIProxy()
-	r.kubelet = &fakekubelet.Kubelet{Core: plane.Core, Namespace: r.namespace, Status: func(pod *corev1.Pod) *corev1.PodStatus {
+	r.kubelet = &fakekubelet.Kubelet{Core: r.plane.Core, Namespace: r.namespace, Status: func(pod *corev1.Pod) *corev1.PodStatus {
 		if status, ok := r.podStatus.Load(pod.Labels[kube.LabelSHA]); ok {
 			return status.(func(*corev1.Pod) *corev1.PodStatus)(pod)
 		}
@@ -115,20 +131,33 @@ type apiProxy struct {
 	server          *httptest.Server
 	refused, writes atomic.Int64
 	down            atomic.Bool
+	// as, if set, is the user that every call is made as.
+	as atomic.Pointer[string]
+	// refusesPatches is an admission webhook that puts a request's id in its answer.
+	refusesPatches atomic.Bool
 	// forbidden, if set, is the start of "METHOD path" for the calls that prpod has no right to.
 	forbidden atomic.Pointer[string]
 }
 
 func (r *rig) startAPIProxy() *apiProxy {
-	transport, err := rest.TransportFor(plane.REST)
+	transport, err := rest.TransportFor(r.plane.REST)
 	r.must(err)
-	target, _ := url.Parse(plane.REST.Host)
+	target, _ := url.Parse(r.plane.REST.Host)
 	proxy := &httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) { p.SetURL(target) }, Transport: transport, ErrorLog: log.New(io.Discard, "", 0)}
 	api := &apiProxy{}
 	api.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if api.down.Load() {
 			api.refused.Add(1)
 			panic(http.ErrAbortHandler)
+		}
+		if api.refusesPatches.Load() && request.Method == http.MethodPatch {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 400, "message": "request %d is denied"}`, api.refused.Add(1))
+			return
+		}
+		if user := api.as.Load(); user != nil {
+			request.Header.Set("Impersonate-User", *user)
 		}
 		if forbidden := api.forbidden.Load(); forbidden != nil && strings.HasPrefix(request.Method+" "+request.URL.Path, *forbidden) {
 			request.Header.Set("Impersonate-User", "nobody")
@@ -155,7 +184,7 @@ func (r *rig) pods(app string, number int) []corev1.Pod {
 	if number != 0 {
 		selector += fmt.Sprint(",", kube.LabelPR, "=", number)
 	}
-	list, err := plane.Pods(r.namespace).List(r.Context(), metav1.ListOptions{LabelSelector: selector})
+	list, err := r.plane.Pods(r.namespace).List(r.Context(), metav1.ListOptions{LabelSelector: selector})
 	r.must(err)
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 }
@@ -168,7 +197,7 @@ func (r *rig) podUIDs(app string) (uids []types.UID) {
 }
 
 func (r *rig) record(name string) *preview.Record {
-	object, err := plane.ConfigMaps(r.namespace).Get(r.Context(), name, metav1.GetOptions{})
+	object, err := r.plane.ConfigMaps(r.namespace).Get(r.Context(), name, metav1.GetOptions{})
 	if err != nil {
 		return &preview.Record{}
 	}
@@ -237,7 +266,7 @@ func pending(*corev1.Pod) *corev1.PodStatus { return nil }
 // holdTerminating keeps a Pod terminating once it is deleted, as a lost node does.
 func (r *rig) holdTerminating(pod corev1.Pod) (release func()) {
 	patch := func(finalizers string) {
-		_, err := plane.Pods(r.namespace).Patch(r.Context(), pod.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":`+finalizers+`}}`), metav1.PatchOptions{})
+		_, err := r.plane.Pods(r.namespace).Patch(r.Context(), pod.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":`+finalizers+`}}`), metav1.PatchOptions{})
 		r.must(err)
 	}
 	patch(`["example.com/hold"]`)

@@ -20,10 +20,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/yaml"
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/test/await"
+	"github.com/prpod/prpod/test/fakekubelet"
 )
 
 // privateRegistry wants a password, which it takes to be wrong while refusing is set.
@@ -85,12 +85,9 @@ func TestWaitForImage(t *testing.T) {
 }
 
 // put applies an object, as a person with kubectl would. The manifest is a mapping in braces, with no metadata.
-func (r *rig) put(apiVersion, resource, name, manifest string) {
+func (r *rig) put(name, manifest string) {
 	r.Helper()
-	data, err := yaml.YAMLToJSON([]byte("{metadata: {name: " + name + "}, " + manifest[1:]))
-	r.must(err)
-	r.must(plane.JSON("PATCH", apiVersion).Namespace(r.namespace).Resource(resource).Name(name).SetHeader("Content-Type", string(types.ApplyPatchType)).
-		Param("fieldManager", "someone").Param("force", "true").Body(data).Do(r.Context()).Error())
+	r.apply(r.manifests(fmt.Sprintf("{metadata: {name: %s, namespace: %s}, %s", name, r.namespace, manifest[1:]))...)
 }
 
 func TestReplicate(t *testing.T) {
@@ -102,7 +99,7 @@ func TestReplicate(t *testing.T) {
 	}
 	bothWays(t, replicating(""), func(w way) {
 		original := func(image, mode string) {
-			w.put("apps/v1", "deployments", "shop", fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, spec: {selector: {matchLabels: {app: shop}}, template: {
+			w.put("shop", fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, spec: {selector: {matchLabels: {app: shop}}, template: {
   metadata: {labels: {app: shop}, annotations: {mesh: shop}}, spec: {serviceAccountName: shop,
     volumes: [{name: data, persistentVolumeClaim: {claimName: orders}}, {name: tls, secret: {secretName: tls}}],
     containers: [{name: proxy, image: proxy}, {name: app, image: %q, ports: [{containerPort: 8080}], envFrom: [{configMapRef: {name: settings}}],
@@ -119,7 +116,7 @@ func TestReplicate(t *testing.T) {
 			w.Fatal(pods[0].Name, "was made")
 		}
 
-		w.put("v1", "configmaps", "settings", "{apiVersion: v1, kind: ConfigMap}")
+		w.put("settings", "{apiVersion: v1, kind: ConfigMap}")
 		w.converged()
 		pod := w.pods("web", 1)[0]
 		if pod.Labels["app"] != "" || pod.Annotations["mesh"] != "" || pod.Spec.ServiceAccountName == "shop" || *pod.Spec.AutomountServiceAccountToken ||
@@ -155,7 +152,7 @@ func (r *rig) awaitObjects(there bool, paths ...string) {
 	for _, path := range paths {
 		resource, name, _ := strings.Cut(path, "/")
 		await.True(r, fmt.Sprint(path, " to be there: ", there), func() bool {
-			return (plane.JSON("GET", "v1").Namespace(r.namespace).Resource(resource).Name(name).Do(r.Context()).Error() == nil) == there
+			return (r.plane.JSON("GET", "v1").Namespace(r.namespace).Resource(resource).Name(name).Do(r.Context()).Error() == nil) == there
 		})
 	}
 }
@@ -163,14 +160,14 @@ func (r *rig) awaitObjects(there bool, paths ...string) {
 func (r *rig) awaitSetting(name, key, want string) {
 	r.Helper()
 	await.True(r, fmt.Sprintf("%s of %s to be %q", key, name, want), func() bool {
-		object, err := plane.ConfigMaps(r.namespace).Get(r.Context(), name, metav1.GetOptions{})
+		object, err := r.plane.ConfigMaps(r.namespace).Get(r.Context(), name, metav1.GetOptions{})
 		return err == nil && object.Data[key] == want
 	})
 }
 
 func TestResources(t *testing.T) {
 	bothWays(t, configured(resourcesKey(serviceResource, mapResource, podResource)), func(w way) {
-		w.put("v1", "configmaps", "web-pr-2-settings", "{apiVersion: v1, kind: ConfigMap, data: {commit: theirs}}")
+		w.put("web-pr-2-settings", "{apiVersion: v1, kind: ConfigMap, data: {commit: theirs}}")
 		w.tell(w.web.Open(), w.web.Open())
 		w.awaitState("web-pr-1", preview.Ready, "")
 		w.awaitComment(2, "| web | Failed |", "ConfigMap web-pr-2-settings: the name is taken")
@@ -186,14 +183,52 @@ func TestResources(t *testing.T) {
 	})
 }
 
+func TestTheServingCommitKeepsItsResources(t *testing.T) {
+	r := newRig(t, configured(resourcesKey(strings.Replace(mapResource, "settings", "{{ .head_short_sha }}", 1))))
+	in := r.serve()
+	first := in.deliver(r.web.Open())
+	r.converged()
+	second := in.deliver(r.pushWith(1, pending))
+	r.awaitState("web-pr-1", preview.Starting, "")
+	in.resync()
+	r.awaitObjects(true, "configmaps/web-pr-1-"+second.SHA[:8], "configmaps/web-pr-1-"+first.SHA[:8])
+	in.deliver(r.web.Push(1))
+	r.awaitObjects(false, "configmaps/web-pr-1-"+second.SHA[:8], "configmaps/web-pr-1-"+first.SHA[:8])
+}
+
+func TestARefusalInNewWordsIsNoNews(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.configure(app("web", "acme/web", resourcesKey(serviceResource))) })
+	r.api.refusesPatches.Store(true)
+	r.web.Open()
+	await.True(t, "the Pod to be noted", func() bool { r.prpod(2, "resync"); return r.record("web-pr-1").Serving != "" })
+	before := r.record("web-pr-1").Object.ResourceVersion
+	if r.prpod(2, "resync"); r.record("web-pr-1").Object.ResourceVersion != before {
+		t.Errorf("the record was written again: %s", r.record("web-pr-1").Reason)
+	}
+}
+
+func TestAMissingPullSecretIsNamed(t *testing.T) {
+	r := newRig(t)
+	r.write("prpod.yaml", r.configuration(`- {name: web, repository: acme/web, namespace: NAMESPACE, replicate: {deployment: shop, allowSecrets: [pull], images: {a: a}}}`))
+	r.put("shop", `{apiVersion: apps/v1, kind: Deployment, spec: {selector: {matchLabels: {a: b}},
+  template: {metadata: {labels: {a: b}}, spec: {imagePullSecrets: [{name: pull}], containers: [{name: a, image: a}]}}}}`)
+	in, opened := r.serve(), r.web.Open()
+	r.podStatus.Store(opened.SHA, fakekubelet.NoImage)
+	in.deliver(opened)
+	r.awaitState("web-pr-1", preview.Failed, "cannot be pulled")
+	r.put("from-the-kubelet", fmt.Sprintf(`{apiVersion: v1, kind: Event, type: Warning, involvedObject: {namespace: %s, uid: %s},
+  message: "Unable to retrieve some image pull secrets (pull); attempting to pull the image may not succeed."}`, r.namespace, r.podUIDs("web")[0]))
+	r.awaitState("web-pr-1", preview.Waiting, "lacks a Secret: create pull in")
+}
+
 func TestResyncRepairsResourcesAndIsOtherwiseSilent(t *testing.T) {
 	r := newRig(t, func(r *rig) {
 		r.configure(app("web", "acme/web", resourcesKey(serviceResource, mapResource, podResource)))
 	})
 	opened := r.web.Open()
 	await.True(t, "a ready preview", func() bool { r.prpod(0, "resync"); return r.record("web-pr-1").State == preview.Ready })
-	r.put("v1", "configmaps", "web-pr-1-settings", "{apiVersion: v1, kind: ConfigMap, data: {commit: changed, extra: kept}}")
-	r.must(plane.Services(r.namespace).Delete(t.Context(), "web-pr-1", deleteNow))
+	r.put("web-pr-1-settings", "{apiVersion: v1, kind: ConfigMap, data: {commit: changed, extra: kept}}")
+	r.must(r.plane.Services(r.namespace).Delete(t.Context(), "web-pr-1", deleteNow))
 	out, _ := r.prpod(2, "plan --detailed-exitcode")
 	r.contains(out, "~ repair", "apply Service web-pr-1, apply ConfigMap web-pr-1-settings\n")
 	r.awaitObjects(false, "services/web-pr-1")

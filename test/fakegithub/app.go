@@ -59,7 +59,7 @@ func (s *Server) getInstallation(w http.ResponseWriter, r *http.Request) {
 	case moved != "":
 		http.Redirect(w, r, moved, http.StatusMovedPermanently)
 	default:
-		fmt.Fprintf(w, `{"id":%d,"app_id":%s}`, repository.id, AppID)
+		fmt.Fprintf(w, `{"id":%d,"app_id":%s,"permissions":%s,"events":%s}`, repository.id, AppID, s.permissionsJSON(), s.eventsJSON())
 	}
 }
 

@@ -49,6 +49,9 @@ type Server struct {
 	denied  []string
 	created []time.Time
 	deliver func(Change)
+
+	hookURL                string
+	hookEvents, deliveries []string
 }
 
 // Request is one call that the server has answered.
@@ -72,6 +75,8 @@ func StartOn(listener net.Listener) *Server {
 	for route, handler := range map[string]http.HandlerFunc{
 		"GET ":                                      s.metered(s.getRepository),
 		"GET /installation":                         s.getInstallation,
+		"GET /hooks":                                s.metered(s.listHooks),
+		"GET /hooks/2/deliveries":                   s.metered(s.listDeliveries),
 		"GET /pulls":                                s.metered(s.listPulls),
 		"GET /pulls/{number}":                       s.metered(s.getPull),
 		"GET /pulls/{number}/files":                 s.metered(s.listFiles),
@@ -92,6 +97,7 @@ func StartOn(listener net.Listener) *Server {
 	}
 	s.mux.HandleFunc("GET /user", s.getUser)
 	s.mux.HandleFunc("GET /app", s.getApp)
+	s.mux.HandleFunc("GET /app/hook/{what}", s.getAppHook)
 	s.mux.HandleFunc("POST /app/installations/{id}/access_tokens", s.createToken)
 	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	if listener != nil {

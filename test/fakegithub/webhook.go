@@ -46,9 +46,11 @@ func (s *Server) Deliver(ctx context.Context, webhookURL string, c Change) error
 	request.Header.Set("X-Hub-Signature-256", Sign(Secret, body))
 	response, err := cmp.Or(s.Client, http.DefaultClient).Do(request)
 	if err != nil {
+		s.noteDelivery(0)
 		return err
 	}
 	defer response.Body.Close()
+	s.noteDelivery(response.StatusCode)
 	if answer, _ := io.ReadAll(response.Body); response.StatusCode/100 != 2 {
 		return fmt.Errorf("the webhook answered %d: %s", response.StatusCode, bytes.TrimSpace(answer))
 	}

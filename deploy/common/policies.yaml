@@ -1,0 +1,58 @@
+# A role cannot be limited by label. This does that for every account in prpod's namespace.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: prpod-own-objects}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE, DELETE], scope: Namespaced}
+  matchConditions:
+  - name: by-prpod
+    expression: request.userInfo.username.startsWith('system:serviceaccount:prpod:')
+  - name: not-its-status
+    expression: "!(request.namespace == 'prpod' && request.resource.resource == 'configmaps' && request.operation == 'UPDATE' && request.name == 'prpod-status')"
+  validations:
+  - expression: >-
+      [object, oldObject].all(o, o == null || has(o.metadata.labels) && 'prpod/instance' in o.metadata.labels &&
+        'app.kubernetes.io/managed-by' in o.metadata.labels && o.metadata.labels['app.kubernetes.io/managed-by'] == 'prpod')
+    reason: Forbidden
+    message: prpod's accounts may touch only objects with the labels app.kubernetes.io/managed-by=prpod and prpod/instance
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: prpod-own-objects}
+spec:
+  policyName: prpod-own-objects
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: prpod-previews}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    objectSelector: {matchLabels: {app.kubernetes.io/managed-by: prpod}}
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  variables:
+  - name: unpinned
+    expression: >-
+      (object.spec.containers + object.spec.?initContainers.orValue([]))
+        .filter(c, !c.image.contains('@') && (!c.image.matches(':[^/]+$') || c.image.endsWith(':latest'))).map(c, c.name)
+  validations:
+  - expression: size(variables.unpinned) == 0
+    messageExpression: "'give the image of ' + variables.unpinned[0] + ' a digest, or a tag other than latest'"
+    message: give each image a digest, or a tag other than latest
+  - expression: >-
+      !object.spec.?automountServiceAccountToken.orValue(true) &&
+        object.spec.?volumes.orValue([]).all(v, !has(v.projected) || v.projected.?sources.orValue([]).all(s, !has(s.serviceAccountToken)))
+    message: "a preview should have no service account token: remove automountServiceAccountToken, and any volume with one"
+---
+# It only warns. To enforce it, add a binding of your own with the action Deny.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: prpod-previews}
+spec:
+  policyName: prpod-previews
+  validationActions: [Warn]

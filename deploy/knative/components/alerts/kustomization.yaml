@@ -1,0 +1,4 @@
+# Alert rules for the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [rules.yaml]

@@ -1,0 +1,93 @@
+package baseline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	psa "k8s.io/pod-security-admission/api"
+
+	"github.com/prpod/prpod/internal/cluster"
+)
+
+// ErrNothingToDo is for a change that does not apply to a namespace. Among all namespaces that is no fault.
+var ErrNothingToDo = errors.New("nothing was changed")
+
+// Raise edits a namespace so that it enforces a mode, and warns of the next level.
+func Raise(namespace *corev1.Namespace, to Mode) error {
+	exception, err := exceptionOf(namespace)
+	if err != nil {
+		return err
+	}
+	if now := modeOf(namespace, "enforce").Level; rank(to.Level) < rank(now) {
+		return fmt.Errorf("%w: %s enforces %s, which is above %s; `prpod baseline except` lowers it for a time", ErrNothingToDo, namespace.Name, now, to.Level)
+	}
+	setMode(namespace, "enforce", to)
+	if warn := next(to.Level); rank(warn) >= rank(modeOf(namespace, "warn").Level) {
+		setMode(namespace, "warn", Mode{Level: warn, Version: to.Version})
+	}
+	if exception != nil && rank(to.Level) >= rank(exception.ReturnTo.Level) {
+		delete(namespace.Annotations, annotationException)
+	}
+	return nil
+}
+
+// CheckReason refuses an empty one.
+func CheckReason(reason string) error {
+	if strings.TrimSpace(reason) == "" {
+		return errors.New(`an exception needs a reason: add --reason, such as --reason "the profiler needs SYS_PTRACE"`)
+	}
+	return nil
+}
+
+// Except edits a namespace so that it enforces a lower level for a time. A second exception
+// still returns to the level from before the first.
+func Except(namespace *corev1.Namespace, level psa.Level, reason string, until time.Time) error {
+	earlier, err := exceptionOf(namespace)
+	if err != nil {
+		return err
+	}
+	now := modeOf(namespace, "enforce")
+	exception := Exception{Version: exceptionVersion, Reason: reason, Until: until, ReturnTo: now}
+	if earlier != nil && rank(earlier.ReturnTo.Level) > rank(now.Level) {
+		exception.ReturnTo = earlier.ReturnTo
+	}
+	if rank(level) >= rank(exception.ReturnTo.Level) || rank(level) > rank(now.Level) {
+		return fmt.Errorf("%w: %s is not below what %s enforces, which is %s; `prpod baseline raise` goes up", ErrNothingToDo, level, namespace.Name, now)
+	}
+	data, err := json.Marshal(exception)
+	metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, annotationException, string(data))
+	setMode(namespace, "enforce", Mode{Level: level, Version: now.Version})
+	return err
+}
+
+// Restore edits a namespace so that an exception that has passed is over. It never lowers one
+// that has been raised by hand since.
+func Restore(namespace *corev1.Namespace, now time.Time) error {
+	switch exception, err := exceptionOf(namespace); {
+	case err != nil:
+		return err
+	case exception == nil || now.Before(exception.Until):
+		return ErrNothingToDo
+	case rank(exception.ReturnTo.Level) > rank(modeOf(namespace, "enforce").Level):
+		setMode(namespace, "enforce", exception.ReturnTo)
+	}
+	delete(namespace.Annotations, annotationException)
+	return nil
+}
+
+// Save writes an edited namespace, if nobody else has changed it since it was read. The
+// warnings name Pods that run on but could not be made again.
+func Save(ctx context.Context, core *cluster.Core, namespace *corev1.Namespace) (warnings cluster.Warnings, _ error) {
+	_, err := core.Namespaces().Update(warnings.Collect(ctx), namespace, metav1.UpdateOptions{})
+	if apierrors.IsConflict(err) {
+		return nil, fmt.Errorf("%s was changed by someone else meanwhile: run the command again", namespace.Name)
+	}
+	return warnings, cluster.ExplainToPerson(err)
+}

@@ -1,0 +1,272 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	psa "k8s.io/pod-security-admission/api"
+
+	"github.com/prpod/prpod/internal/baseline"
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/command"
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/text"
+)
+
+// baselineRun is one run of a baseline command.
+type baselineRun struct {
+	*env
+	namespace, level, version string
+	all                       bool
+	format                    command.Format
+
+	cmd        *cobra.Command
+	target     *cluster.Target
+	namespaces []corev1.Namespace
+}
+
+func (e *env) baselineCommand() *cobra.Command {
+	b := &baselineRun{env: e}
+	root := &cobra.Command{Use: "baseline", Short: "Show, check and change a namespace's Pod Security level", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	add := func(name, short string, run func() error) *cobra.Command {
+		cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+			b.cmd = cmd
+			return run()
+		}}
+		cmd.Flags().StringVarP(&b.namespace, "namespace", "n", config.DefaultNamespace, "the namespace")
+		cmd.Flags().BoolVarP(&b.all, "all-namespaces", "A", false, "every namespace")
+		cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
+		b.format.AddFlag(cmd)
+		root.AddCommand(cmd)
+		return cmd
+	}
+	var force bool
+	var reason, until string
+	add("status", "Show each mode's level and version, and any exception", b.status)
+	check := add("check", "Name every Pod and app that a level would refuse; change nothing", b.check)
+	raise := add("raise", "Enforce a level, unless something would break", func() error { return b.raise(force) })
+	for _, cmd := range []*cobra.Command{check, raise} {
+		cmd.Flags().StringVar(&b.level, "level", "", "baseline or restricted (default: the next one up)")
+		cmd.Flags().StringVar(&b.version, "version", "", "the version of the rules, such as v1.30 (default: the cluster's)")
+	}
+	raise.Flags().BoolVar(&force, "force", false, "raise it even so: Pods that run go on, and cannot be made again")
+	except := add("except", "Lower the level until a date", func() error { return b.except(reason, until) })
+	except.Flags().StringVar(&b.level, "level", "", "privileged or baseline")
+	except.Flags().StringVar(&reason, "reason", "", "why it is needed")
+	except.Flags().StringVar(&until, "until", "", "the last day, as 2027-01-31 in UTC, or a time with its zone")
+	add("restore", "End the exceptions whose date has passed", b.restore)
+	return root
+}
+
+func (b *baselineRun) read() (err error) {
+	if b.target, err = cluster.Connect(b.kubeconfig, b.context); err != nil {
+		return err
+	}
+	if b.all {
+		b.namespace = ""
+	} else if b.namespace == "" {
+		return errors.New("the namespace is empty: name one with -n, or use -A for all")
+	}
+	if b.namespaces, err = baseline.Namespaces(b.cmd.Context(), b.target.Core, b.namespace); err == nil {
+		fmt.Fprintln(b.cmd.ErrOrStderr(), "Cluster", b.target)
+	}
+	return err
+}
+
+func (b *baselineRun) parseLevel() (psa.Level, error) {
+	level := psa.Level(strings.ToLower(b.level))
+	if level != "" && !level.Valid() {
+		return "", fmt.Errorf("--level %.40q is not known: use privileged, baseline or restricted", b.level)
+	}
+	return level, nil
+}
+
+func (b *baselineRun) status() error {
+	if err := b.read(); err != nil {
+		return err
+	}
+	var all []baseline.Status
+	for _, namespace := range b.namespaces {
+		all = append(all, baseline.StatusOf(&namespace, time.Now()))
+	}
+	faulty := slices.ContainsFunc(all, func(s baseline.Status) bool { return s.Fault != "" })
+	if b.format.JSON() {
+		return cmp.Or(command.WriteJSON(b.cmd.OutOrStdout(), all), found(faulty))
+	}
+	baseline.WriteStatuses(b.cmd.OutOrStdout(), all)
+	return found(faulty)
+}
+
+// found is the exit code for a command that worked, and came upon something that is wrong.
+func found(something bool) error {
+	if something {
+		return command.Exit(2)
+	}
+	return nil
+}
+
+// checker, when pinning, takes no version that an upgrade of the cluster would give a new meaning.
+func (b *baselineRun) checker(pinning bool) (c baseline.Checker, err error) {
+	if c.Level, err = b.parseLevel(); err != nil {
+		return c, err
+	}
+	asked := psa.LatestVersion()
+	if b.version != "" && b.version != psa.VersionLatest {
+		if asked, err = psa.ParseVersion("v" + strings.TrimPrefix(b.version, "v")); err != nil {
+			return c, fmt.Errorf("--version %.40q is not a minor version of Kubernetes: write one such as v1.30", b.version)
+		}
+	}
+	if err := b.read(); err != nil {
+		return c, err
+	}
+	c.Core = b.target.Core
+	switch c.Version, err = baseline.ServerVersion(b.cmd.Context(), c.Core); {
+	case err != nil:
+		return c, err
+	case asked.Latest():
+	case pinning && c.Version.Older(asked):
+		return c, fmt.Errorf("the cluster knows the rules up to %s, so %s would change with an upgrade: use %[1]s or an earlier one", c.Version, asked)
+	default:
+		c.Version = asked
+	}
+
+	location, err := b.locate(b.cmd.Context(), b.target)
+	if err != nil {
+		return c, err
+	}
+	if _, err := os.Stat(location); errors.Is(err, fs.ErrNotExist) && location == source.DefaultFile && b.config+b.settings.Config == "" {
+		fmt.Fprintln(b.cmd.ErrOrStderr(), "There is no configuration, so no app is checked.")
+		return c, nil
+	}
+	fmt.Fprintln(b.cmd.ErrOrStderr(), "Configuration", location)
+	s, err := b.load(b.cmd.Context(), b.target, location, source.Strict)
+	if err == nil {
+		c.Config = s.snapshot.Config
+	}
+	return c, err
+}
+
+func (b *baselineRun) check() error {
+	checker, err := b.checker(false)
+	if err != nil {
+		return err
+	}
+	reports, errs, refused := []baseline.Report{}, []error{}, false
+	for _, namespace := range b.namespaces {
+		report, err := checker.Check(b.cmd.Context(), &namespace)
+		if errs = append(errs, err); err != nil {
+			continue
+		}
+		if reports, refused = append(reports, report), refused || len(report.Refused) > 0; !b.format.JSON() {
+			report.WriteText(b.cmd.OutOrStdout())
+		}
+	}
+	if b.format.JSON() {
+		errs = append(errs, command.WriteJSON(b.cmd.OutOrStdout(), reports))
+	}
+	return cmp.Or(errors.Join(errs...), found(refused))
+}
+
+// changed is the JSON form of what became of a namespace.
+type changed struct {
+	baseline.Status
+	Changed  bool             `json:"changed"`
+	Check    *baseline.Report `json:"check,omitempty"`
+	Warnings []string         `json:"warnings,omitempty"`
+}
+
+// change goes on past a namespace that fails. edit reports whether the namespace is to be saved.
+func (b *baselineRun) change(edit func(*corev1.Namespace, *changed) (bool, error)) error {
+	results, errs, out := []changed{}, []error{}, b.cmd.OutOrStdout()
+	for _, namespace := range b.namespaces {
+		result := changed{Status: baseline.StatusOf(&namespace, time.Now())}
+		save, err := edit(&namespace, &result)
+		if save && err == nil {
+			if result.Warnings, err = baseline.Save(b.cmd.Context(), b.target.Core, &namespace); err == nil {
+				result.Status, result.Changed = baseline.StatusOf(&namespace, time.Now()), true
+			}
+		}
+		if err == nil {
+			results = append(results, result)
+		} else if !b.all || !errors.Is(err, baseline.ErrNothingToDo) {
+			errs = append(errs, err)
+		}
+	}
+	refused := slices.ContainsFunc(results, func(r changed) bool { return r.Check != nil && !r.Changed })
+	if b.format.JSON() {
+		return cmp.Or(errors.Join(append(errs, command.WriteJSON(out, results))...), found(refused))
+	}
+	var statuses []baseline.Status
+	for _, r := range results {
+		switch {
+		case r.Check != nil && !r.Changed:
+			r.Check.WriteText(out)
+			fmt.Fprintf(out, "%s was not raised: mend those, or add --force.\n", r.Namespace)
+		case r.Check != nil:
+			r.Check.WriteText(out)
+		default:
+			for _, warning := range r.Warnings {
+				fmt.Fprintln(out, "The API server says:", text.Line(warning))
+			}
+		}
+		if r.Changed {
+			statuses = append(statuses, r.Status)
+		}
+	}
+	if len(statuses) > 0 {
+		baseline.WriteStatuses(out, statuses)
+	} else if !refused && len(errs) == 0 {
+		fmt.Fprintln(out, "There is nothing to change.")
+	}
+	return cmp.Or(errors.Join(errs...), found(refused))
+}
+
+func (b *baselineRun) raise(force bool) error {
+	checker, err := b.checker(true)
+	if err != nil {
+		return err
+	}
+	return b.change(func(namespace *corev1.Namespace, result *changed) (bool, error) {
+		report, err := checker.Check(b.cmd.Context(), namespace)
+		if result.Check = &report; err != nil {
+			return false, err
+		}
+		return force || len(report.Refused) == 0, baseline.Raise(namespace, report.Mode)
+	})
+}
+
+func (b *baselineRun) except(reason, untilText string) error {
+	level, levelErr := b.parseLevel()
+	if b.level == "" {
+		levelErr = errors.New("an exception needs its level: add --level privileged, or --level baseline")
+	}
+	until, untilErr := baseline.ParseUntil(untilText, time.Now())
+	if err := errors.Join(levelErr, baseline.CheckReason(reason), untilErr); err != nil {
+		return err
+	}
+	if err := b.read(); err != nil {
+		return err
+	}
+	return b.change(func(namespace *corev1.Namespace, _ *changed) (bool, error) {
+		return true, baseline.Except(namespace, level, reason, until)
+	})
+}
+
+func (b *baselineRun) restore() error {
+	if err := b.read(); err != nil {
+		return err
+	}
+	b.all = true // with no exception to end, one namespace is no more at fault than many
+	return b.change(func(namespace *corev1.Namespace, _ *changed) (bool, error) {
+		return true, baseline.Restore(namespace, time.Now())
+	})
+}

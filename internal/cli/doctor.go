@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/command"
+	"github.com/prpod/prpod/internal/doctor"
+	"github.com/prpod/prpod/internal/source"
+)
+
+func (e *env) doctorCommand() *cobra.Command {
+	var format command.Format
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "Check an installation, and say how to mend each fault; change nothing", Args: cobra.NoArgs,
+		Long: "Check an installation, and say how to mend each fault. It changes nothing.\n\nThe exit code is 2 if there is a fault. What you have no right to check is shown as not checked.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			target, err := cluster.Connect(e.kubeconfig, e.context)
+			if err != nil {
+				return err
+			}
+			location, _ := e.locate(cmd.Context(), target) // the first check reports a cluster that does not answer
+			src, err := source.New(cmp.Or(location, e.fileLocation()), target, e.settings.DataDir, source.Follow, e.quietLog())
+			if err != nil {
+				return err
+			}
+			report := (&doctor.Doctor{Target: target, Settings: e.settings, Source: src, Namespace: installed}).Run(cmd.Context())
+			if format.JSON() {
+				err = command.WriteJSON(cmd.OutOrStdout(), report)
+			} else {
+				err = report.WriteText(cmd.OutOrStdout())
+			}
+			return cmp.Or(err, found(report.Count(doctor.Fault) > 0))
+		},
+	}
+	format.AddFlag(cmd)
+	return cmd
+}

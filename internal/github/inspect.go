@@ -1,0 +1,137 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	gh "github.com/google/go-github/v62/github"
+
+	"github.com/prpod/prpod/internal/figures"
+	"github.com/prpod/prpod/internal/repo"
+)
+
+// Access is what a credential has on a repository.
+type Access struct {
+	// Quota has no Limit where GitHub sets none.
+	Quota figures.Quota
+	// Writes says for "pull_requests", "issues" and "deployments" whether it may write them.
+	// It is nil for a fine-grained token, of which GitHub does not tell that.
+	Writes map[string]bool
+}
+
+// once is a read that skips the cache, since its headers matter.
+func once[T any](ctx context.Context, c *Client, name repo.Name, what string, do call[T]) (T, *gh.Response, error) {
+	value, response, err := authorized(ctx, c, name, "", do)
+	if err != nil {
+		err = c.explain(ctx, c.limits, name, "reading "+what, err)
+	}
+	return value, response, err
+}
+
+// Access reads a PR of the repository, if it has any, to prove that it can.
+func (c *Client) Access(ctx context.Context, name repo.Name) (access Access, _ error) {
+	owner, short := name.Split()
+	pulls, response, err := once(ctx, c, name, "the PRs", func(ctx context.Context, api *gh.Client) ([]*gh.PullRequest, *gh.Response, error) {
+		return api.PullRequests.List(ctx, owner, short, &gh.PullRequestListOptions{ListOptions: gh.ListOptions{PerPage: 1}})
+	})
+	if err == nil && pulls == nil {
+		err = fmt.Errorf("reading the PRs of %s: %w", name, errEmpty)
+	}
+	if err != nil {
+		return access, err
+	}
+	access.Quota = figures.Quota{Remaining: response.Rate.Remaining, Limit: response.Rate.Limit, Reset: response.Rate.Reset.Time}
+
+	switch scopes, classic := response.Header["X-Oauth-Scopes"]; {
+	case c.Anonymous():
+		access.Writes = map[string]bool{}
+	case classic:
+		has := func(scope string) bool {
+			return slices.Contains(strings.Split(strings.Join(scopes, ", "), ", "), scope)
+		}
+		all := has("repo") || has("public_repo")
+		access.Writes = map[string]bool{"pull_requests": all, "issues": all, "deployments": all || has("repo_deployment")}
+	case c.asApp() != nil:
+		installation, err := c.installation(ctx, name)
+		given := installation.GetPermissions()
+		access.Writes = map[string]bool{"pull_requests": given.GetPullRequests() == "write", "issues": given.GetIssues() == "write", "deployments": given.GetDeployments() == "write"}
+		return access, err
+	}
+	return access, nil
+}
+
+// asApp is a client that signs as the App itself, or nil for a token.
+func (c *Client) asApp() *gh.Client {
+	if a, ok := c.auth.(*app); ok {
+		return restClient(a.api, a.signer)
+	}
+	return nil
+}
+
+func (c *Client) installation(ctx context.Context, name repo.Name) (*gh.Installation, error) {
+	owner, short := name.Split()
+	installation, _, err := once(ctx, c, name, "the App's installation", func(ctx context.Context, _ *gh.Client) (*gh.Installation, *gh.Response, error) {
+		return c.asApp().Apps.FindRepositoryInstallation(ctx, owner, short)
+	})
+	return installation, err
+}
+
+// Webhook is one whose address ends in /webhook, as prpod's does.
+type Webhook struct {
+	URL    string
+	Active bool
+	Events []string
+	// Deliveries are the last thirty, newest first.
+	Deliveries []Delivery
+}
+
+// Delivery has the status zero if there was no answer.
+type Delivery struct {
+	At     time.Time
+	Status int
+}
+
+// Webhooks lists the App's own, or else the repository's, which takes a further permission.
+// An organization's are not among them.
+func (c *Client) Webhooks(ctx context.Context, name repo.Name) (hooks []Webhook, _ error) {
+	owner, short := name.Split()
+	add := func(hook Webhook, list call[[]*gh.HookDelivery]) error {
+		address, _, _ := strings.Cut(hook.URL, "?") // a query may hold a secret
+		if hook.URL = address; !strings.HasSuffix(address, "/webhook") {
+			return nil
+		}
+		deliveries, _, err := once(ctx, c, name, "the webhook's deliveries", list)
+		for _, d := range deliveries {
+			hook.Deliveries = append(hook.Deliveries, Delivery{At: d.GetDeliveredAt().Time, Status: d.GetStatusCode()})
+		}
+		hooks = append(hooks, hook)
+		return err
+	}
+	if app := c.asApp(); app != nil {
+		installation, err := c.installation(ctx, name)
+		config, _, configErr := once(ctx, c, name, "the App's webhook", func(ctx context.Context, _ *gh.Client) (*gh.HookConfig, *gh.Response, error) {
+			return app.Apps.GetHookConfig(ctx)
+		})
+		if err == nil && configErr == nil {
+			err = add(Webhook{URL: config.GetURL(), Active: true, Events: installation.Events}, func(ctx context.Context, _ *gh.Client) ([]*gh.HookDelivery, *gh.Response, error) {
+				return app.Apps.ListHookDeliveries(ctx, nil)
+			})
+		}
+		if err != nil || len(hooks) > 0 {
+			return hooks, err
+		}
+	}
+	listed, _, err := once(ctx, c, name, "the webhooks", func(ctx context.Context, api *gh.Client) ([]*gh.Hook, *gh.Response, error) {
+		return api.Repositories.ListHooks(ctx, owner, short, &gh.ListOptions{PerPage: pageSize})
+	})
+	for _, hook := range listed {
+		err = errors.Join(err, add(Webhook{URL: hook.GetConfig().GetURL(), Active: hook.GetActive(), Events: hook.Events}, func(ctx context.Context, api *gh.Client) ([]*gh.HookDelivery, *gh.Response, error) {
+			return api.Repositories.ListHookDeliveries(ctx, owner, short, hook.GetID(), nil)
+		}))
+	}
+	return hooks, err
+}

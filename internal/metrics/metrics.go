@@ -1,0 +1,121 @@
+// Package metrics serves /metrics. A figure that is not known is left out, and never given as zero.
+package metrics
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/prpod/prpod/internal/figures"
+	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/queue"
+	"github.com/prpod/prpod/internal/watch"
+)
+
+// Metrics reads all but the count of events when it is scraped.
+type Metrics struct {
+	http.Handler
+	index  *watch.Index
+	queue  *queue.Queue
+	cache  *queue.Cache
+	events *prometheus.CounterVec
+}
+
+// New makes the handler.
+func New(index *watch.Index, q *queue.Queue) *Metrics {
+	m := &Metrics{index: index, queue: q, cache: q.Cache(), events: prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "prpod_events_total", Help: "Tries at delivering an event, by function and result.",
+	}, []string{"function", "result"})}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m, m.events, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.Handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+	return m
+}
+
+// CountEvent counts one try.
+func (m *Metrics) CountEvent(function hint.Function, result string) {
+	m.events.WithLabelValues(string(function), result).Inc()
+}
+
+// Describe names nothing, since which series there are depends on what is known.
+func (*Metrics) Describe(chan<- *prometheus.Desc) {}
+
+type sink chan<- prometheus.Metric
+
+func (s sink) put(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+	// Anyone who may publish can write the shared figures, so a label may be invalid.
+	if metric, err := prometheus.NewConstMetric(prometheus.NewDesc("prpod_"+name, help, nil, labels), kind, value); err == nil {
+		s <- metric
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *Metrics) Collect(to chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	s := sink(to)
+	m.previews(s)
+	state, err := m.queue.State(ctx)
+	s.put(prometheus.GaugeValue, "nats_up", "Whether NATS answers. Without it, the figures that it holds are left out.", map[bool]float64{true: 1}[err == nil], nil)
+	if err != nil {
+		return
+	}
+	s.put(prometheus.GaugeValue, "queue_depth", "Events that are stored and not yet handled.", float64(state.Waiting), nil)
+	s.put(prometheus.GaugeValue, "queue_oldest_age_seconds", "How long the oldest of those has waited.", state.OldestAge, nil)
+	s.put(prometheus.GaugeValue, "events_set_aside", "Events that are set aside.", float64(state.SetAside), nil)
+	shared(s, figures.Decode(m.cache.Get(ctx, figures.Key)))
+}
+
+func (m *Metrics) previews(s sink) {
+	snapshot := m.index.Snapshot()
+	if snapshot == nil {
+		return
+	}
+	for _, app := range snapshot.Config.Apps {
+		if _, known := m.index.Get(app.Ref(0)); !known {
+			continue
+		}
+		counts := map[preview.State]float64{}
+		for _, record := range m.index.Records(app.Ref(0)) {
+			counts[record.State]++
+		}
+		for _, state := range []preview.State{preview.Ready, preview.Starting, preview.Waiting, preview.Failed, preview.Queued, preview.Unapproved, preview.Stopped, preview.Expired} {
+			s.put(prometheus.GaugeValue, "previews", "Previews, by app and state.", counts[state], prometheus.Labels{"app": app.Name, "state": string(state)})
+		}
+	}
+}
+
+func shared(s sink, f figures.Figures) {
+	for result, count := range f.Deliveries {
+		s.put(prometheus.CounterValue, "deliveries_total", "Webhook deliveries, by result.", float64(count), prometheus.Labels{"result": result})
+	}
+	for change, count := range f.Repairs {
+		s.put(prometheus.CounterValue, "resync_repairs_total", "Differences that a resync repaired before any event did.", float64(count), prometheus.Labels{"change": change})
+	}
+	if !f.LastGoodResync.IsZero() {
+		s.put(prometheus.GaugeValue, "last_good_resync_timestamp_seconds", "When the last full resync with no error began.", float64(f.LastGoodResync.Unix()), nil)
+	}
+	for name, quota := range f.Quota {
+		if labels := (prometheus.Labels{"repository": name}); time.Now().Before(quota.Reset) {
+			s.put(prometheus.GaugeValue, "github_quota_remaining", "Calls that GitHub still allows this hour.", float64(quota.Remaining), labels)
+			s.put(prometheus.GaugeValue, "github_quota_limit", "Calls that GitHub allows in an hour.", float64(quota.Limit), labels)
+		}
+	}
+	if f.ToPod == nil {
+		return
+	}
+	count, buckets := uint64(0), map[float64]uint64{}
+	for _, bucket := range figures.Buckets() {
+		bound, _ := strconv.ParseFloat(bucket, 64)
+		count += f.ToPod[bucket]
+		buckets[bound] = count
+	}
+	description := prometheus.NewDesc("prpod_event_to_pod_seconds", "Time from an event being stored to the Pod that it led to.", nil, nil)
+	s <- prometheus.MustNewConstHistogram(description, count+f.ToPod["+Inf"], f.ToPodSeconds, buckets)
+}
