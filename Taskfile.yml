@@ -42,6 +42,16 @@ tasks:
     cmds:
     - go test -count=1 -v -timeout 40m -tags cluster -run '{{.RUN | default "^TestCluster"}}' ./test/cluster
 
+  bench:
+    desc: Measure prpod against its targets ("task bench -- -small" only shows that it runs)
+    cmds:
+    - go run ./test/bench {{.CLI_ARGS}}
+
+  bench:cluster:
+    desc: Measure webhook to first answer in the cluster of KUBECONFIG, warm and from zero
+    cmds:
+    - go test -v -timeout 40m -tags cluster -run '^$' -bench . -benchtime 1x ./test/cluster
+
   deploy:
     desc: Install or upgrade prpod on Knative Serving
     silent: true

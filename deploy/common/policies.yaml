@@ -35,19 +35,23 @@ spec:
     objectSelector: {matchLabels: {app.kubernetes.io/managed-by: prpod}}
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    # These may be among an app's resources. Their Pods do not have prpod's labels.
+    - {apiGroups: [apps, batch], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets, replicasets, jobs, cronjobs], operations: [CREATE, UPDATE]}
   variables:
+  - name: spec
+    expression: "dyn(object).spec.?jobTemplate.spec.template.spec.orValue(dyn(object).spec.?template.spec.orValue(dyn(object).spec))"
   - name: unpinned
     expression: >-
-      (object.spec.containers + object.spec.?initContainers.orValue([]))
+      (variables.spec.containers + variables.spec.?initContainers.orValue([]))
         .filter(c, !c.image.contains('@') && (!c.image.matches(':[^/]+$') || c.image.endsWith(':latest'))).map(c, c.name)
   validations:
   - expression: size(variables.unpinned) == 0
     messageExpression: "'give the image of ' + variables.unpinned[0] + ' a digest, or a tag other than latest'"
     message: give each image a digest, or a tag other than latest
   - expression: >-
-      !object.spec.?automountServiceAccountToken.orValue(true) &&
-        object.spec.?volumes.orValue([]).all(v, !has(v.projected) || v.projected.?sources.orValue([]).all(s, !has(s.serviceAccountToken)))
-    message: "a preview should have no service account token: remove automountServiceAccountToken, and any volume with one"
+      !variables.spec.?automountServiceAccountToken.orValue(true) &&
+        variables.spec.?volumes.orValue([]).all(v, !has(v.projected) || v.projected.?sources.orValue([]).all(s, !has(s.serviceAccountToken)))
+    message: "a preview should have no service account token: set automountServiceAccountToken to false, and remove any volume with one"
 ---
 # It only warns. To enforce it, add a binding of your own with the action Deny.
 apiVersion: admissionregistration.k8s.io/v1

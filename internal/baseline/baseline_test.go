@@ -64,3 +64,9 @@ func TestAnExceptionThatCannotBeReadIsAFault(t *testing.T) {
 		}
 	}
 }
+
+func TestARaiseCannotGoBackToFewerRules(t *testing.T) {
+	if err := Raise(excepted("privileged"), Mode{Level: "restricted", Version: "v1.0"}); !strings.Contains(fmt.Sprint(err), "pinned to v1.30") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -28,6 +28,14 @@ func Raise(namespace *corev1.Namespace, to Mode) error {
 	if now := modeOf(namespace, "enforce").Level; rank(to.Level) < rank(now) {
 		return fmt.Errorf("%w: %s enforces %s, which is above %s; `prpod baseline except` lowers it for a time", ErrNothingToDo, namespace.Name, now, to.Level)
 	}
+	floor := modeOf(namespace, "enforce")
+	if exception != nil && exception.ReturnTo.Version != "" {
+		floor.Version = exception.ReturnTo.Version
+	}
+	pinned, err := psa.ParseVersion(floor.Version)
+	if asked, _ := psa.ParseVersion(to.Version); err == nil && !pinned.Latest() && asked.Older(pinned) {
+		return fmt.Errorf("%w: %s is pinned to %s, and %s has fewer rules; use that or a later one", ErrNothingToDo, namespace.Name, pinned, asked)
+	}
 	setMode(namespace, "enforce", to)
 	if warn := next(to.Level); rank(warn) >= rank(modeOf(namespace, "warn").Level) {
 		setMode(namespace, "warn", Mode{Level: warn, Version: to.Version})

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -26,7 +24,7 @@ import (
 type baselineRun struct {
 	*env
 	namespace, level, version string
-	all                       bool
+	all, force                bool
 	format                    command.Format
 
 	cmd        *cobra.Command
@@ -49,16 +47,15 @@ func (e *env) baselineCommand() *cobra.Command {
 		root.AddCommand(cmd)
 		return cmd
 	}
-	var force bool
 	var reason, until string
 	add("status", "Show each mode's level and version, and any exception", b.status)
 	check := add("check", "Name every Pod and app that a level would refuse; change nothing", b.check)
-	raise := add("raise", "Enforce a level, unless something would break", func() error { return b.raise(force) })
+	raise := add("raise", "Enforce a level, unless something would break", b.raise)
 	for _, cmd := range []*cobra.Command{check, raise} {
 		cmd.Flags().StringVar(&b.level, "level", "", "baseline or restricted (default: the next one up)")
 		cmd.Flags().StringVar(&b.version, "version", "", "the version of the rules, such as v1.30 (default: the cluster's)")
 	}
-	raise.Flags().BoolVar(&force, "force", false, "raise it even so: Pods that run go on, and cannot be made again")
+	raise.Flags().BoolVar(&b.force, "force", false, "raise it even so: Pods that run go on, and cannot be made again")
 	except := add("except", "Lower the level until a date", func() error { return b.except(reason, until) })
 	except.Flags().StringVar(&b.level, "level", "", "privileged or baseline")
 	except.Flags().StringVar(&reason, "reason", "", "why it is needed")
@@ -139,12 +136,14 @@ func (b *baselineRun) checker(pinning bool) (c baseline.Checker, err error) {
 		c.Version = asked
 	}
 
-	location, err := b.locate(b.cmd.Context(), b.target)
-	if err != nil {
+	location, hidden, err := b.locate(b.cmd.Context(), b.target)
+	switch {
+	case err != nil:
 		return c, err
-	}
-	if _, err := os.Stat(location); errors.Is(err, fs.ErrNotExist) && location == source.DefaultFile && b.config+b.settings.Config == "" {
-		fmt.Fprintln(b.cmd.ErrOrStderr(), "There is no configuration, so no app is checked.")
+	case hidden && b.unconfigured(location) && !b.force:
+		return c, fmt.Errorf("you may not read %s, so its apps cannot be checked: ask for that right, or name a copy with --config", installedConfig)
+	case b.unconfigured(location):
+		fmt.Fprintln(b.cmd.ErrOrStderr(), "There is no configuration to be had, so no app is checked.")
 		return c, nil
 	}
 	fmt.Fprintln(b.cmd.ErrOrStderr(), "Configuration", location)
@@ -230,7 +229,13 @@ func (b *baselineRun) change(edit func(*corev1.Namespace, *changed) (bool, error
 	return cmp.Or(errors.Join(errs...), found(refused))
 }
 
-func (b *baselineRun) raise(force bool) error {
+func (b *baselineRun) raise() error {
+	switch {
+	case b.all && b.level == "":
+		return errors.New("with -A, a second run would raise each namespace once more: add --level")
+	case strings.EqualFold(b.level, string(psa.LevelPrivileged)):
+		return errors.New("privileged enforces nothing: raise to baseline or restricted")
+	}
 	checker, err := b.checker(true)
 	if err != nil {
 		return err
@@ -240,7 +245,7 @@ func (b *baselineRun) raise(force bool) error {
 		if result.Check = &report; err != nil {
 			return false, err
 		}
-		return force || len(report.Refused) == 0, baseline.Raise(namespace, report.Mode)
+		return b.force || len(report.Refused) == 0, baseline.Raise(namespace, report.Mode)
 	})
 }
 

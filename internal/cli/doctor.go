@@ -21,7 +21,10 @@ func (e *env) doctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			location, _ := e.locate(cmd.Context(), target) // the first check reports a cluster that does not answer
+			location, hidden, _ := e.locate(cmd.Context(), target) // the first check reports a cluster that does not answer
+			if hidden && e.unconfigured(location) {
+				location = installedConfig // which then reads as not checked
+			}
 			src, err := source.New(cmp.Or(location, e.fileLocation()), target, e.settings.DataDir, source.Follow, e.quietLog())
 			if err != nil {
 				return err

@@ -4,8 +4,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,7 +23,10 @@ import (
 )
 
 // installed is the name of an installation's namespace and of its ConfigMap.
-const installed = "prpod"
+const (
+	installed       = "prpod"
+	installedConfig = source.ConfigMapPrefix + installed + "/" + installed
+)
 
 // env is the flags and variables that all commands share.
 type env struct {
@@ -118,7 +124,7 @@ func (e *env) open(cmd *cobra.Command, mode source.Mode) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	location, err := e.locate(cmd.Context(), target)
+	location, _, err := e.locate(cmd.Context(), target)
 	if err != nil {
 		return nil, err
 	}
@@ -127,16 +133,25 @@ func (e *env) open(cmd *cobra.Command, mode source.Mode) (*session, error) {
 }
 
 // locate prefers the installation's configuration, so that a stray prpod.yaml does not fight it.
-func (e *env) locate(ctx context.Context, target *cluster.Target) (string, error) {
+// hidden is true when the caller may not see whether there is one.
+func (e *env) locate(ctx context.Context, target *cluster.Target) (location string, hidden bool, _ error) {
 	if e.config == "" && e.settings.Config == "" {
 		switch _, err := target.ConfigMaps(installed).Get(ctx, installed, metav1.GetOptions{}); {
 		case err == nil:
-			return source.ConfigMapPrefix + installed + "/" + installed, nil
-		case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
-			return "", cluster.Explain(err)
+			return installedConfig, false, nil
+		case apierrors.IsForbidden(err):
+			hidden = true
+		case !apierrors.IsNotFound(err):
+			return "", false, cluster.Explain(err)
 		}
 	}
-	return e.fileLocation(), nil
+	return e.fileLocation(), hidden, nil
+}
+
+// unconfigured reports whether nobody named a configuration, and none is at hand.
+func (e *env) unconfigured(location string) bool {
+	_, err := os.Stat(location)
+	return errors.Is(err, fs.ErrNotExist) && location == source.DefaultFile && e.config+e.settings.Config == ""
 }
 
 func (e *env) load(ctx context.Context, target *cluster.Target, location string, mode source.Mode) (_ *session, err error) {

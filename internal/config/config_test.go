@@ -131,6 +131,7 @@ func TestEachMistakeGetsItsPlaceAndItsMend(t *testing.T) {
 		{"a: &a [*a]", "refer to themselves"},
 		{clean + "---\n" + clean, "prpod.yaml:12: a second YAML document"},
 		{edit("é", "\xe9"), "prpod.yaml:9: the text is not UTF-8"},
+		{edit("apiVersion: ", "apiVersion:\u00a0"), "prpod.yaml:1: a no-break space follows the colon"},
 		{edit("  pod:", "\tpod:"), "prpod.yaml:5: the line is indented with a tab"},
 		{edit("prpod/v1", "prpod/v2"), "prpod.yaml:1: apiVersion: this prpod does not read"},
 		{edit("apiVersion: prpod/v1\n", ""), "apiVersion: the key is missing: add apiVersion: prpod/v1"},

@@ -118,10 +118,12 @@ func syntaxError(err error, lines [][]byte) (int, string) {
 			line = n
 		}
 	}
-	for i := max(line-1, 0); i < len(lines); i++ {
+	for i := max(line-2, 0); i < len(lines); i++ {
 		switch {
 		case unquotedTemplate.Match(lines[i]):
 			return i + 1, quoteTemplate
+		case bytes.Contains(lines[i], []byte(":\u00a0")):
+			return i + 1, "a no-break space follows the colon: type an ordinary space"
 		case oddIndent.Match(lines[i]) && len(bytes.TrimSpace(lines[i])) > 0 && !bytes.HasPrefix(lines[0], []byte("{")):
 			return i + 1, "the line is indented with a tab or a no-break space: use ordinary spaces"
 		}

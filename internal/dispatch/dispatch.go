@@ -5,6 +5,7 @@ package dispatch
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -133,9 +134,9 @@ func (d *Dispatcher) work(ctx context.Context, key lane) {
 		d.lanes[key] = nil
 		d.mu.Unlock()
 
-		d.handle(ctx, key.function, batch)
+		kept := d.handle(ctx, key, batch)
 		leave()
-		if d.finish(key, batch) {
+		if d.finish(key, batch, kept) {
 			return
 		}
 		// A PR that keeps getting events is in a burst. A growing pause gathers more of it.
@@ -145,12 +146,21 @@ func (d *Dispatcher) work(ctx context.Context, key lane) {
 	}
 }
 
-func (d *Dispatcher) finish(key lane, batch []*item) (empty bool) {
+func (d *Dispatcher) waiting(key lane) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.lanes[key]) > 0
+}
+
+func (d *Dispatcher) finish(key lane, batch, kept []*item) (empty bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, it := range batch {
-		delete(d.held, it)
+		if !slices.Contains(kept, it) {
+			delete(d.held, it)
+		}
 	}
+	d.lanes[key] = append(d.lanes[key], kept...)
 	if empty = len(d.lanes[key]) == 0; empty {
 		delete(d.lanes, key)
 	}

@@ -122,6 +122,26 @@ func TestWaitingEventsAreMergedKeepingTheNewestClaim(t *testing.T) {
 	}
 }
 
+func TestAClaimThatWasOvertakenIsNotTriedAlone(t *testing.T) {
+	release := make(chan struct{})
+	f := start(t, func(w http.ResponseWriter, h hint.Hint) {
+		if hold(t, release); h.Claim.UpdatedAt.Unix() == 10 {
+			w.Header().Set(hint.HeaderWait, hint.WaitLagging)
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	})
+	f.publish("acme/web", 1, 10)
+	await.True(t, "the first delivery", func() bool { return len(f.deliveries()) == 1 })
+	f.publish("acme/web", 1, 11)
+	await.True(t, "the second to be waiting", func() bool {
+		return f.dispatcher.waiting(lane{function: hint.Opened, repository: "acme/web", number: 1})
+	})
+	close(release)
+	if f.awaitStored(0); len(f.deliveries()) != 2 {
+		t.Errorf("got %+v", f.deliveries())
+	}
+}
+
 func TestASlowPROrRepositoryHoldsUpNoOther(t *testing.T) {
 	f := start(t, func(_ http.ResponseWriter, h hint.Hint) {
 		if h.Repository == "acme/slow" || h.Number == 1 {

@@ -33,14 +33,15 @@ func DefaultPolicy() Policy {
 // spareTries is the least that any event gets, also one that waited long for its first.
 const spareTries = 5
 
-// handle delivers one event for the whole batch, and settles them all by the answer.
-// An acknowledgement that is lost only means one more delivery, so their errors are dropped.
-func (d *Dispatcher) handle(ctx context.Context, function hint.Function, batch []*item) {
+// handle delivers one event for the whole batch, and settles them by the answer. It returns
+// those that are to go with the lane's next batch. An acknowledgement that is lost only
+// means one more delivery, so their errors are dropped.
+func (d *Dispatcher) handle(ctx context.Context, key lane, batch []*item) (kept []*item) {
 	if ctx.Err() != nil {
 		for _, it := range batch {
 			_ = it.msg.Nak()
 		}
-		return
+		return nil
 	}
 	chosen := slices.MaxFunc(batch, func(a, b *item) int {
 		return cmp.Or(d.claim(a).UpdatedAt.Compare(d.claim(b).UpdatedAt), cmp.Compare(a.sequence, b.sequence))
@@ -51,23 +52,30 @@ func (d *Dispatcher) handle(ctx context.Context, function hint.Function, batch [
 			storedAt = it.storedAt
 		}
 	}
-	e := outgoing(function, chosen, claim)
+	e := outgoing(key.function, chosen, claim)
 	hint.SetStoredAt(&e, storedAt)
-	answer := d.Sender.send(context.WithoutCancel(ctx), function, e)
+	answer := d.Sender.send(context.WithoutCancel(ctx), key.function, e)
 	if answer.verdict == failed {
-		d.Log.Warn("a delivery failed", "function", function, "event", chosen.event.ID(), "try", chosen.tries, "error", answer.cause)
+		d.Log.Warn("a delivery failed", "function", key.function, "event", chosen.event.ID(), "try", chosen.tries, "error", answer.cause)
 	}
 	for _, it := range batch {
-		d.count(function, string(answer.verdict))
-		// Feedback that is still due is raised again from the record.
-		if answer.verdict == handled || it.event.Type() == events.TypeFeedbackDue && answer.verdict != rejected {
+		d.count(key.function, string(answer.verdict))
+		claims := it == chosen || claim.Comment != 0 && d.claim(it).Comment == claim.Comment
+		switch wait, again := d.Policy.retry(answer, it, it == chosen); {
+		// Feedback that is still due is raised again from the record. And while GitHub lags,
+		// the events whose claims were sent stand for the rest.
+		case answer.verdict == handled, key.feedback && answer.verdict != rejected, answer.verdict == lagging && !claims:
 			_ = it.msg.Ack()
-		} else if wait, again := d.Policy.retry(answer, it, it == chosen); again {
+		case answer.verdict == lagging && again && d.waiting(key):
+			// Alone, a claim that a later push has overtaken within its second would never come true.
+			kept = append(kept, it)
+		case again:
 			_ = it.msg.NakWithDelay(wait)
-		} else {
+		default:
 			d.setAside(ctx, it, fmt.Errorf("after %s: %w", text.Count(it.tries, "attempt"), answer.cause))
 		}
 	}
+	return kept
 }
 
 func (d *Dispatcher) count(function hint.Function, result string) {

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -78,6 +79,7 @@ func checkSelection(c check, service corev1.Service, pods []sample.Template) {
 	}
 	var candidates []labelled
 	var ports []string
+	var numbers []int32
 	for _, pod := range pods {
 		if !labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
 			candidates = append(candidates, labelled{name: "the Pod " + pod.Of, labels: pod.Labels})
@@ -85,7 +87,7 @@ func checkSelection(c check, service corev1.Service, pods []sample.Template) {
 		}
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			for _, port := range container.Ports {
-				ports = append(ports, port.Name)
+				ports, numbers = append(ports, port.Name), append(numbers, port.ContainerPort)
 			}
 		}
 	}
@@ -96,6 +98,8 @@ func checkSelection(c check, service corev1.Service, pods []sample.Template) {
 	for _, port := range service.Spec.Ports {
 		if name := port.TargetPort.StrVal; port.TargetPort.Type == intstr.String && !slices.Contains(ports, name) {
 			c.fault(fmt.Sprintf("its Pods have no port named %q%s", name, didYouMean(name, ports)), "correct its targetPort, or name the container's port so")
+		} else if number := cmp.Or(port.TargetPort.IntVal, port.Port); port.TargetPort.Type == intstr.Int && !slices.Contains(numbers, number) {
+			c.warn(fmt.Sprintf("it sends to port %d, and its Pods declare only %v", number, numbers), "set its targetPort, unless the app does listen there")
 		}
 	}
 	if c.clean() {

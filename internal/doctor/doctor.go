@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/prpod/prpod/internal/baseline"
 	"github.com/prpod/prpod/internal/cluster"
@@ -116,6 +118,8 @@ func (d *Doctor) checkBaseline(ctx context.Context) {
 			continue
 		}
 		switch s := baseline.StatusOf(&namespace, time.Now()); {
+		case s.Fault != "":
+			c.faultOf(s)
 		case s.Exception != nil:
 			c.warn(fmt.Sprintf("an exception lowers it to %s until %s: %s", s.Enforce, baseline.Date(s.Exception.Until), s.Exception.Reason), "")
 		case s.Enforce.Level == "" || s.Enforce.Level == "privileged":
@@ -125,19 +129,29 @@ func (d *Doctor) checkBaseline(ctx context.Context) {
 		default:
 			c.ok("it enforces %s", s.Enforce)
 		}
+		for _, resource := range []string{"resourcequotas", "limitranges"} {
+			c := d.check("%s in %s", resource, name)
+			if all, err := list[metav1.PartialObjectMetadata](ctx, d, "v1", resource, name, ""); !c.unread(err) && len(all) == 0 {
+				c.warn("there are none, so previews may take what the nodes have", "create one: deploy/previews.yaml has an example")
+			}
+		}
 	}
-	c := d.check("exceptions")
+	c := d.check("exceptions in other namespaces")
 	var all corev1.NamespaceList
 	if c.unread(cluster.Decode(ctx, d.Target.JSON("GET", "v1").Resource("namespaces"), &all)) {
 		return
 	}
 	for _, namespace := range all.Items {
-		if fault := baseline.StatusOf(&namespace, time.Now()).Fault; fault != "" {
-			detail, mend, _ := strings.Cut(fault, ": ")
-			c.fault(detail, mend)
+		if s := baseline.StatusOf(&namespace, time.Now()); s.Fault != "" && !slices.Contains(d.config.Namespaces(), s.Namespace) {
+			c.faultOf(s)
 		}
 	}
 	if c.clean() {
 		c.ok("none is overdue")
 	}
+}
+
+func (c check) faultOf(s baseline.Status) {
+	detail, mend, _ := strings.Cut(s.Fault, ": ")
+	c.fault(detail, mend)
 }

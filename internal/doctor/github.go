@@ -105,28 +105,35 @@ func (d *Doctor) checkWebhook(ctx context.Context, client *github.Client, name r
 		return
 	}
 	if len(hooks) == 0 {
-		c.warn("it has none whose address ends in /webhook, so changes wait for a resync, unless its organization has one", "add one, as docs/getting-started.md shows")
+		c.warn("it has none with the path /webhook, so changes wait for a resync, unless its organization has one", "add one, as docs/getting-started.md shows")
+	}
+	// Beside one that is sent pull requests, the others are taken for other products'.
+	if likely := slices.DeleteFunc(slices.Clone(hooks), func(hook github.Webhook) bool { return !hook.Active || !sends(hook, "pull_request") }); len(likely) > 0 {
+		hooks = likely
 	}
 	for _, hook := range hooks {
-		sends := func(event string) bool {
-			return slices.Contains(hook.Events, event) || slices.Contains(hook.Events, "*")
-		}
 		failed := slices.DeleteFunc(slices.Clone(hook.Deliveries), func(d github.Delivery) bool { return d.Status/100 == 2 })
 		switch {
 		case !hook.Active:
 			c.fault(hook.URL+" is not active", `tick "Active" in its settings`)
-		case !sends("pull_request"):
+		case !sends(hook, "pull_request"):
 			c.fault(hook.URL+" is not sent pull requests", `add the event "Pull requests"`)
 		case len(failed) > 0 && failed[0] == hook.Deliveries[0]:
 			c.fault(failures(hook, failed), deliveryMend(failed[0].Status))
 		case len(failed) > 0 && time.Since(failed[0].At) < 24*time.Hour:
 			c.warn(failures(hook, failed)+", and the newest went well", "")
-		case !sends("issue_comment"):
+		case !sends(hook, "issue_comment"):
 			c.warn(hook.URL+" is not sent comments, so commands wait for a resync", `add the event "Issue comments"`)
+		case len(hook.Deliveries) == 0:
+			c.skip(hook.URL+" has had no delivery lately", "redeliver its ping, or open a PR")
 		default:
 			c.ok("%s has had no failure lately, in %d deliveries", hook.URL, len(hook.Deliveries))
 		}
 	}
+}
+
+func sends(hook github.Webhook, event string) bool {
+	return slices.Contains(hook.Events, event) || slices.Contains(hook.Events, "*")
 }
 
 func failures(hook github.Webhook, failed []github.Delivery) string {

@@ -160,9 +160,20 @@ func (d *Doctor) scraper(ctx context.Context, c check, monitor serviceMonitor) s
 				nearMiss(p.Spec.Monitors.MatchLabels, []labelled{{name: "the monitor", labels: monitor.Labels}})
 			mend = "give the monitor those labels"
 		default:
+			if monitor.Namespace == d.Namespace && p.Namespace != d.Namespace {
+				d.checkLetIn(ctx, c, p.Namespace)
+			}
 			return name
 		}
 	}
 	c.fault("no Prometheus selects it: "+why, mend)
 	return ""
+}
+
+// checkLetIn only warns, since not every cluster enforces NetworkPolicies.
+func (d *Doctor) checkLetIn(ctx context.Context, c check, name string) {
+	const label = "prpod/admin-client"
+	if namespace, err := d.Target.Namespaces().Get(ctx, name, metav1.GetOptions{}); !c.unread(err) && namespace.Labels[label] != "true" {
+		c.warn("prpod's NetworkPolicy keeps the Prometheus in "+name+" from the admin port", "run `kubectl label namespace "+name+" "+label+"=true`")
+	}
 }

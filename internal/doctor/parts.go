@@ -83,9 +83,20 @@ func (d *Doctor) checkParts(ctx context.Context) {
 		}
 	}
 	c := d.check("admission policy")
-	request := d.Target.JSON("GET", "admissionregistration.k8s.io/v1").Resource("validatingadmissionpolicybindings").Name("prpod-own-objects")
-	if c.there(request.Do(ctx).Error()) {
-		c.ok("prpod's accounts are held to objects with its labels")
+	var binding struct {
+		Spec struct {
+			ValidationActions []string `json:"validationActions"`
+		} `json:"spec"`
+	}
+	for _, resource := range []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"} {
+		if !c.there(cluster.Decode(ctx, d.Target.JSON("GET", "admissionregistration.k8s.io/v1").Resource(resource).Name("prpod-own-objects"), &binding)) {
+			return
+		}
+	}
+	if slices.Contains(binding.Spec.ValidationActions, "Deny") {
+		c.ok("prpod-own-objects is there, and bound with Deny")
+	} else {
+		c.fault("prpod-own-objects is not bound with Deny, so prpod's accounts may touch others' objects", deployAgain)
 	}
 }
 

@@ -94,7 +94,9 @@ func (d *Doctor) checkAccount(ctx context.Context, c check, account string, role
 	if len(surplus) > 0 {
 		c.fault("it may "+strings.Join(surplus, ", ")+", and should not", "remove the binding that gives it that: `kubectl get rolebindings,clusterrolebindings -A -o wide` shows each one's accounts")
 	}
-	if c.clean() {
+	if c.clean() && len(needed) == 0 {
+		c.ok("it needs none, and has none of those that were asked about")
+	} else if c.clean() {
 		c.ok("it has the %d that it needs", len(needed))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -80,7 +81,7 @@ func (c *Client) installation(ctx context.Context, name repo.Name) (*gh.Installa
 	return installation, err
 }
 
-// Webhook is one whose address ends in /webhook, as prpod's does.
+// Webhook is one whose path is /webhook, as prpod's is.
 type Webhook struct {
 	URL    string
 	Active bool
@@ -100,10 +101,11 @@ type Delivery struct {
 func (c *Client) Webhooks(ctx context.Context, name repo.Name) (hooks []Webhook, _ error) {
 	owner, short := name.Split()
 	add := func(hook Webhook, list call[[]*gh.HookDelivery]) error {
-		address, _, _ := strings.Cut(hook.URL, "?") // a query may hold a secret
-		if hook.URL = address; !strings.HasSuffix(address, "/webhook") {
-			return nil
+		address, err := url.Parse(hook.URL)
+		if err != nil || address.Path != "/webhook" {
+			return nil //nolint:nilerr // it is another product's
 		}
+		hook.URL = address.Scheme + "://" + address.Host + address.Path // the rest may hold a secret
 		deliveries, _, err := once(ctx, c, name, "the webhook's deliveries", list)
 		for _, d := range deliveries {
 			hook.Deliveries = append(hook.Deliveries, Delivery{At: d.GetDeliveredAt().Time, Status: d.GetStatusCode()})

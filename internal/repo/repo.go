@@ -11,7 +11,8 @@ import (
 // Name is "owner/name" in lower case. GitHub ignores case, so two Names can be compared with ==.
 type Name string
 
-var valid = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]{0,99}/[a-z0-9._-]{1,100}$`)
+// The lengths are checked apart, since a counted repeat takes a function a millisecond to compile.
+var valid = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]*/[a-z0-9._-]+$`)
 
 // Parse takes "owner/name", or the repository's web, API or clone address.
 func Parse(text string) (Name, error) {
@@ -27,7 +28,8 @@ func Parse(text string) (Name, error) {
 		name = path // an owner has no dot, so this is an address without its scheme
 	}
 	name = strings.TrimSuffix(strings.Trim(name, "/"), ".git")
-	if !valid.MatchString(name) || strings.HasSuffix(name, "/.") || strings.HasSuffix(name, "/..") || strings.HasSuffix(name, ".git") {
+	owner, short := Name(name).Split()
+	if !valid.MatchString(name) || max(len(owner), len(short)) > 100 || strings.HasSuffix(name, "/.") || strings.HasSuffix(name, "/..") || strings.HasSuffix(name, ".git") {
 		return "", fmt.Errorf("%.120q is not a repository: write it as owner/name, such as acme/web", withoutPassword(text))
 	}
 	return Name(name), nil

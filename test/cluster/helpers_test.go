@@ -23,7 +23,7 @@ const (
 	patience = 4 * time.Minute
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -31,20 +31,20 @@ func must(t *testing.T, err error) {
 }
 
 // kubectl splits its arguments at spaces.
-func kubectl(t *testing.T, args string) string {
+func kubectl(t testing.TB, args string) string {
 	t.Helper()
 	out, err := run(nil, "", strings.Fields("kubectl "+args)...)
 	must(t, err)
 	return out
 }
 
-func eventually(t *testing.T, check func() error) {
+func eventually(t testing.TB, check func() error) {
 	t.Helper()
 	must(t, await.Until(t.Context(), patience, check))
 }
 
 // awaitOutput asks kubectl once a second, since each call costs the node's CPU too.
-func awaitOutput(t *testing.T, args string, done func(out string) bool) {
+func awaitOutput(t testing.TB, args string, done func(out string) bool) {
 	t.Helper()
 	eventually(t, func() error {
 		if out := kubectl(t, args); !done(out) {
@@ -65,7 +65,7 @@ func configFlag() string { return "CONFIG=" + filepath.Join(world.dir, "installe
 
 // install makes sure of an installation by the given task. Its CronJob is suspended, so
 // that no resync can hide a lost event.
-func install(t *testing.T, task string) {
+func install(t testing.TB, task string) {
 	t.Helper()
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -81,7 +81,7 @@ func install(t *testing.T, task string) {
 	deploy(t, task, credentials()...)
 }
 
-func deploy(t *testing.T, task string, variables ...string) {
+func deploy(t testing.TB, task string, variables ...string) {
 	t.Helper()
 	world.shape = "unknown"
 	out, err := run(variables, "", "task", task, configFlag())
@@ -93,7 +93,7 @@ func deploy(t *testing.T, task string, variables ...string) {
 	}
 }
 
-func undeploy(t *testing.T) {
+func undeploy(t testing.TB) {
 	t.Helper()
 	if world.shape != "" {
 		_, err := run(nil, "", "task", "undeploy")
@@ -102,7 +102,7 @@ func undeploy(t *testing.T) {
 	}
 }
 
-func awaitZero(t *testing.T, function string) {
+func awaitZero(t testing.TB, function string) {
 	t.Helper()
 	// A Pod that is terminating takes no more requests.
 	awaitOutput(t, "-n prpod get deployment -l serving.knative.dev/service="+function+" -o jsonpath={.items[*].spec.replicas}",
@@ -136,7 +136,7 @@ func get(ctx context.Context, client *http.Client, address, host string) (string
 	return string(body), err
 }
 
-func awaitAnswer(t *testing.T, client *http.Client, address, host, want string) {
+func awaitAnswer(t testing.TB, client *http.Client, address, host, want string) {
 	t.Helper()
 	eventually(t, func() error {
 		got, err := get(t.Context(), client, address, host)
@@ -161,7 +161,7 @@ type site struct {
 }
 
 // lifeOfAPreview opens, pushes and closes, by webhook alone.
-func lifeOfAPreview(t *testing.T, s site) {
+func lifeOfAPreview(t testing.TB, s site) {
 	t.Helper()
 	world.github.Client = s.client
 	defer func() { world.github.Client = world.inside }()

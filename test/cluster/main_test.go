@@ -26,6 +26,8 @@ import (
 // scratch is the tests' own namespace, for the relay and for what is not installed by `task deploy`.
 const scratch = "prpod-test"
 
+const restricted = "securityContext: {runAsNonRoot: true, runAsUser: 65532, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}"
+
 // world is what the tests share, since an installation takes a while.
 var world struct {
 	root, dir, image string
@@ -116,11 +118,11 @@ func startGitHub() error {
 	app := func(name, delay, metadata, spec string, keys ...string) string {
 		world.repositories[name] = world.github.AddRepository("acme/" + name)
 		return fmt.Sprintf(`- {name: %[1]s, repository: acme/%[1]s, %s pod: {metadata: {%s}, spec: {%s containers: [{name: app, image: %q,
-    ports: [{containerPort: 8080}], env: [{name: VERSION, value: "{{ .title }}"}, {name: DELAY, value: %s}]}]}}}`+"\n", name, strings.Join(keys, ""), metadata, spec, world.image, delay)
+    `+restricted+`, ports: [{containerPort: 8080}], env: [{name: VERSION, value: "{{ .title }}"}, {name: DELAY, value: %s}]}]}}}`+"\n", name, strings.Join(keys, ""), metadata, spec, world.image, delay)
 	}
 	const head = "apiVersion: prpod/v1\nurl: http://previews.test\napps:\n"
 	const silent = "feedback: {comment: false, deployment: false},"
-	installed := head + app("web", "0s", "", "") + app("slow", "3s", "", "", silent) +
+	installed := head + app("web", "0s", "", "") + app("fast", "0s", "", "", silent) + app("slow", "3s", "", "", silent) +
 		app("unprobed", "3s", `annotations: {prpod/default-probe: "false"}`, "", silent) +
 		app("gated", "0s", "", "schedulingGates: [{name: example.com/never}],", silent) + // its Pods cost the node nothing
 		strings.Replace(app("late", "0s", "", "", "waitForImage: true,"), world.image, lateImage("{{ .head_sha }}"), 1) +

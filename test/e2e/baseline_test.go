@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,8 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/test/await"
 )
+
+const enforce = "pod-security.kubernetes.io/enforce"
 
 const restrictedContext = `securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}`
 
@@ -66,9 +69,9 @@ func TestTheServerEnforcesTheBaselineAndTheAuthorHearsOfIt(t *testing.T) {
 
 	r.must(r.tryPodAs("prpod", "prpod"))
 	r.put("theirs", "{apiVersion: v1, kind: ConfigMap}")
-	maps := r.as("prpod").ConfigMaps(r.namespace)
-	_, adoptErr := maps.Update(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "theirs", Labels: samplePod("prpod", "").Labels}}, metav1.UpdateOptions{})
-	for _, err := range []error{r.tryPodAs("prpod", "helm"), adoptErr, maps.Delete(t.Context(), "theirs", deleteNow)} {
+	configMaps := r.as("prpod").ConfigMaps(r.namespace)
+	_, adoptErr := configMaps.Update(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "theirs", Labels: samplePod("prpod", "").Labels}}, metav1.UpdateOptions{})
+	for _, err := range []error{r.tryPodAs("prpod", "helm"), adoptErr, configMaps.Delete(t.Context(), "theirs", deleteNow)} {
 		r.contains(fmt.Sprint(err), "only objects with the labels")
 	}
 	for image, unpinned := range map[string]bool{"a": true, "a:latest": true, "host:5000/a": true, "host:5000/a:1": false, "a@sha256:0": false} {
@@ -111,7 +114,7 @@ func TestTheServerEnforcesTheBaselineAndTheAuthorHearsOfIt(t *testing.T) {
 }
 
 func TestCheckRaiseExceptAndRestore(t *testing.T) {
-	r := newLoneRig(t, configured(resourcesKey(`{apiVersion: batch/v1, kind: Job, metadata: {name: "{{ .name }}-seed"}, spec: {template: {spec: {containers: [{name: s, image: s}]}}}}`)))
+	r := newLoneRig(t, configured(resourcesKey(`{apiVersion: batch/v1, kind: Job, metadata: {name: "{{ .name }}-seed"}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: s, image: s}]}}}}`)))
 	r.installStandalone("restore")
 	status := func(code int) baseline.Status {
 		t.Helper()
@@ -130,12 +133,14 @@ func TestCheckRaiseExceptAndRestore(t *testing.T) {
 	r.apply(offenders...)
 	r.put("harmless", "{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: a, "+restrictedContext+"}]}}")
 
+	out, _ := r.prpod(2, "doctor", "PRPOD_ADMIN_ADDR=127.0.0.1:1")
+	r.contains(out, "give the image of s a digest")
 	writes := r.api.writes.Load()
 	report := check(2, "--level restricted")
 	if len(report.Refused) != 32 || report.Pods != 31 || !strings.Contains(fmt.Sprint(report.Server), "(and 29 other pods)") || len(check(0, "--level baseline").Refused) > 0 {
 		t.Errorf("got %+v", report)
 	}
-	out, _ := r.prpod(2, "baseline raise")
+	out, _ = r.prpod(2, "baseline raise")
 	r.contains(out, "Pod offender-0\n", "Pod offender-29\n", "app web\n", "app web, Job web-pr-", "must set securityContext.allowPrivilegeEscalation=false", "--force")
 	if r.api.writes.Load() != writes {
 		t.Fatal("a check, or a raise that was refused, wrote")
@@ -160,6 +165,9 @@ func TestCheckRaiseExceptAndRestore(t *testing.T) {
 		"except --level baseline --reason x --until 03/04/2999":   "could be read two ways, as 3 April 2999 or as 4 March 2999",
 		"except --level restricted --reason x --until 2999-01-01": "is not below",
 		"raise --level baseline":                                  "lowers it for a time",
+		"raise --version v1.0":                                    "has fewer rules",
+		"raise -A":                                                "add --level",
+		"raise --level privileged":                                "enforces nothing",
 		"raise --version v1.99":                                   "would change with an upgrade",
 		"check --level strict":                                    "use privileged, baseline or restricted",
 		"status -n absent":                                        `namespace "absent" does not exist`,
@@ -179,11 +187,19 @@ func TestCheckRaiseExceptAndRestore(t *testing.T) {
 		return err == nil && baseline.StatusOf(&namespaces[0], time.Now()).Overdue
 	})
 	out, _ = r.prpod(2, "doctor")
-	if r.contains(out, "FAULT        exceptions: the exception of previews ended on"); !status(2).Overdue {
+	if r.contains(out, "FAULT        Pod Security in previews: the exception of previews ended on"); !status(2).Overdue {
 		t.Error("status does not say so")
 	}
 
 	// The CronJob's account can do that, and nothing else.
+	for _, labels := range []map[string]string{nil, {enforce: "baseline"}, {enforce: "restricted", enforce + "-version": "v1.0"}, {enforce: "restricted", "prpod/nats-client": "true"}} {
+		namespace, err := r.plane.Namespaces().Get(t.Context(), "previews", metav1.GetOptions{})
+		r.must(err)
+		namespace.Annotations = nil
+		maps.Copy(namespace.Labels, labels)
+		_, err = r.as("restore").Namespaces().Update(t.Context(), namespace, metav1.UpdateOptions{})
+		r.contains(fmt.Sprint(err), "only to end its exception")
+	}
 	r.api.as.Store(new("system:serviceaccount:prpod:restore"))
 	out, _ = r.prpod(0, "baseline restore --all-namespaces")
 	r.contains(out, "offender-0")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +27,7 @@ const (
 	takesAll    = "serviceMonitorSelector: {}, serviceMonitorNamespaceSelector: {}"
 	aMonitor    = `{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: prpod, namespace: prpod, labels: {release: stack}},
   spec: {selector: {matchLabels: {app.kubernetes.io/component: %s}}, endpoints: [{port: %s}]}}`
+	binding = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: prpod-own-objects}, spec: {policyName: prpod-own-objects, validationActions: [%s]}}`
 	// No controller makes these here.
 	endpoints = `{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, metadata: {name: %[1]s, namespace: %[2]s, labels: {kubernetes.io/service-name: %[1]s}},
   ports: [{name: admin, port: 8082}], endpoints: [{addresses: [10.1.0.1], conditions: {ready: %[3]t}}]}`
@@ -73,14 +75,15 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 		put(endpoints, "web-pr-1", "previews", true)
 		r.github.Deny()
 		r.github.SetQuota(5000, time.Now().Add(time.Hour))
-		r.github.SetWebhook(in.webhook, "pull_request", "issue_comment")
+		put(binding, "Deny")
+		r.github.SetWebhook(strings.Replace(in.webhook, "//", "//bot:hunter2@", 1), "pull_request", "issue_comment")
 	}
 	findings := func(code int, result doctor.Result) (lines []string) {
 		t.Helper()
 		out, _ := r.prpod(code, "doctor -o json --config doctored.yaml", "PRPOD_ADMIN_ADDR="+in.dispatch.address)
 		for _, f := range decode[doctor.Report](r, out).Findings {
-			if f.Result == doctor.Fault && f.Mend == "" {
-				t.Errorf("%+v has no mend", f)
+			if f.Result == doctor.Fault && f.Mend == "" || strings.Contains(f.Detail, "hunter2") {
+				t.Errorf("%+v has no mend, or a password", f)
 			}
 			if f.Result == result || result == "" && f.Result != doctor.OK {
 				lines = append(lines, f.Check+": "+f.Detail+": "+f.Mend)
@@ -89,6 +92,8 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 		return lines
 	}
 	mend()
+	r.contains(fmt.Sprint(findings(0, doctor.Warning)), "kubectl label namespace default prpod/admin-client=true")
+	put(`{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {prpod/admin-client: "true"}}}`)
 	if lines := findings(0, ""); len(lines) > 0 {
 		t.Fatalf("on a good installation: %q", lines)
 	}
@@ -120,6 +125,7 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 		{func() { r.github.Deny("deployments") }, `lacks "Deployments: write"`},
 		{func() { r.github.SetQuota(1, time.Now().Add(time.Hour)) }, "0 of 1 calls are left"},
 		{func() { r.github.SetWebhook(in.webhook, "push") }, "is not sent pull requests"},
+		{func() { put(binding, "Warn") }, "is not bound with Deny"},
 		{func() { available(0) }, "Deployment prpod: none of its Pods is ready"},
 		{func() { r.apply(r.manifests(strings.Replace(roles, "create, delete", "delete", 1))...) }, "it may not create pods in previews"},
 		{func() { r.apply(r.manifests(strings.Replace(roles, "[pods]", "[pods, secrets]", 1))...) }, "it may get secrets in previews"},
@@ -131,7 +137,9 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 		r.must(r.plane.JSON("DELETE", "v1").Namespace("prpod").Resource("secrets").Name("prpod-github").Do(t.Context()).Error())
 		mend()
 	}
-	findings(0, "")
+	edit(", targetPort: http", "")()
+	r.contains(fmt.Sprint(findings(0, doctor.Warning)), "it sends to port 80, and its Pods declare only [8080]")
+	mend()
 
 	// What may not be checked is never passed.
 	r.api.as.Store(new("nobody"))
@@ -142,6 +150,10 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 			t.Errorf("someone with no rights is told %q", line)
 		}
 	}
+	r.must(os.Remove(r.file("prpod.yaml")))
+	out, _ := r.prpod(0, "doctor", "PRPOD_CONFIG=", "PRPOD_ADMIN_ADDR="+in.dispatch.address)
+	r.contains(out, "not checked  configuration")
+	r.write("prpod.yaml", good)
 	r.api.as.Store(nil)
 
 	r.github.Break(fakegithub.Answer(http.StatusBadGateway, ""))

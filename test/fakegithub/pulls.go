@@ -31,7 +31,19 @@ func (s *Server) listPulls(header http.Header, r *http.Request, repository *Repo
 	if query.Get("direction") != "asc" {
 		slices.Reverse(prs)
 	}
-	return onePage(s, header, r, repository, prs, func(pr *PR) string { return s.pullJSON(repository.identity(), pr, false) })
+	return onePage(s, header, r, repository, prs, func(pr *PR) string {
+		key := listedPR{repository.identity(), pr}
+		if s.listed[key] == "" {
+			s.listed[key] = s.pullJSON(key.repository, pr, false)
+		}
+		return s.listed[key]
+	})
+}
+
+// listedPR is one version of a PR, which is never changed once stored.
+type listedPR struct {
+	repository identity
+	pr         *PR
 }
 
 func (s *Server) listFiles(header http.Header, r *http.Request, repository *Repository) []byte {
@@ -75,9 +87,16 @@ func onePage[T any](s *Server, header http.Header, r *http.Request, repository *
 	if len(links) > 0 {
 		header.Set("Link", strings.Join(links, ", "))
 	}
-	var items []string
-	for _, item := range all[min((page-1)*size, len(all)):min(page*size, len(all))] {
-		items = append(items, toJSON(item))
+	items := all[min((page-1)*size, len(all)):min(page*size, len(all))]
+	body := []byte("[")
+	for i, item := range items {
+		text := toJSON(item)
+		if i == 0 {
+			body = slices.Grow(body, len(items)*(len(text)+100))
+		} else {
+			body = append(body, ',')
+		}
+		body = append(body, text...)
 	}
-	return []byte("[" + strings.Join(items, ",") + "]")
+	return append(body, ']')
 }

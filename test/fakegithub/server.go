@@ -2,8 +2,8 @@ package fakegithub
 
 import (
 	"crypto/rsa"
-	"crypto/sha256"
 	"fmt"
+	"hash/maphash"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -30,6 +30,9 @@ type Server struct {
 
 	http *httptest.Server
 	mux  *http.ServeMux
+	seed maphash.Seed
+	// listed caches the items of a listing, so that benchmarks measure prpod and not this server.
+	listed map[listedPR]string
 
 	mu           sync.Mutex
 	repositories []*Repository
@@ -60,7 +63,9 @@ type Request struct {
 	// Path has no /api/v3, and no query.
 	Path   string
 	Status int
-	At     time.Time
+	// Anonymous is true for a call with no credential.
+	Anonymous bool
+	At        time.Time
 }
 
 // Start listens on loopback.
@@ -69,7 +74,7 @@ func Start() *Server { return StartOn(nil) }
 // StartOn serves on a listener, or on loopback for nil.
 func StartOn(listener net.Listener) *Server {
 	s := &Server{
-		mux: http.NewServeMux(), used: map[string]int{}, limit: hourlyQuota, reset: time.Now().Add(time.Hour),
+		mux: http.NewServeMux(), seed: maphash.MakeSeed(), listed: map[listedPR]string{}, used: map[string]int{}, limit: hourlyQuota, reset: time.Now().Add(time.Hour),
 		tokens: map[string]time.Time{}, tokenLife: time.Hour,
 	}
 	for route, handler := range map[string]http.HandlerFunc{
@@ -127,7 +132,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	// Noted before it is sent, so that a caller who has the reply finds it in the list.
 	s.mu.Lock()
-	s.requests = append(s.requests, Request{Method: r.Method, Path: r.URL.Path, Status: reply.Code, At: time.Now()})
+	s.requests = append(s.requests, Request{Method: r.Method, Path: r.URL.Path, Status: reply.Code, Anonymous: r.Header.Get("Authorization") == "", At: time.Now()})
 	s.mu.Unlock()
 	for name, values := range reply.Header() {
 		w.Header()[name] = values
@@ -187,7 +192,7 @@ func (s *Server) metered(handle read) http.HandlerFunc {
 		if repository != nil && moved == "" {
 			body = handle(w.Header(), r, repository)
 		}
-		etag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(append([]byte(token), body...)))
+		etag := fmt.Sprintf(`W/"%x-%x"`, maphash.String(s.seed, token), maphash.Bytes(s.seed, body))
 		unchanged := body != nil && r.Header.Get("If-None-Match") == etag
 		if !unchanged || token == "" {
 			s.used[token]++

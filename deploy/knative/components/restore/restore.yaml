@@ -27,8 +27,22 @@ spec:
   matchConditions:
   - name: by-restore
     expression: request.userInfo.username == 'system:serviceaccount:prpod:restore'
+  variables:
+  - {name: enforce, expression: "'pod-security.kubernetes.io/enforce'"}
+  - {name: exception, expression: "oldObject.metadata.?annotations[?'prpod/exception'].orValue('')"}
+  - {name: level, expression: "object.metadata.labels[?variables.enforce].orValue('')"}
+  - {name: version, expression: "object.metadata.labels[?variables.enforce + '-version'].orValue('')"}
+  - {name: returnTo, expression: "'\"returnTo\":{\"level\":\"' + variables.level + '\"'"}
   validations:
-  - expression: "'prpod/exception' in oldObject.metadata.?annotations.orValue({}) && !('prpod/exception' in object.metadata.?annotations.orValue({}))"
+  # The exception goes. Either enforce becomes what it names, or it was that high already.
+  - expression: >-
+      variables.exception != '' && !object.metadata.?annotations[?'prpod/exception'].hasValue() &&
+      (object.metadata.labels == oldObject.metadata.labels
+        ? variables.level == 'restricted' || variables.exception.contains(variables.returnTo)
+        : variables.exception.contains(variables.returnTo + ',"version":"' + variables.version + '"') &&
+          oldObject.metadata.labels[?variables.enforce].orValue('') != 'restricted' &&
+          [object, oldObject].all(o, o.metadata.labels.all(key,
+            key.startsWith(variables.enforce) || object.metadata.labels[?key] == oldObject.metadata.labels[?key])))
     reason: Forbidden
     message: this account may change a namespace only to end its exception
 ---

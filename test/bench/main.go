@@ -1,0 +1,94 @@
+// Command bench measures the real programs against a real API server and real NATS, each
+// figure beside a floor from the same run. docs/performance.md has the method.
+//
+// A missed target is printed and is no failure. It fails only if something does not work.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"github.com/prpod/prpod/test/proc"
+)
+
+// scale is how much of everything a run does.
+type scale struct {
+	// few, usual and many are numbers of open PRs.
+	few, usual, many           int
+	events, deliveries, rounds int
+	load                       time.Duration
+}
+
+// bench is one run.
+type bench struct {
+	scale
+	ctx context.Context
+	bin string
+}
+
+// failure ends the run by a panic, so that every deferred stop happens.
+type failure struct{ error }
+
+func must(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func main() {
+	small := flag.Bool("small", false, "a quick run at small sizes, whose figures mean little")
+	only := flag.String("only", "", "a regular expression for the parts to run: few, usual, many, first, feedback, start, router")
+	flag.Parse()
+	b := &bench{scale: scale{few: 20, usual: 500, many: 5000, events: 100, deliveries: 10_000, rounds: 5, load: 3 * time.Second}}
+	if *small {
+		b.scale = scale{few: 3, usual: 10, many: 20, events: 3, deliveries: 100, rounds: 1, load: 200 * time.Millisecond}
+	}
+	if err := b.run(*only); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(only string) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			f, ours := cause.(failure)
+			if err = f.error; !ours {
+				panic(cause)
+			}
+		}
+	}()
+	debug.SetGCPercent(400) // this process is GitHub, the kubelet and the load, on the same cores
+	var stop func()
+	b.ctx, stop = signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	wanted, err := regexp.Compile(only)
+	must(err)
+	var remove func()
+	b.bin, remove, err = proc.TempDir()
+	must(err)
+	defer remove()
+	must(os.Setenv("CGO_ENABLED", "0")) // as the images are built
+	must(proc.Build(b.ctx, b.bin, "./cmd/prpod", "./functions/...", "./test/bench/bare", "github.com/nats-io/nats-server/v2"))
+
+	fmt.Printf("%d cores, %s, %s/%s, GitHub %s away\n\n| Measure | Result | Target | |\n|---|---|---|---|\n", runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH, distance)
+	for _, part := range []struct {
+		name string
+		run  func()
+	}{
+		{"few", func() { b.atSize(b.few) }}, {"usual", func() { b.atSize(b.usual) }}, {"many", func() { b.atSize(b.many) }},
+		{"first", b.firstResync}, {"feedback", b.appWithFeedback}, {"start", b.functionStart}, {"router", b.router},
+	} {
+		if wanted.MatchString(part.name) {
+			part.run()
+		}
+	}
+	return nil
+}

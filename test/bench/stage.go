@@ -1,0 +1,193 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/test/await"
+	"github.com/prpod/prpod/test/controlplane"
+	"github.com/prpod/prpod/test/fakegithub"
+	"github.com/prpod/prpod/test/fakekubelet"
+	"github.com/prpod/prpod/test/proc"
+)
+
+const (
+	distance  = 50 * time.Millisecond
+	namespace = "previews"
+	// floorSpace is for the floor's Pods, so that prpod and the kubelet's stand-in leave them alone.
+	floorSpace = "floor"
+	patience   = 15 * time.Minute
+
+	configuration = `apiVersion: prpod/v1
+url: %s
+apps:
+- name: web
+  repository: acme/web
+  pod: {spec: {containers: [{name: web, image: "registry.example.com/web:{{ .head_sha }}", ports: [{containerPort: 8080}]}]}}
+`
+)
+
+// stage is a new cluster and a new GitHub, so that no measure inherits another's load.
+type stage struct {
+	*bench
+	ctx       context.Context
+	dir       string
+	plane     *controlplane.Plane
+	github    *fakegithub.Server
+	web       *fakegithub.Repository
+	variables []string
+	closers   []func()
+
+	mu sync.Mutex
+	// made gets the time at which a commit's Pod is seen.
+	made map[string]chan time.Time
+	// serving maps a PR to its commit, once its record says that it is ready.
+	serving    map[int]string
+	writes     int
+	lastChange time.Time
+}
+
+func (b *bench) newStage(prs int) *stage {
+	s := &stage{bench: b, made: map[string]chan time.Time{}, serving: map[int]string{}, github: fakegithub.Start()}
+	var stop, remove func()
+	var err error
+	s.ctx, stop = context.WithCancel(b.ctx)
+	s.dir, remove, err = proc.TempDir()
+	must(err)
+	s.plane, err = controlplane.Start(s.ctx, os.Stderr)
+	must(err)
+	s.closers = []func(){remove, s.plane.Stop, s.github.Close, stop}
+	for _, name := range []string{namespace, floorSpace} {
+		must(s.plane.CreateNamespace(s.ctx, name))
+	}
+	s.github.SetQuota(1_000_000, time.Now().Add(24*time.Hour))
+	s.github.Break(func(http.ResponseWriter, *http.Request) bool { time.Sleep(distance); return false })
+	s.web = s.github.AddRepository("acme/web")
+	for range prs {
+		s.web.Open()
+	}
+	s.configure("http://localhost")
+	s.variables = []string{
+		"KUBECONFIG=" + s.plane.Kubeconfig, "PRPOD_CONFIG=" + s.file("prpod.yaml"), "PRPOD_DATA_DIR=" + s.dir,
+		"PRPOD_GITHUB_URL=" + s.github.URL, "PRPOD_GITHUB_TOKEN=" + fakegithub.Token, "PRPOD_WEBHOOK_SECRET=" + fakegithub.Secret,
+	}
+	return s
+}
+
+func (s *stage) file(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *stage) configure(url string) {
+	must(os.WriteFile(s.file("prpod.yaml"), fmt.Appendf(nil, configuration, url), 0o600))
+}
+
+func (s *stage) close() {
+	for _, closeOne := range slices.Backward(s.closers) {
+		closeOne()
+	}
+}
+
+// watch starts the kubelet's stand-in, and follows all that is written. The app may be nil.
+func (s *stage) watch(app func(*corev1.Pod) http.Handler) {
+	go (&fakekubelet.Kubelet{Core: s.plane.Core, Namespace: namespace, App: app}).Run(s.ctx)
+	for _, w := range [][2]string{{"pods", namespace}, {"pods", floorSpace}, {"configmaps", namespace}} {
+		_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+			ListerWatcher: cache.NewListWatchFromClient(s.plane.Watches(), w[0], w[1], fields.Everything()),
+			Handler:       cache.ResourceEventHandlerFuncs{AddFunc: s.saw, DeleteFunc: s.saw, UpdateFunc: func(_, object any) { s.saw(object) }},
+		})
+		go informer.RunWithContext(s.ctx)
+		cache.WaitForCacheSync(s.ctx.Done(), informer.HasSynced)
+	}
+}
+
+func (s *stage) saw(object any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.writes, s.lastChange = s.writes+1, time.Now()
+	switch object := object.(type) {
+	case *corev1.Pod:
+		if waiting := s.made[object.Labels[kube.LabelSHA]]; waiting != nil {
+			waiting <- time.Now()
+			delete(s.made, object.Labels[kube.LabelSHA])
+		}
+	case *corev1.ConfigMap:
+		if record, _ := preview.DecodeRecord(object); record != nil && record.State == preview.Ready {
+			s.serving[record.Pull.Number] = record.Serving
+		}
+	}
+}
+
+func (s *stage) written() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writes
+}
+
+// toPod times from the start of do until a watch shows a Pod at that commit.
+func (s *stage) toPod(sha string, do func()) time.Duration {
+	seen := make(chan time.Time, 1)
+	s.mu.Lock()
+	s.made[sha] = seen
+	s.mu.Unlock()
+	start := time.Now()
+	do()
+	select {
+	case at := <-seen:
+		return at.Sub(start)
+	case <-time.After(2 * time.Minute):
+		panic(failure{fmt.Errorf("no Pod came for the commit %s", sha)})
+	}
+}
+
+// settle waits until every PR's head is ready, and nothing has been written for a second.
+func (s *stage) settle() {
+	heads := s.web.Heads()
+	must(await.Until(s.ctx, patience, func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for number, sha := range heads {
+			if s.serving[number] != sha {
+				return fmt.Errorf("PR %d is not ready at its head", number)
+			}
+		}
+		if time.Since(s.lastChange) < time.Second {
+			return errors.New("it never comes to rest")
+		}
+		return nil
+	}))
+}
+
+// call fails on any answer but 200.
+func call(ctx context.Context, method, address string, headers ...string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s answered %d: %.500s", address, response.StatusCode, body)
+	}
+	return body, err
+}
