@@ -17,7 +17,6 @@ import (
 	"github.com/prpod/prpod/internal/command"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/source"
-	"github.com/prpod/prpod/internal/text"
 )
 
 // baselineRun is one run of a baseline command.
@@ -173,105 +172,4 @@ func (b *baselineRun) check() error {
 		errs = append(errs, command.WriteJSON(b.cmd.OutOrStdout(), reports))
 	}
 	return cmp.Or(errors.Join(errs...), found(refused))
-}
-
-// changed is the JSON form of what became of a namespace.
-type changed struct {
-	baseline.Status
-	Changed  bool             `json:"changed"`
-	Check    *baseline.Report `json:"check,omitempty"`
-	Warnings []string         `json:"warnings,omitempty"`
-}
-
-// change goes on past a namespace that fails. edit reports whether the namespace is to be saved.
-func (b *baselineRun) change(edit func(*corev1.Namespace, *changed) (bool, error)) error {
-	results, errs, out := []changed{}, []error{}, b.cmd.OutOrStdout()
-	for _, namespace := range b.namespaces {
-		result := changed{Status: baseline.StatusOf(&namespace, time.Now())}
-		save, err := edit(&namespace, &result)
-		if save && err == nil {
-			if result.Warnings, err = baseline.Save(b.cmd.Context(), b.target.Core, &namespace); err == nil {
-				result.Status, result.Changed = baseline.StatusOf(&namespace, time.Now()), true
-			}
-		}
-		if err == nil {
-			results = append(results, result)
-		} else if !b.all || !errors.Is(err, baseline.ErrNothingToDo) {
-			errs = append(errs, err)
-		}
-	}
-	refused := slices.ContainsFunc(results, func(r changed) bool { return r.Check != nil && !r.Changed })
-	if b.format.JSON() {
-		return cmp.Or(errors.Join(append(errs, command.WriteJSON(out, results))...), found(refused))
-	}
-	var statuses []baseline.Status
-	for _, r := range results {
-		switch {
-		case r.Check != nil && !r.Changed:
-			r.Check.WriteText(out)
-			fmt.Fprintf(out, "%s was not raised: mend those, or add --force.\n", r.Namespace)
-		case r.Check != nil:
-			r.Check.WriteText(out)
-		default:
-			for _, warning := range r.Warnings {
-				fmt.Fprintln(out, "The API server says:", text.Line(warning))
-			}
-		}
-		if r.Changed {
-			statuses = append(statuses, r.Status)
-		}
-	}
-	if len(statuses) > 0 {
-		baseline.WriteStatuses(out, statuses)
-	} else if !refused && len(errs) == 0 {
-		fmt.Fprintln(out, "There is nothing to change.")
-	}
-	return cmp.Or(errors.Join(errs...), found(refused))
-}
-
-func (b *baselineRun) raise() error {
-	switch {
-	case b.all && b.level == "":
-		return errors.New("with -A, a second run would raise each namespace once more: add --level")
-	case strings.EqualFold(b.level, string(psa.LevelPrivileged)):
-		return errors.New("privileged enforces nothing: raise to baseline or restricted")
-	}
-	checker, err := b.checker(true)
-	if err != nil {
-		return err
-	}
-	return b.change(func(namespace *corev1.Namespace, result *changed) (bool, error) {
-		report, err := checker.Check(b.cmd.Context(), namespace)
-		if result.Check = &report; err != nil {
-			return false, err
-		}
-		return b.force || len(report.Refused) == 0, baseline.Raise(namespace, report.Mode)
-	})
-}
-
-func (b *baselineRun) except(reason, untilText string) error {
-	level, levelErr := b.parseLevel()
-	if b.level == "" {
-		levelErr = errors.New("an exception needs its level: add --level privileged, or --level baseline")
-	}
-	until, untilErr := baseline.ParseUntil(untilText, time.Now())
-	if err := errors.Join(levelErr, baseline.CheckReason(reason), untilErr); err != nil {
-		return err
-	}
-	if err := b.read(); err != nil {
-		return err
-	}
-	return b.change(func(namespace *corev1.Namespace, _ *changed) (bool, error) {
-		return true, baseline.Except(namespace, level, reason, until)
-	})
-}
-
-func (b *baselineRun) restore() error {
-	if err := b.read(); err != nil {
-		return err
-	}
-	b.all = true // with no exception to end, one namespace is no more at fault than many
-	return b.change(func(namespace *corev1.Namespace, _ *changed) (bool, error) {
-		return true, baseline.Restore(namespace, time.Now())
-	})
 }

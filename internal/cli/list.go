@@ -17,6 +17,7 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/reconcile"
 	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/store"
 	"github.com/prpod/prpod/internal/text"
 	"github.com/prpod/prpod/internal/watch"
 	"github.com/prpod/prpod/pkg/kube"
@@ -61,7 +62,7 @@ func (e *env) listCommand() *cobra.Command {
 
 // inventory lists the previews of one app, or of all for "".
 func (s *session) inventory(ctx context.Context, app string) ([]*preview.Objects, error) {
-	client, err := kube.NewClient(s.target.REST)
+	client, err := store.New(s.target.REST)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/prpod/prpod/internal/reconcile"
 	"github.com/prpod/prpod/internal/resources"
 	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/store"
 	"github.com/prpod/prpod/internal/text"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 func (e *env) removeCommand() *cobra.Command {
@@ -73,7 +73,7 @@ func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) e
 		}
 	}
 
-	client, err := kube.NewClient(s.target.REST)
+	client, err := store.New(s.target.REST)
 	if err != nil {
 		return err
 	}

@@ -288,7 +288,7 @@ func FuzzNames(f *testing.F) {
 			return
 		}
 		ref := cfg.Apps[0].Ref(number)
-		if app, n, _ := kube.ParseName(ref.Name()); app != ref.App || n != number {
+		if app, n, _ := preview.ParseName(ref.Name()); app != ref.App || n != number {
 			t.Errorf("%s reads back as %s and %d, so two previews could share it", ref.Name(), app, n)
 		}
 		if len(validation.IsDNS1123Label(ref.Name()))+len(validation.IsDNS1035Label(ref.ServiceName())) > 0 {

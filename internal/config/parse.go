@@ -15,8 +15,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 const (
@@ -203,7 +203,7 @@ func (c *checker) dnsLabel(at *value, text string) {
 func (c *checker) appName(at *value, name string) {
 	if len(name) > maxAppName || len(validation.IsDNS1035Label(name)) > 0 {
 		c.fail(at, "%.70q cannot be part of a host name: use at most %d lower-case letters, digits and hyphens, starting with a letter", name, maxAppName)
-	} else if app, number, ok := kube.ParseName(name); ok {
+	} else if app, number, ok := preview.ParseName(name); ok {
 		c.fail(at, "%q is the host name of PR %d of an app %q: choose a name that does not end in -pr-NUMBER", name, number, app)
 	}
 }

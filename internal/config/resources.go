@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 // resource is one further object per PR.
@@ -106,7 +105,7 @@ func (c *checker) resourceName(at *value, kind preview.Kind, app *App, lines map
 	next := samplePull()
 	next.Number++
 	name := render(samplePull())
-	_, _, likeAPreview := kube.ParseName(name)
+	_, _, likeAPreview := preview.ParseName(name)
 	switch first, again := lines[kind.Kind+" "+name]; {
 	case name == render(next):
 		c.fail(at, "two PRs could have the same name here: put {{ .name }} or {{ .number }} in it")

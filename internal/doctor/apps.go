@@ -138,7 +138,7 @@ func (d *Doctor) checkLiveServices(ctx context.Context, app *config.App) {
 
 // readyPreview returns the zero Ref if none is.
 func (d *Doctor) readyPreview(ctx context.Context, app *config.App) (kube.Ref, error) {
-	list, err := d.Target.ConfigMaps(app.Namespace).List(ctx, metav1.ListOptions{LabelSelector: kube.PreviewSelector(d.config.Instance) + "," + kube.LabelApp + "=" + app.Name})
+	list, err := d.Target.ConfigMaps(app.Namespace).List(ctx, metav1.ListOptions{LabelSelector: preview.Selector(d.config.Instance) + "," + kube.LabelApp + "=" + app.Name})
 	if err != nil {
 		return kube.Ref{}, err
 	}

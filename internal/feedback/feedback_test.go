@@ -16,6 +16,7 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/store"
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/controlplane"
 	"github.com/prpod/prpod/test/fakegithub"
@@ -38,7 +39,7 @@ type fixture struct {
 	github  *fakegithub.Server
 	web     *fakegithub.Repository
 	config  *config.Config
-	records *kube.Client
+	records *store.Client
 	skipped time.Duration
 }
 
@@ -53,7 +54,7 @@ func newFixture(t *testing.T) *fixture {
 	var err error
 	f.config, err = config.Parse("", fmt.Appendf(nil, "apiVersion: prpod/v1\nurl: https://example.com\napps:"+app+app, "web", namespace, "other", "absent"), nil)
 	f.must(err)
-	f.records, err = kube.NewClient(plane.REST)
+	f.records, err = store.New(plane.REST)
 	f.must(err)
 	return f
 }

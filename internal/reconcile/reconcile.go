@@ -20,7 +20,7 @@ import (
 	"github.com/prpod/prpod/pkg/kube"
 )
 
-// Cluster is the observed state. [kube.Client] says what each call promises.
+// Cluster is the observed state. [store.Client] says what each call promises.
 type Cluster interface {
 	Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap, error)
 	Records(ctx context.Context, ref kube.Ref) ([]corev1.ConfigMap, error)

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/source"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 const (
@@ -43,7 +43,7 @@ func choose(snapshot *source.Snapshot, r *http.Request, cookie string) choice {
 	if !ours {
 		return choice{}
 	}
-	name, number, ownHost := kube.ParseName(label)
+	name, number, ownHost := preview.ParseName(label)
 	if !ownHost {
 		name = label
 	}

@@ -34,7 +34,7 @@ func (x *Index) startWatch(ctx context.Context, s scope) *namespaceWatch {
 	}
 	listWatch := func(resource string) *cache.ListWatch {
 		return cache.NewFilteredListWatchFromClient(x.core.Watches(), resource, s.namespace, func(options *metav1.ListOptions) {
-			options.LabelSelector = kube.PreviewSelector(s.instance)
+			options.LabelSelector = preview.Selector(s.instance)
 		})
 	}
 	go cache.NewReflector(listWatch("configmaps"), &corev1.ConfigMap{}, w.records, 0).RunWithContext(ctx)

@@ -14,7 +14,7 @@ import (
 	"github.com/prpod/prpod/internal/replica"
 	"github.com/prpod/prpod/internal/resources"
 	"github.com/prpod/prpod/internal/settings"
-	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/internal/store"
 )
 
 // With four repositories at once, this stays well under GitHub's 100 concurrent requests.
@@ -59,7 +59,7 @@ func Reconciler(s *settings.Settings, target *cluster.Target, src reconcile.Sour
 	if err != nil {
 		return nil, err
 	}
-	client, err := kube.NewClient(target.REST)
+	client, err := store.New(target.REST)
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,9 @@
 // Package kube holds the labels and names by which previews are known in a cluster, and
-// reads and writes their objects.
+// reads and writes their Pods.
 package kube
 
 import (
 	"strconv"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -66,26 +65,7 @@ func RefOf(object metav1.Object) (Ref, bool) {
 	return ref, ok
 }
 
-// ParseName splits a preview's name, such as "web-pr-12", into its app and PR number.
-func ParseName(name string) (app string, number int, ok bool) {
-	at := strings.LastIndex(name, "-pr-")
-	if at < 1 {
-		return "", 0, false
-	}
-	digits := name[at+len("-pr-"):]
-	number, err := strconv.Atoi(digits)
-	if err != nil || number < 1 || strconv.Itoa(number) != digits {
-		return "", 0, false
-	}
-	return name[:at], number, true
-}
-
 // Selector is the label selector for all objects of one installation.
 func Selector(instance string) string {
 	return LabelManagedBy + "=" + ManagedBy + "," + LabelInstance + "=" + instance
-}
-
-// PreviewSelector is the label selector for one installation's records and their Pods.
-func PreviewSelector(instance string) string {
-	return Selector(instance) + "," + LabelPR + ",!" + LabelResource
 }

@@ -180,7 +180,7 @@ func (a *apiProxy) cut() {
 // pods lists an app's Pods that have not been deleted. Number zero is for all its PRs.
 func (r *rig) pods(app string, number int) []corev1.Pod {
 	r.Helper()
-	selector := kube.PreviewSelector("default") + "," + kube.LabelApp + "=" + app
+	selector := preview.Selector("default") + "," + kube.LabelApp + "=" + app
 	if number != 0 {
 		selector += fmt.Sprint(",", kube.LabelPR, "=", number)
 	}

@@ -1,4 +1,4 @@
-package kube_test
+package store_test
 
 import (
 	"testing"
@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/store"
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/controlplane"
 	"github.com/prpod/prpod/test/sim"
@@ -30,10 +31,10 @@ func want(t *testing.T, what string, is func(error) bool, err error) {
 	}
 }
 
-func realClient(t *testing.T, namespace string) *kube.Client {
+func realClient(t *testing.T, namespace string) *store.Client {
 	t.Helper()
 	want(t, "making the namespace", ok, plane.CreateNamespace(t.Context(), namespace))
-	client, err := kube.NewClient(plane.REST)
+	client, err := store.New(plane.REST)
 	want(t, "making the client", ok, err)
 	return client
 }

@@ -1,0 +1,82 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/prpod/prpod/internal/github"
+	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/plan"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/slash"
+)
+
+// readComments reads a PR's comments if one of its records has not seen them all, which the
+// PR's own count tells, or the event. It can return both comments and an error.
+func (r *Reconciler) readComments(ctx context.Context, h hint.Hint, pull *github.Detail, subjects []*subject) (*plan.Comments, error) {
+	var apps []string
+	unseen, from := false, int64(-1)
+	for _, s := range subjects {
+		if s.app == nil {
+			continue
+		}
+		apps = append(apps, s.app.Name)
+		known := preview.Commands{}
+		if samePR(&pull.Pull, s.record) {
+			known = s.record.Commands
+		} else if s.app.Skips(&pull.Pull) != "" {
+			continue
+		}
+		if unseen = unseen || known.Count != pull.Comments || known.Newest < h.Claim.Comment; from < 0 || known.Newest < from {
+			from = known.Newest
+		}
+	}
+	if !unseen || pull.Closed || r.GitHub.Anonymous() {
+		return nil, nil
+	}
+	all, err := r.GitHub.Comments(ctx, h.Repository, h.Number)
+	if err != nil {
+		return nil, err
+	}
+	comments, refusals := &plan.Comments{}, map[string]string{}
+	for _, comment := range all {
+		if comment.Command != "" && comment.ID > from {
+			command, err := r.judge(ctx, h, comment, apps, refusals)
+			if err != nil {
+				return comments, err // those before it can be obeyed
+			}
+			comments.Commands = append(comments.Commands, command)
+		}
+		comments.Count, comments.Newest = comments.Count+1, max(comments.Newest, comment.ID)
+	}
+	if comments.Newest < h.Claim.Comment {
+		err = fmt.Errorf("%w: the comments on PR %d of %s read older than its event", ErrLagging, h.Number, h.Repository)
+	}
+	return comments, err
+}
+
+// judge asks once for each author, and keeps in refusals why that one may not command, or "".
+func (r *Reconciler) judge(ctx context.Context, h hint.Hint, comment github.Comment, apps []string, refusals map[string]string) (slash.Command, error) {
+	refusal, asked := refusals[comment.Author]
+	if !asked {
+		may, err := r.GitHub.CanWrite(ctx, h.Repository, comment.Author)
+		if _, refused := errors.AsType[*github.RefusedError](err); refused {
+			refusal = "GitHub does not tell prpod's credential who has write permission, so no command can be carried out."
+			r.Log.Warn("a command was refused", "repository", h.Repository, "pr", h.Number, "error", err)
+		} else if err != nil {
+			return slash.Command{}, err
+		} else if !may {
+			refusal = "commands are for people with write permission on this repository."
+		}
+		refusals[comment.Author] = refusal
+	}
+	if refusal == "" && comment.Edited {
+		refusal = "an edited comment is no command. Write a new one."
+	}
+	command := slash.Parse(comment.Command, apps)
+	if command.Comment, command.Author = comment.ID, comment.Author; refusal != "" {
+		command.Refusal = refusal
+	}
+	return command, nil
+}
