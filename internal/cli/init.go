@@ -58,10 +58,10 @@ func (e *env) initCommand() *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(), `Wrote %[1]s for %[2]s. Next:
 
   1. Check %[3]s in %[1]s.
-  2. kubectl create -f deploy/previews.yaml     in prpod's clone, for the namespace %[4]s
-  3. export PRPOD_GITHUB_TOKEN=...   # it needs "Pull requests: read"
-  4. prpod plan                      # shows what would be made
-  5. prpod serve                     # makes it; the links are at http://localhost:8082
+  2. kubectl create -f deploy/previews.yaml   # from prpod's clone: the namespace %[4]s
+  3. export PRPOD_GITHUB_TOKEN=...            # it needs "Pull requests: read"
+  4. prpod plan                               # shows what would be made
+  5. prpod serve                              # makes it; the links are at http://localhost:8082
 `, file, s.Repository, check, config.DefaultNamespace)
 			return nil
 		},

@@ -2,7 +2,7 @@
 // several workers interleaved at each read and write.
 //
 // A hundred thousand histories cannot wait on an API server, so they run on [Cluster], a
-// model of one. The tests of pkg/kube hold the model and the real server to one contract.
+// model of one. The tests of internal/store hold the model and the real server to one contract.
 package sim
 
 import (
