@@ -27,7 +27,7 @@ func runDoctor() (string, error) {
 func doctorOnKnative(t *testing.T) {
 	// The app copy has no fault once there is something to copy.
 	_, err := run(nil, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: shop, namespace: previews}, spec: {replicas: 0, selector: {matchLabels: {a: b}},
-  template: {metadata: {labels: {a: b}}, spec: {containers: [{name: app, image: app, `+restricted+`}]}}}}`, "kubectl", "create", "-f", "-")
+  template: {metadata: {labels: {a: b}}, spec: {containers: [{name: app, image: app, ports: [{containerPort: 8080}], `+restricted+`}]}}}}`, "kubectl", "create", "-f", "-")
 	must(t, err)
 	defer kubectl(t, "-n previews delete deployment shop")
 	world.github.SetWebhook(bridge, "pull_request", "issue_comment")
