@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
 )
 
@@ -56,25 +55,3 @@ func NewCore(config *rest.Config) (*Core, error) {
 
 // Watches is a client with no time limit, for informers.
 func (c *Core) Watches() *rest.RESTClient { return c.watches }
-
-// Pods is the client for a namespace's Pods.
-func (c *Core) Pods(namespace string) *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
-	return gentype.NewClientWithList("pods", c.calls, c.params, namespace, fresh[corev1.Pod], fresh[corev1.PodList])
-}
-
-// ConfigMaps is the client for a namespace's ConfigMaps.
-func (c *Core) ConfigMaps(namespace string) *gentype.ClientWithList[*corev1.ConfigMap, *corev1.ConfigMapList] {
-	return gentype.NewClientWithList("configmaps", c.calls, c.params, namespace, fresh[corev1.ConfigMap], fresh[corev1.ConfigMapList])
-}
-
-// Services is the client for a namespace's Services.
-func (c *Core) Services(namespace string) *gentype.Client[*corev1.Service] {
-	return gentype.NewClient("services", c.calls, c.params, namespace, fresh[corev1.Service])
-}
-
-// Namespaces is the client for namespaces.
-func (c *Core) Namespaces() *gentype.Client[*corev1.Namespace] {
-	return gentype.NewClient("namespaces", c.calls, c.params, "", fresh[corev1.Namespace])
-}
-
-func fresh[T any]() *T { return new(T) }

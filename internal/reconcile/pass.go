@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
@@ -51,7 +52,11 @@ func (r *Reconciler) try(ctx context.Context, request Request) ([]Outcome, error
 	if len(subjects) == 0 {
 		return nil, err
 	}
-	pull, readErr := r.readPull(ctx, request.Hint, subjects)
+	var pull *github.Detail
+	var readErr error
+	r.together(
+		func() { r.readPodsEarly(ctx, request.Claim, subjects) },
+		func() { pull, readErr = r.readPull(ctx, request.Hint, subjects) })
 	errs := []error{err, readErr}
 	if request.OnlyClose && (pull == nil || !pull.Closed) {
 		return nil, errors.Join(errs...)
@@ -104,8 +109,11 @@ func (r *Reconciler) settle(ctx context.Context, request Request, s *subject, in
 
 // plan reads the rest of the input. It can return both a plan and an error.
 func (r *Reconciler) plan(ctx context.Context, s *subject, from plan.Input) (_ *plan.Plan, err error) {
-	if err := r.readPods(ctx, s); err != nil {
-		return nil, err
+	early := s.podsEarly
+	if s.podsEarly = false; !early {
+		if err := r.readPods(ctx, s); err != nil {
+			return nil, err
+		}
 	}
 	in := r.input(s, from.Pull)
 	if in.Comments = from.Comments; s.app != nil && !s.record.Blank() && s.record.State == preview.Queued && (in.Pull == nil || !in.Pull.Closed) {
@@ -114,6 +122,9 @@ func (r *Reconciler) plan(ctx context.Context, s *subject, from plan.Input) (_ *
 		}
 	}
 	p := plan.Make(in)
+	if early && (len(p.Delete) > 0 || len(p.Start) == 0 || p.Check != nil) {
+		return r.plan(ctx, s, from) // only a plain start may rest on Pods from before GitHub answered
+	}
 	if p.Check != nil {
 		in.Obstacle, err = r.answer(ctx, s, p.Check)
 		p = plan.Make(in)

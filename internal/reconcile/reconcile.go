@@ -92,6 +92,10 @@ func (r *Reconciler) now() time.Time {
 	return now().UTC().Truncate(time.Millisecond)
 }
 
+func (r *Reconciler) together(jobs ...func()) {
+	r.each(len(jobs), len(jobs), func(i int) { jobs[i]() })
+}
+
 func (r *Reconciler) each(count, atOnce int, do func(i int)) {
 	var group errgroup.Group
 	group.SetLimit(max(atOnce, 1))

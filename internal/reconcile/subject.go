@@ -10,6 +10,7 @@ import (
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/replica"
 	"github.com/prpod/prpod/internal/repo"
@@ -23,6 +24,8 @@ type subject struct {
 	app    *config.App
 	record *preview.Record
 	pods   []preview.Pod
+	// podsEarly says that the Pods were read while GitHub was being asked.
+	podsEarly bool
 	// touched and original are as in [plan.Input].
 	touched  *bool
 	original *replica.Copy
@@ -123,6 +126,15 @@ func (r *Reconciler) readRecord(ctx context.Context, s *subject) error {
 		s.record, s.blocked = preview.DecodeRecord(object)
 	}
 	return nil
+}
+
+// readPodsEarly takes that read off the way from a push to its Pod. One that fails is made again later.
+func (r *Reconciler) readPodsEarly(ctx context.Context, claim hint.Claim, subjects []*subject) {
+	for _, s := range subjects {
+		if claim.HeadSHA != "" && !claim.Closed && s.blocked == nil && (s.record.Blank() || s.record.Pull.HeadSHA != claim.HeadSHA) {
+			s.podsEarly = r.readPods(ctx, s) == nil
+		}
+	}
 }
 
 func (r *Reconciler) readPods(ctx context.Context, s *subject) error {

@@ -68,7 +68,7 @@ func TestFilters(t *testing.T) {
 
 // podsEver notes the commit of every Pod that is created from now on.
 func (r *rig) podsEver() (commits func() []string) {
-	watcher, err := plane.Pods(r.namespace).Watch(r.Context(), metav1.ListOptions{})
+	watcher, err := plane.Watches().Get().Namespace(r.namespace).Resource("pods").Param("watch", "true").Watch(r.Context())
 	r.must(err)
 	var seen sync.Map
 	go func() {

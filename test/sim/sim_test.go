@@ -135,9 +135,14 @@ func TestHistories(t *testing.T) {
 	}
 }
 
+// The seeds only save a search. A change to the order of reads and writes calls for new ones.
 func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
-	for _, off := range []safeguard{generations, pinnedDeletes, closedRecord, noGoingBack, unwantedPodEvents, countingTheQueue, askingPermission} {
-		found := search(20_000, off)
+	for off, found := range map[safeguard]uint64{
+		generations: 3162, pinnedDeletes: 89, closedRecord: 303, noGoingBack: 48, unwantedPodEvents: 126, countingTheQueue: 990, askingPermission: 7,
+	} {
+		if play(found, off, false).broken == nil {
+			found = search(20_000, off)
+		}
 		if found == 0 || play(found, "", false).broken != nil {
 			t.Errorf("no history fails only for lack of %s", off)
 			continue
