@@ -16,6 +16,8 @@ const notTheHead = "that commit is not the PR's head. It runs only if it becomes
 type Comments struct {
 	Count  int
 	Newest int64
+	// Behind is true if the PR has more than this.
+	Behind bool
 	// Commands are in the order in which they were written.
 	Commands []slash.Command
 }
@@ -34,6 +36,7 @@ func (p *planner) obey(formerHead string) (a asked) {
 			}
 		}
 		known.Count, known.Newest = p.Comments.Count, max(known.Newest, p.Comments.Newest)
+		known.Behind = p.Comments.Behind
 	}
 
 	// The former head is the one that our comment offered. A Pod's is for a record that was lost.

@@ -6,6 +6,8 @@ type Commands struct {
 	// Newest have been carried out.
 	Count  int   `json:"count,omitempty"`
 	Newest int64 `json:"newest,omitempty"`
+	// Behind is true if that read failed or lagged. A listing has no count to show this by.
+	Behind bool `json:"behind,omitempty"`
 
 	Stopped bool `json:"stopped,omitempty"`
 	// Approvals lists the last commits that were approved, and Approved is the one that runs.

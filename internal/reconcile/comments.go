@@ -28,18 +28,18 @@ func (r *Reconciler) readComments(ctx context.Context, h hint.Hint, pull *github
 		} else if s.app.Skips(&pull.Pull) != "" {
 			continue
 		}
-		if unseen = unseen || known.Count != pull.Comments || known.Newest < h.Claim.Comment; from < 0 || known.Newest < from {
+		if unseen = unseen || known.Behind || known.Count != pull.Comments || known.Newest < h.Claim.Comment; from < 0 || known.Newest < from {
 			from = known.Newest
 		}
 	}
 	if !unseen || pull.Closed || r.GitHub.Anonymous() {
 		return nil, nil
 	}
+	comments, refusals := &plan.Comments{Behind: true}, map[string]string{}
 	all, err := r.GitHub.Comments(ctx, h.Repository, h.Number)
 	if err != nil {
-		return nil, err
+		return comments, err
 	}
-	comments, refusals := &plan.Comments{}, map[string]string{}
 	for _, comment := range all {
 		if comment.Command != "" && comment.ID > from {
 			command, err := r.judge(ctx, h, comment, apps, refusals)
@@ -50,6 +50,7 @@ func (r *Reconciler) readComments(ctx context.Context, h hint.Hint, pull *github
 		}
 		comments.Count, comments.Newest = comments.Count+1, max(comments.Newest, comment.ID)
 	}
+	comments.Behind = comments.Count < pull.Comments && r.mayLag(pull)
 	if comments.Newest < h.Claim.Comment {
 		err = fmt.Errorf("%w: the comments on PR %d of %s read older than its event", ErrLagging, h.Number, h.Repository)
 	}

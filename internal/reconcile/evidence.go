@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/hint"
@@ -53,6 +54,11 @@ func (r *Reconciler) readPull(ctx context.Context, h hint.Hint, subjects []*subj
 		}
 	}
 	return pull, nil
+}
+
+// mayLag is false minutes after a change. Waiting then mends no list that is shorter than the PR says.
+func (r *Reconciler) mayLag(pull *github.Detail) bool {
+	return r.now().Sub(pull.UpdatedAt) <= 5*time.Minute
 }
 
 func samePR(pull *preview.Pull, record *preview.Record) bool {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/plan"
@@ -22,8 +21,7 @@ func (r *Reconciler) readFiles(ctx context.Context, pull *github.Detail, subject
 		return err
 	}
 	cut := len(files) >= github.MostFiles
-	// A count that still differs after minutes is no lag, and waiting would not mend it.
-	whole := pull.ChangedFiles == 0 || len(files) == pull.ChangedFiles || len(files) > 0 && r.now().Sub(pull.UpdatedAt) > 5*time.Minute
+	whole := pull.ChangedFiles == 0 || len(files) == pull.ChangedFiles || len(files) > 0 && !r.mayLag(pull)
 	var names []string
 	for _, file := range files {
 		if names = append(names, file.Name); file.Former != "" {

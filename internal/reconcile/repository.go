@@ -113,7 +113,7 @@ func (run *resync) pull(ctx context.Context, work *pullWork, wholeListing bool) 
 	plans := make([]plan.Plan, len(subjects))
 	for i, s := range subjects {
 		plans[i] = plan.Make(run.input(s, work.listed))
-		if differs(s, plans[i], work, wholeListing) || run.resourcesDiffer(s) {
+		if differs(s, plans[i], work, wholeListing) || run.missesComments(s, work) || run.resourcesDiffer(s) {
 			outcomes := run.pass(ctx, work.request)
 			if work.listed == nil && wholeListing && slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.State.Wanted() }) {
 				run.warn(fmt.Sprintf("GitHub's list of the open PRs of %s left some out; each was read by itself", work.request.Repository))
@@ -147,20 +147,27 @@ func (run *resync) subjects(request Request) []*subject {
 }
 
 func differs(s *subject, p plan.Plan, work *pullWork, wholeListing bool) bool {
-	listed, command := work.listed, work.request.Claim.Comment
+	listed := work.listed
 	switch {
 	case listed != nil && plan.NeedsFiles(s.app, listed, s.record):
 		return true
 	case s.record == nil && s.blocked == nil && !preview.AnyLive(s.pods):
 		// The listing does for a Pod that needs nothing else to be read.
-		return p.Write && (len(p.Start) == 0 || command != 0 || len(s.app.Kinds()) > 0)
+		return p.Write && (len(p.Start) == 0 || work.request.Claim.Comment != 0 || len(s.app.Kinds()) > 0)
 	case s.blocked != nil, !p.Empty(), p.Check != nil:
 		return true
 	case listed != nil:
-		return older(listed, s.record) || s.app != nil && samePR(listed, s.record) && command > s.record.Commands.Newest
+		return older(listed, s.record)
 	}
 	// Without the whole listing, reading each PR would be a storm just when GitHub is unwell.
 	return wholeListing && !plan.Settled(s.app, s.record)
+}
+
+func (run *resync) missesComments(s *subject, work *pullWork) bool {
+	if s.app == nil || work.listed == nil || !samePR(work.listed, s.record) || run.GitHub.Anonymous() {
+		return false
+	}
+	return s.record.Commands.Behind || work.request.Claim.Comment > s.record.Commands.Newest
 }
 
 func (run *resync) pass(ctx context.Context, request Request) []Outcome {

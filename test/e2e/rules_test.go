@@ -177,6 +177,40 @@ func TestACommandFromTheSameSecondIsFoundByResync(t *testing.T) {
 	r.awaitState("web-pr-1", preview.Stopped, "")
 }
 
+func TestACommandThatWasNotReadIsFoundUnderLaterComments(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault fakegithub.Fault
+		code  int
+	}{
+		"the comments fail":    {fakegithub.Answer(502, "").On("/issues/1/comments"), 1},
+		"the comments lag":     {fakegithub.Answer(200, "[]").On("/issues/1/comments"), 0},
+		"the permission fails": {fakegithub.Answer(502, "").On("/permission"), 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, func(r *rig) { r.web.Permit("maintainer", "write") })
+			r.web.Open()
+			r.web.Open()
+			await.True(t, "a ready preview", func() bool { r.prpod(0, "resync"); return r.record("web-pr-1").State == preview.Ready })
+			r.github.Tick()
+			r.web.Say(1, "maintainer", "/preview stop")
+			for range 100 { // a resync sees only that many of a repository's newest
+				r.web.Comment(2)
+			}
+			r.github.Break(c.fault)
+			r.prpod(c.code, "resync")
+			r.awaitState("web-pr-1", preview.Ready, "")
+
+			r.github.Break(nil)
+			r.prpod(0, "resync")
+			r.awaitState("web-pr-1", preview.Stopped, "")
+			before := len(r.github.Requests("/pulls/1"))
+			if r.prpod(0, "resync"); len(r.github.Requests("/pulls/1")) != before {
+				t.Error("a further resync read the PR again")
+			}
+		})
+	}
+}
+
 func TestAnExpiredPreviewStaysGone(t *testing.T) {
 	bothWays(t, configured("ttl: 3s"), func(w way) {
 		expires := func(generation int) {
