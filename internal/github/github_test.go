@@ -85,6 +85,35 @@ func TestAPageAddedAfterAFullOneIsFound(t *testing.T) {
 	}
 }
 
+func TestReadingAheadGivesEachPROnceAndInOrder(t *testing.T) {
+	f := newFixture(t)
+	c := f.client(Options{})
+	for range 449 {
+		f.web.Open()
+	}
+	check := func(want int, fails bool) {
+		t.Helper()
+		pulls, err := c.OpenPulls(t.Context(), "acme/web")
+		if len(pulls) != want || (err != nil) != fails {
+			t.Fatalf("got %d PRs, %v; want %d", len(pulls), err, want)
+		}
+		for i, pull := range pulls {
+			if pull.Number != i+1 {
+				t.Fatalf("PR %d is in place %d", pull.Number, i+1)
+			}
+		}
+	}
+	check(450, false)
+	f.Break(fakegithub.Answer(http.StatusBadGateway, "").On("&page=3&"))
+	check(200, true)
+
+	// The first page is unchanged, so what is known of the last one is out of date.
+	for number := 151; number <= 450; number++ {
+		f.web.Close(number)
+	}
+	check(150, false)
+}
+
 func TestNoCredentialFollowsARedirectElsewhere(t *testing.T) {
 	var reached atomic.Bool
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Store(true) }))

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	gh "github.com/google/go-github/v62/github"
 
@@ -14,7 +15,11 @@ import (
 	"github.com/prpod/prpod/internal/repo"
 )
 
-const pageSize = 100
+const (
+	pageSize = 100
+	// A page of PRs is some 2 MB, so more at once would show in the peak memory.
+	pagesAtOnce = 2
+)
 
 // A label value holds 63 characters, so a longer hash could not be the Pod's prpod/sha.
 var commit = regexp.MustCompile(`^[0-9a-f]{40}$`)
@@ -49,6 +54,8 @@ func (c *Client) Pull(ctx context.Context, name repo.Name, number int) (*Detail,
 type page struct {
 	Pulls []preview.Pull `json:"pulls"`
 	More  bool           `json:"more"`
+	// Last is only a guide to reading ahead: a 304 keeps an old one.
+	Last int `json:"last,omitempty"`
 }
 
 // OpenPulls lists the open pull requests. On an error it also returns those read so far.
@@ -56,11 +63,22 @@ type page struct {
 func (c *Client) OpenPulls(ctx context.Context, name repo.Name) ([]preview.Pull, error) {
 	var pulls []preview.Pull
 	seen := map[int]bool{}
-	for number := 1; ; number++ {
-		p, err := get(ctx, c, name, fmt.Sprintf("page %d of the open PRs", number), listPage(name, number))
+	var ahead []func() (page, error)
+	var reads sync.WaitGroup
+	defer reads.Wait()
+	for number, last := 1, 0; ; number++ {
+		for next := number + len(ahead); next == number || next <= last && len(ahead) < pagesAtOnce; next++ {
+			read := sync.OnceValues(func() (page, error) {
+				return get(ctx, c, name, fmt.Sprintf("page %d of the open PRs", next), listPage(name, next))
+			})
+			ahead = append(ahead, read)
+			reads.Go(func() { _, _ = read() })
+		}
+		p, err := ahead[0]()
 		if err != nil {
 			return pulls, err
 		}
+		ahead, last = ahead[1:], p.Last
 		before := len(pulls)
 		for _, pull := range p.Pulls {
 			if !seen[pull.Number] {
@@ -91,7 +109,7 @@ func listPage(name repo.Name, number int) call[page] {
 			return page{}, response, errEmpty
 		}
 		// A full last page keeps its ETag when a page is added after it, so look past it.
-		p := page{More: response.NextPage != 0 || len(prs) >= pageSize}
+		p := page{More: response.NextPage != 0 || len(prs) >= pageSize, Last: response.LastPage}
 		for _, pr := range prs {
 			pull, err := evidence(pr, name, response)
 			if err != nil {
