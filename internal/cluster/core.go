@@ -23,13 +23,18 @@ type Core struct {
 	plurals        sync.Map
 }
 
+var coreScheme = sync.OnceValues(func() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, metav1.SchemeGroupVersion)
+	return scheme, corev1.AddToScheme(scheme)
+})
+
 // NewCore makes the client. It does not contact the cluster.
 func NewCore(config *rest.Config) (*Core, error) {
-	scheme := runtime.NewScheme()
-	if err := corev1.AddToScheme(scheme); err != nil {
+	scheme, err := coreScheme()
+	if err != nil {
 		return nil, err
 	}
-	metav1.AddToGroupVersion(scheme, metav1.SchemeGroupVersion)
 
 	config = rest.CopyConfig(config)
 	config.APIPath = "/api"

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 
 	"k8s.io/klog/v2"
@@ -36,7 +37,14 @@ func run(which hint.Function) error {
 	}
 	log := s.Logger().With("function", which)
 	klog.SetSlogLogger(log)
-	target, err := cluster.Connect("", "")
+	findCluster := sync.OnceValues(func() (*cluster.Target, error) { return cluster.Connect("", "") })
+	go func() { _, _ = findCluster() }() // while NATS answers
+	shared, stopSharing, err := wire.Connect(s, log)
+	if err != nil {
+		return err
+	}
+	defer stopSharing()
+	target, err := findCluster()
 	if err != nil {
 		return err
 	}
@@ -44,11 +52,6 @@ func run(which hint.Function) error {
 	if err != nil {
 		return err
 	}
-	shared, stopSharing, err := wire.Connect(s, log)
-	if err != nil {
-		return err
-	}
-	defer stopSharing()
 	reconciler, err := wire.Reconciler(s, target, src, shared, log)
 	if err != nil {
 		return err

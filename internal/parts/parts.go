@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 
 	"golang.org/x/sync/errgroup"
 
@@ -137,6 +138,9 @@ func (p *Process) addDispatch(ctx context.Context, q *queue.Queue, index *watch.
 
 // Route runs until ctx ends.
 func (p *Process) Route(ctx context.Context) error {
+	// So small a heap would be collected many times a second under load, which shows in the slowest
+	// requests. These bytes are never touched. Unlike GOGC, they cost the same with any number of previews.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	index := p.addIndex()
 	if err := errors.Join(p.addRouter(ctx, index), p.listenForProbes(ctx, index.Ready)); err != nil {
 		return err
