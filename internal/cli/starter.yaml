@@ -25,6 +25,12 @@ apps:
         resources:
           requests: {cpu: 50m, memory: 64Mi}
           limits: {memory: 512Mi}
+        # Without this, the cluster warns about Pod Security. The image must have a numeric USER, not 0.
+        # securityContext:
+        #   runAsNonRoot: true
+        #   allowPrivilegeEscalation: false
+        #   capabilities: {drop: [ALL]}
+        #   seccompProfile: {type: RuntimeDefault}
 
   # Ask the registry until the image is there, and start then, not at the kubelet's next try.
   # waitForImage: true
