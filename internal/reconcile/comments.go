@@ -15,6 +15,9 @@ import (
 // readComments reads a PR's comments if one of its records has not seen them all, which the
 // PR's own count tells, or the event. It can return both comments and an error.
 func (r *Reconciler) readComments(ctx context.Context, h hint.Hint, pull *github.Detail, subjects []*subject) (*plan.Comments, error) {
+	if pull.Closed || r.GitHub.Anonymous() {
+		return nil, nil
+	}
 	var apps []string
 	unseen, from := false, int64(-1)
 	for _, s := range subjects {
@@ -25,14 +28,14 @@ func (r *Reconciler) readComments(ctx context.Context, h hint.Hint, pull *github
 		known := preview.Commands{}
 		if samePR(&pull.Pull, s.record) {
 			known = s.record.Commands
-		} else if s.app.Skips(&pull.Pull) != "" {
+		} else if s.app.Skips(&pull.Pull) != "" && (pull.Comments == 0 || !r.getsRecord(ctx, s)) {
 			continue
 		}
 		if unseen = unseen || known.Behind || known.Count != pull.Comments || known.Newest < h.Claim.Comment; from < 0 || known.Newest < from {
 			from = known.Newest
 		}
 	}
-	if !unseen || pull.Closed || r.GitHub.Anonymous() {
+	if !unseen {
 		return nil, nil
 	}
 	comments, refusals := &plan.Comments{Behind: true}, map[string]string{}
@@ -55,6 +58,15 @@ func (r *Reconciler) readComments(ctx context.Context, h hint.Hint, pull *github
 		err = fmt.Errorf("%w: the comments on PR %d of %s read older than its event", ErrLagging, h.Number, h.Repository)
 	}
 	return comments, err
+}
+
+// getsRecord is for a PR that the filter leaves out. It gets one only to end what is left of a lost one.
+func (r *Reconciler) getsRecord(ctx context.Context, s *subject) bool {
+	if s.record != nil || s.blocked != nil {
+		return s.blocked == nil && s.record.Blank()
+	}
+	s.podsRead, s.podsEarly = r.readPods(ctx, s) == nil, false
+	return !s.podsRead || preview.AnyLive(s.pods)
 }
 
 // judge asks once for each author, and keeps in refusals why that one may not command, or "".

@@ -109,8 +109,8 @@ func (r *Reconciler) settle(ctx context.Context, request Request, s *subject, in
 
 // plan reads the rest of the input. It can return both a plan and an error.
 func (r *Reconciler) plan(ctx context.Context, s *subject, from plan.Input) (_ *plan.Plan, err error) {
-	early := s.podsEarly
-	if s.podsEarly = false; !early {
+	read, early := s.podsRead, s.podsRead && s.podsEarly
+	if s.podsRead = false; !read {
 		if err := r.readPods(ctx, s); err != nil {
 			return nil, err
 		}

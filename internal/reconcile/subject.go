@@ -24,8 +24,9 @@ type subject struct {
 	app    *config.App
 	record *preview.Record
 	pods   []preview.Pod
-	// podsEarly says that the Pods were read while GitHub was being asked.
-	podsEarly bool
+	// podsRead is set if the next plan has its Pods already, and podsEarly if they were read
+	// while GitHub was being asked.
+	podsRead, podsEarly bool
 	// touched and original are as in [plan.Input].
 	touched  *bool
 	original *replica.Copy
@@ -132,7 +133,7 @@ func (r *Reconciler) readRecord(ctx context.Context, s *subject) error {
 func (r *Reconciler) readPodsEarly(ctx context.Context, claim hint.Claim, subjects []*subject) {
 	for _, s := range subjects {
 		if claim.HeadSHA != "" && !claim.Closed && s.blocked == nil && (s.record.Blank() || s.record.Pull.HeadSHA != claim.HeadSHA) {
-			s.podsEarly = r.readPods(ctx, s) == nil
+			s.podsRead, s.podsEarly = r.readPods(ctx, s) == nil, true
 		}
 	}
 }

@@ -135,6 +135,15 @@ func TestHistories(t *testing.T) {
 	}
 }
 
+// In these, a record is written for a PR whose comments the pass had no reason to read, or could not.
+func TestHistoriesBeyondTheFirstThousand(t *testing.T) {
+	for _, seed := range []uint64{38060, 73450} {
+		if broken := play(seed, "", false).broken; broken != nil {
+			t.Errorf("seed %d: %v", seed, broken)
+		}
+	}
+}
+
 // The seeds only save a search. A change to the order of reads and writes calls for new ones.
 func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 	for off, found := range map[safeguard]uint64{
