@@ -225,6 +225,11 @@ func TestTheOverviewIsLiveAndWorksByKeyboard(t *testing.T) {
 
 	b.do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent("failed"))
 	b.shows("web-pr-3", "!web-pr-1")
+	// A push ends "failed" for a moment, which would take the row away.
+	b.do(chromedp.KeyEvent(strings.Repeat(kb.Backspace, len("failed"))))
+	b.shows("web-pr-1")
+	b.do(chromedp.KeyEvent("cache"))
+	b.shows("web-pr-3", "!web-pr-1", "!web-pr-2", "!web-pr-4")
 	b.do(chromedp.KeyEvent(kb.Tab))
 	in.deliver(r.pushWith(3, fakekubelet.NoImage))
 	b.shows("cannot be pulled")
