@@ -73,8 +73,12 @@ func (run *resync) report(ctx context.Context) {
 
 	start, failures := time.Now(), map[repo.Name]int{}
 	for _, pr := range slices.SortedFunc(maps.Keys(due), func(a, b feedback.PR) int { return cmp.Or(due[b].Compare(due[a]), b.Number-a.Number) }) {
-		if !run.scope.has(pr.Repository, pr.Number) || failures[pr.Repository] >= 3 || time.Since(start) > feedbackTime {
+		if !run.scope.has(pr.Repository, pr.Number) || failures[pr.Repository] >= 3 {
 			continue
+		}
+		if time.Since(start) > feedbackTime {
+			run.warn("some PRs do not show their previews yet, since this resync's time for that is up; later resyncs go on with them")
+			return
 		}
 		request := feedbackRequest(run.snapshot, pr, found[pr])
 		request.Unfinished = slices.Contains(unfinished, pr)

@@ -166,7 +166,7 @@ func TestAStartWithHundredsOfPRsKeepsUnderGitHubsLimits(t *testing.T) {
 		r.web.Open()
 	}
 	out, _ := r.prpod(0, "resync")
-	r.contains(out, "200 created", "limit on new content")
+	r.contains(out, "200 created", "do not show their previews yet") // for the limit, or on a slow machine for the time
 	r.prpod(0, "resync")
 	writes := r.github.Writes()
 	if len(writes) == 0 || slices.ContainsFunc(writes, func(w fakegithub.Request) bool { return w.Status >= 300 }) {
