@@ -11,7 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/pkg/kube"
@@ -68,16 +69,15 @@ func TestFilters(t *testing.T) {
 
 // podsEver notes the commit of every Pod that is created from now on.
 func (r *rig) podsEver() (commits func() []string) {
-	watcher, err := plane.Watches().Get().Namespace(r.namespace).Resource("pods").Param("watch", "true").Watch(r.Context())
-	r.must(err)
 	var seen sync.Map
-	go func() {
-		for event := range watcher.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok && event.Type == watch.Added {
-				seen.Store(pod.Labels[kube.LabelSHA], true)
-			}
-		}
-	}()
+	// A bare watch can end at once, if the server's cache is behind, and would then see nothing.
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(plane.Watches(), "pods", r.namespace, fields.Everything()),
+		ObjectType:    &corev1.Pod{},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: func(pod any) { seen.Store(pod.(*corev1.Pod).Labels[kube.LabelSHA], true) }},
+	})
+	go informer.RunWithContext(r.Context())
+	await.True(r, "the Pods to be watched", informer.HasSynced)
 	return func() (all []string) {
 		seen.Range(func(sha, _ any) bool { all = append(all, sha.(string)); return true })
 		return all
