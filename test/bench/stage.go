@@ -13,7 +13,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/prpod/prpod/internal/preview"
@@ -103,14 +102,10 @@ func (s *stage) close() {
 // watch starts the kubelet's stand-in, and follows all that is written. The app may be nil.
 func (s *stage) watch(app func(*corev1.Pod) http.Handler) {
 	go (&fakekubelet.Kubelet{Core: s.plane.Core, Namespace: namespace, App: app}).Run(s.ctx)
-	for _, w := range [][2]string{{"pods", namespace}, {"pods", floorSpace}, {"configmaps", namespace}} {
-		_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-			ListerWatcher: cache.NewListWatchFromClient(s.plane.Watches(), w[0], w[1], fields.Everything()),
-			Handler:       cache.ResourceEventHandlerFuncs{AddFunc: s.saw, DeleteFunc: s.saw, UpdateFunc: func(_, object any) { s.saw(object) }},
-		})
-		go informer.RunWithContext(s.ctx)
-		cache.WaitForCacheSync(s.ctx.Done(), informer.HasSynced)
-	}
+	handler := cache.ResourceEventHandlerFuncs{AddFunc: s.saw, DeleteFunc: s.saw, UpdateFunc: func(_, object any) { s.saw(object) }}
+	must(s.plane.Follow(s.ctx, "pods", namespace, handler))
+	must(s.plane.Follow(s.ctx, "pods", floorSpace, handler))
+	must(s.plane.Follow(s.ctx, "configmaps", namespace, handler))
 }
 
 func (s *stage) saw(object any) {

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/prpod/prpod/internal/preview"
@@ -70,14 +69,9 @@ func TestFilters(t *testing.T) {
 // podsEver notes the commit of every Pod that is created from now on.
 func (r *rig) podsEver() (commits func() []string) {
 	var seen sync.Map
-	// A bare watch can end at once, if the server's cache is behind, and would then see nothing.
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(plane.Watches(), "pods", r.namespace, fields.Everything()),
-		ObjectType:    &corev1.Pod{},
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: func(pod any) { seen.Store(pod.(*corev1.Pod).Labels[kube.LabelSHA], true) }},
-	})
-	go informer.RunWithContext(r.Context())
-	await.True(r, "the Pods to be watched", informer.HasSynced)
+	r.must(plane.Follow(r.Context(), "pods", r.namespace, cache.ResourceEventHandlerFuncs{
+		AddFunc: func(pod any) { seen.Store(pod.(*corev1.Pod).Labels[kube.LabelSHA], true) },
+	}))
 	return func() (all []string) {
 		seen.Range(func(sha, _ any) bool { all = append(all, sha.(string)); return true })
 		return all
