@@ -62,7 +62,7 @@ func (e *env) listCommand() *cobra.Command {
 
 // inventory lists the previews of one app, or of all for "".
 func (s *session) inventory(ctx context.Context, app string) ([]*preview.Objects, error) {
-	client, err := store.New(s.target.REST)
+	client, err := store.New(s.target)
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,7 @@ func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) e
 		}
 	}
 
-	client, err := store.New(s.target.REST)
+	client, err := store.New(s.target)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
@@ -54,7 +55,7 @@ func newFixture(t *testing.T) *fixture {
 	var err error
 	f.config, err = config.Parse("", fmt.Appendf(nil, "apiVersion: prpod/v1\nurl: https://example.com\napps:"+app+app, "web", namespace, "other", "absent"), nil)
 	f.must(err)
-	f.records, err = store.New(plane.REST)
+	f.records, err = store.New(&cluster.Target{Core: plane.Core, REST: plane.REST})
 	f.must(err)
 	return f
 }

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/rest"
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/preview"
@@ -26,13 +25,12 @@ type Client struct {
 }
 
 // New does not contact the cluster.
-func New(config *rest.Config) (*Client, error) {
-	pods, err := kube.NewClient(config)
+func New(target *cluster.Target) (*Client, error) {
+	pods, err := kube.NewClient(target.REST)
 	if err != nil {
 		return nil, err
 	}
-	core, err := cluster.NewCore(config)
-	return &Client{Client: pods, core: core}, err
+	return &Client{Client: pods, core: target.Core}, nil
 }
 
 // Record returns the preview's record, or nil if it has none.

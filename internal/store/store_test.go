@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/reconcile"
 	"github.com/prpod/prpod/internal/store"
 	"github.com/prpod/prpod/pkg/kube"
@@ -34,7 +35,7 @@ func want(t *testing.T, what string, is func(error) bool, err error) {
 func realClient(t *testing.T, namespace string) *store.Client {
 	t.Helper()
 	want(t, "making the namespace", ok, plane.CreateNamespace(t.Context(), namespace))
-	client, err := store.New(plane.REST)
+	client, err := store.New(&cluster.Target{Core: plane.Core, REST: plane.REST})
 	want(t, "making the client", ok, err)
 	return client
 }

@@ -59,7 +59,7 @@ func Reconciler(s *settings.Settings, target *cluster.Target, src reconcile.Sour
 	if err != nil {
 		return nil, err
 	}
-	client, err := store.New(target.REST)
+	client, err := store.New(target)
 	if err != nil {
 		return nil, err
 	}
