@@ -1,5 +1,5 @@
 // Package controlplane runs a real kube-apiserver and etcd on loopback. There is no
-// scheduler, controller manager or kubelet.
+// scheduler or kubelet, and no controller manager unless a test starts it.
 package controlplane
 
 import (
@@ -36,6 +36,7 @@ type Plane struct {
 	REST       *rest.Config
 	Kubeconfig string
 
+	bin       string
 	processes []*proc.Process
 	removeDir func()
 }
@@ -50,7 +51,7 @@ func Start(ctx context.Context, progress io.Writer) (*Plane, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plane{removeDir: removeDir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	p := &Plane{bin: bin, removeDir: removeDir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
 	if err := p.start(ctx, bin, dir); err != nil {
 		p.Stop()
 		return nil, err
@@ -122,11 +123,11 @@ func writeKey(file string) error {
 	return os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der}), 0o600)
 }
 
-// WriteKubeconfig saves a host and a token.
+// WriteKubeconfig saves a host, a token and the user to act as.
 func WriteKubeconfig(file string, config *rest.Config) error {
 	return clientcmd.WriteToFile(api.Config{
 		Clusters:       map[string]*api.Cluster{"test": {Server: config.Host, CertificateAuthority: config.CAFile}},
-		AuthInfos:      map[string]*api.AuthInfo{"test": {Token: config.BearerToken}},
+		AuthInfos:      map[string]*api.AuthInfo{"test": {Token: config.BearerToken, Impersonate: config.Impersonate.UserName}},
 		Contexts:       map[string]*api.Context{"test": {Cluster: "test", AuthInfo: "test"}},
 		CurrentContext: "test",
 	}, file)
@@ -149,14 +150,40 @@ func (p *Plane) Stop() {
 	p.removeDir()
 }
 
-// MustStart is Start for a TestMain. `go test` holds a package's output back until it ends,
-// so progress goes to the terminal if there is one.
-func MustStart() *Plane {
+// ErrNoControllers means that the folder with the control plane's programs lacks the controller manager.
+var ErrNoControllers = errors.New("there is no kube-controller-manager beside kube-apiserver: conda-forge's build has one, so put micromamba on PATH")
+
+// StartControllers runs the controllers for workloads, volume claims and garbage collection.
+func (p *Plane) StartControllers() error {
+	program, err := exec.LookPath(filepath.Join(p.bin, "kube-controller-manager"))
+	if err != nil {
+		return ErrNoControllers
+	}
+	process, err := proc.Start(exec.Command(program, "--kubeconfig", p.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--controllers=deployment,replicaset,statefulset,job,garbagecollector,pvc-protection,endpointslice"))
+	if err == nil {
+		p.processes = append(p.processes, process)
+	}
+	return err
+}
+
+// MustInstall fetches or builds the control plane's programs, or exits. It is for a TestMain.
+// `go test` holds a package's output back until it ends, so progress goes to the terminal if there is one.
+func MustInstall() {
 	progress := os.Stderr
 	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
 		progress = terminal
 	}
-	plane, err := Start(context.Background(), progress)
+	if _, err := binaries(context.Background(), progress); err != nil {
+		fmt.Fprintln(os.Stderr, "installing the control plane:", err)
+		os.Exit(1)
+	}
+}
+
+// MustStart is [Start] for a TestMain.
+func MustStart() *Plane {
+	MustInstall()
+	plane, err := Start(context.Background(), io.Discard)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "starting the control plane:", err)
 		os.Exit(1)

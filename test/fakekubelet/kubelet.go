@@ -43,6 +43,9 @@ func Ready() *corev1.PodStatus {
 	}
 }
 
+// Succeeded is the status of a Pod whose containers have ended well.
+func Succeeded() *corev1.PodStatus { return &corev1.PodStatus{Phase: corev1.PodSucceeded} }
+
 // Evicted is the status of a Pod that its node has thrown out.
 func Evicted() *corev1.PodStatus {
 	return &corev1.PodStatus{Phase: corev1.PodFailed, Reason: "Evicted"}

@@ -9,6 +9,9 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // Root is the folder of the checkout that the caller runs in.
@@ -20,6 +23,11 @@ func Root() (string, error) {
 	return "", errors.New("this must be run inside a clone of prpod, with go on PATH")
 }
 
+func hasRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 // Build compiles programs into dir, with the race detector if the caller has it.
 func Build(ctx context.Context, dir string, packages ...string) error {
 	root, err := Root()
@@ -27,12 +35,34 @@ func Build(ctx context.Context, dir string, packages ...string) error {
 		return err
 	}
 	args := []string{"build", "-ldflags=-s -w", "-o", dir + string(os.PathSeparator)}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if hasRaceDetector() {
 		args = append(args, "-race")
 	}
 	cmd := exec.Command("go", append(args, packages...)...)
 	cmd.Dir = root
 	return Run(ctx, cmd)
+}
+
+// BuildCached compiles programs into a folder that the test packages of this checkout share, and
+// returns that folder. Go links a program again only if its sources have changed.
+func BuildCached(ctx context.Context, packages ...string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(root, "bin", "test")
+	if hasRaceDetector() {
+		dir += "-race"
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	return dir, Build(ctx, dir, packages...)
 }
 
 // Environment is the caller's, without whatever could point prpod at something real.

@@ -1,0 +1,69 @@
+package rig
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/prpod/prpod/test/controlplane"
+)
+
+// APIProxy stands between prpod and the API server, to count its calls and to cut them off.
+type APIProxy struct {
+	server          *httptest.Server
+	Refused, Writes atomic.Int64
+	down            atomic.Bool
+	// As, if set, is the user that every call is made as.
+	As atomic.Pointer[string]
+	// RefusesPatches is an admission webhook that puts a request's id in its answer.
+	RefusesPatches atomic.Bool
+	// Forbidden, if set, is the start of "METHOD path" for the calls that prpod has no right to.
+	Forbidden atomic.Pointer[string]
+}
+
+func (r *Rig) startAPIProxy() *APIProxy {
+	transport, err := rest.TransportFor(r.Plane.REST)
+	r.Must(err)
+	target, _ := url.Parse(r.Plane.REST.Host)
+	proxy := &httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) { p.SetURL(target) }, Transport: transport, ErrorLog: log.New(io.Discard, "", 0)}
+	api := &APIProxy{}
+	api.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if api.down.Load() {
+			api.Refused.Add(1)
+			panic(http.ErrAbortHandler)
+		}
+		if api.RefusesPatches.Load() && request.Method == http.MethodPatch {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 400, "message": "request %d is denied"}`, api.Refused.Add(1))
+			return
+		}
+		if user := api.As.Load(); user != nil {
+			request.Header.Set("Impersonate-User", *user)
+		}
+		if forbidden := api.Forbidden.Load(); forbidden != nil && strings.HasPrefix(request.Method+" "+request.URL.Path, *forbidden) {
+			request.Header.Set("Impersonate-User", "nobody")
+		}
+		if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
+			api.Writes.Add(1)
+		}
+		proxy.ServeHTTP(w, request)
+	}))
+	r.Cleanup(func() { api.Cut(); api.server.Close() })
+	r.Must(controlplane.WriteKubeconfig(r.File("kubeconfig"), &rest.Config{Host: api.server.URL}))
+	return api
+}
+
+// Cut ends all connections, and refuses new ones.
+func (a *APIProxy) Cut() {
+	a.down.Store(true)
+	a.server.CloseClientConnections()
+}

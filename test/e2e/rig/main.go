@@ -1,0 +1,52 @@
+// Package rig runs the real programs against a real API server and real NATS, for the
+// end-to-end tests in the folders beside it.
+package rig
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"sync"
+	"testing"
+
+	// The tests build the programs. This import tells go test's cache what they depend on.
+	_ "github.com/prpod/prpod/internal/cli"
+	"github.com/prpod/prpod/test/controlplane"
+	"github.com/prpod/prpod/test/proc"
+)
+
+// Bin is the folder with the programs of this checkout.
+var Bin string
+
+// shared is the API server of the rigs that need none of their own. The first of them starts it.
+var shared struct {
+	once  sync.Once
+	plane *controlplane.Plane
+	err   error
+}
+
+func sharedPlane() (*controlplane.Plane, error) {
+	shared.once.Do(func() { shared.plane, shared.err = controlplane.Start(context.Background(), io.Discard) })
+	return shared.plane, shared.err
+}
+
+// Main is the TestMain of every end-to-end package.
+func Main(m *testing.M) {
+	// Most of these tests wait more than they work.
+	_ = flag.Set("test.parallel", fmt.Sprint(max(3, runtime.GOMAXPROCS(0))))
+
+	controlplane.MustInstall()
+	var err error
+	Bin, err = proc.BuildCached(context.Background(), "./cmd/...", "./functions/...", "github.com/nats-io/nats-server/v2")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	m.Run()
+	if shared.plane != nil {
+		shared.plane.Stop()
+	}
+}
