@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/prpod/prpod/test/release"
 )
 
 type folder struct {
@@ -81,5 +83,16 @@ func TestAFormat1StatusOpensWhole(t *testing.T) {
 	}
 	if retired := f.load(f.source(Follow)).Retired; len(retired) != 1 || retired[0].App != "web" || time.Since(retired[0].Since) > time.Hour {
 		t.Errorf("got %+v", retired)
+	}
+}
+
+func TestAReleasedStatusOpensWhole(t *testing.T) {
+	for _, released := range release.All() {
+		f := folder{t, t.TempDir()}
+		f.write("status", released.Stored(t).Status)
+		got := f.load(f.source(Keep))
+		if len(got.Config.Apps) != 8 || len(got.Retired) != 1 || got.Retired[0].App != "retired" {
+			t.Errorf("%s: got %+v", released, got)
+		}
 	}
 }

@@ -1,0 +1,126 @@
+package release
+
+import (
+	"encoding/json"
+	"maps"
+	"strconv"
+	"testing"
+
+	"github.com/prpod/prpod/internal/baseline"
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/feedback"
+	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/plan"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+func eachRelease(t *testing.T, test func(*testing.T, Release)) {
+	for _, release := range All() {
+		t.Run(string(release), func(t *testing.T) { test(t, release) })
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// previews opens the stored records with their Pods.
+func previews(t *testing.T, stored Stored) []*preview.Objects {
+	t.Helper()
+	var all []*preview.Objects
+	for _, object := range stored.Records {
+		ref, _ := kube.RefOf(&object)
+		record, err := preview.DecodeRecord(&object)
+		if err != nil || record.Blank() {
+			t.Fatalf("the record %s does not open: %v", object.Name, err)
+		}
+		objects := &preview.Objects{Ref: ref, Record: record}
+		for _, pod := range stored.Pods {
+			if of, _ := kube.RefOf(&pod); of == ref {
+				objects.Pods = append(objects.Pods, preview.ReadPod(&pod))
+			}
+		}
+		all = append(all, objects)
+	}
+	return all
+}
+
+func TestStoredPreviewsNeedNoNewPodAndNoNewComment(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release Release) {
+		stored := release.Stored(t)
+		cfg, err := config.Parse("prpod.yaml", []byte(stored.Configuration), nil)
+		must(t, err)
+		states := map[preview.State]bool{}
+		for _, objects := range previews(t, stored) {
+			states[objects.Record.State] = true
+			p := plan.Make(plan.Input{App: cfg.AppFor(objects), Record: objects.Record, Pods: objects.Pods, Now: stored.At})
+			if !p.Empty() {
+				t.Errorf("%s would change: %s, to %+v", objects.Ref.Name(), p.Why, p.Record)
+			}
+			if feedback.Due(cfg, objects) {
+				t.Errorf("the PR of %s would be written to", objects.Ref.Name())
+			}
+		}
+		if len(states) != 10 {
+			t.Errorf("the files have only the states %v", states)
+		}
+	})
+}
+
+func TestStoredPodsOpenWhole(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release Release) {
+		for _, object := range release.Stored(t).Pods {
+			pod := preview.ReadPod(&object)
+			for key, got := range map[string]string{
+				"prpod/repository": string(pod.Repository), "prpod/record": string(pod.RecordUID), "prpod/port": strconv.Itoa(pod.Port),
+				"prpod/generation": strconv.Itoa(pod.Generation), "prpod/rollout": strconv.Itoa(pod.Order),
+			} {
+				if want := object.Annotations[key]; want == "" || got != want {
+					t.Errorf("%s of %s reads %q, want %q", key, pod.Name, got, want)
+				}
+			}
+		}
+	})
+}
+
+func TestStoredEventsReachTheSameFunctionAndPR(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release Release) {
+		for _, stored := range release.Stored(t).Events {
+			e, err := hint.FromMessage(stored.Subject, stored.Header, []byte(stored.Data))
+			must(t, err)
+			function, err := hint.Route(e)
+			must(t, err)
+			h, _ := hint.Read(e) // a resync names no PR
+			if string(function) != stored.Function || string(h.Repository) != stored.Repository || h.Number != stored.Number {
+				t.Errorf("%+v goes to %s as %+v", stored, function, h)
+			}
+		}
+	})
+}
+
+func TestAStoredExceptionOpensWhole(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release Release) {
+		stored := release.Stored(t)
+		got, err := json.Marshal(baseline.StatusOf(&stored.Namespace, stored.At).Exception)
+		if want := stored.Namespace.Annotations["prpod/exception"]; err != nil || string(got) != want {
+			t.Errorf("got %s, %v, want %s", got, err, want)
+		}
+	})
+}
+
+// A changed revision would replace the Pod of every preview.
+func TestExamplesKeepTheirRevisions(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release Release) {
+		var examples map[string]Example
+		must(t, json.Unmarshal(release.File(t, "examples.json"), &examples))
+		for name, example := range examples {
+			if got := Revisions(t, example.Configuration); len(got) == 0 || !maps.Equal(got, example.Revisions) {
+				t.Errorf("%s has the revisions %v, want %v", name, got, example.Revisions)
+			}
+		}
+	})
+}
