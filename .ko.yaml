@@ -1,5 +1,5 @@
 defaultPlatforms: [linux/amd64, linux/arm64]
 defaultLdflags:
 - -s -w
-- '-X github.com/prpod/prpod/internal/version.version={{ index .Env "PRPOD_VERSION" }}'
-- '-X github.com/prpod/prpod/internal/version.commit={{ index .Env "PRPOD_COMMIT" }}'
+- '-X github.com/prpod/prpod/internal/cli/version.version={{ index .Env "PRPOD_VERSION" }}'
+- '-X github.com/prpod/prpod/internal/cli/version.commit={{ index .Env "PRPOD_COMMIT" }}'

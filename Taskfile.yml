@@ -34,7 +34,7 @@ tasks:
   test:fuzz:
     desc: Fuzz the webhook, event and configuration readers, and names, for FUZZTIME each
     cmds:
-    - for: [bridge:FuzzConvert, hint:FuzzMessage, config:FuzzParse, config:FuzzNames, repo:FuzzParse]
+    - for: [event/bridge:FuzzConvert, event:FuzzMessage, config:FuzzParse, config:FuzzNames, preview/repo:FuzzParse]
       cmd: go test ./internal/{{.ITEM | splitList ":" | first}} -run '^$' -fuzz {{.ITEM | splitList ":" | last}} -fuzztime {{.FUZZTIME | default "30s"}}
 
   test:cluster:

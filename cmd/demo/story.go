@@ -13,7 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/prpod/prpod/internal/remote"
+	"github.com/prpod/prpod/internal/cli/remote"
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/fakegithub"

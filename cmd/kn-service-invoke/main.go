@@ -12,17 +12,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/prpod/prpod/internal/cli/program"
+	"github.com/prpod/prpod/internal/cli/remote"
+	"github.com/prpod/prpod/internal/cli/version"
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/command"
-	"github.com/prpod/prpod/internal/remote"
-	"github.com/prpod/prpod/internal/version"
 )
 
 type options struct {
-	command.Narrowing
+	program.Narrowing
 	namespace, kubeconfig, context string
 	timeout                        int
-	format                         command.Format
+	format                         program.Format
 }
 
 func main() {
@@ -60,7 +60,7 @@ The exit code is 1 if something could not be read or written, and 2 if a preview
 	cmd.Flags().StringVar(&o.kubeconfig, "kubeconfig", "", "kubectl configuration file (default: ~/.kube/config)")
 	cmd.Flags().StringVar(&o.context, "context", "", "name of the kubeconfig context to use")
 	cmd.Flags().IntVar(&o.timeout, "wait-timeout", 600, "seconds to wait before giving up")
-	os.Exit(command.Run(cmd))
+	os.Exit(program.Run(cmd))
 }
 
 func (o *options) run(cmd *cobra.Command, _ []string) error {
@@ -82,5 +82,5 @@ func (o *options) run(cmd *cobra.Command, _ []string) error {
 	} else if err != nil {
 		return err
 	}
-	return cmp.Or(o.format.WriteSummary(cmd.OutOrStdout(), result), error(command.Exit(result.ExitCode())))
+	return cmp.Or(o.format.WriteSummary(cmd.OutOrStdout(), result), error(program.Exit(result.ExitCode())))
 }

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/prpod/prpod/internal/cli"
-	"github.com/prpod/prpod/internal/command"
+	"github.com/prpod/prpod/internal/cli/program"
 )
 
-func main() { os.Exit(command.Run(cli.New())) }
+func main() { os.Exit(program.Run(cli.New())) }

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/prpod/prpod/internal/function"
-	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/event"
+	"github.com/prpod/prpod/internal/run/function"
 )
 
-func main() { function.Main(hint.Opened) }
+func main() { function.Main(event.Opened) }

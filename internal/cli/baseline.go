@@ -12,27 +12,27 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	psa "k8s.io/pod-security-admission/api"
 
-	"github.com/prpod/prpod/internal/baseline"
+	"github.com/prpod/prpod/internal/cli/baseline"
+	"github.com/prpod/prpod/internal/cli/program"
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/command"
 	"github.com/prpod/prpod/internal/config"
-	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/config/load"
 )
 
 // baselineRun is one run of a baseline command.
 type baselineRun struct {
-	*env
+	*globals
 	namespace, level, version string
 	all, force                bool
-	format                    command.Format
+	format                    program.Format
 
 	cmd        *cobra.Command
 	target     *cluster.Target
 	namespaces []corev1.Namespace
 }
 
-func (e *env) baselineCommand() *cobra.Command {
-	b := &baselineRun{env: e}
+func (e *globals) baselineCommand() *cobra.Command {
+	b := &baselineRun{globals: e}
 	root := &cobra.Command{Use: "baseline", Short: "Show, check and change a namespace's Pod Security level", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	add := func(name, short string, run func() error) *cobra.Command {
 		cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
@@ -96,7 +96,7 @@ func (b *baselineRun) status() error {
 	}
 	faulty := slices.ContainsFunc(all, func(s baseline.Status) bool { return s.Fault != "" })
 	if b.format.JSON() {
-		return cmp.Or(command.WriteJSON(b.cmd.OutOrStdout(), all), found(faulty))
+		return cmp.Or(program.WriteJSON(b.cmd.OutOrStdout(), all), found(faulty))
 	}
 	baseline.WriteStatuses(b.cmd.OutOrStdout(), all)
 	return found(faulty)
@@ -105,7 +105,7 @@ func (b *baselineRun) status() error {
 // found is the exit code for a command that worked, and came upon something that is wrong.
 func found(something bool) error {
 	if something {
-		return command.Exit(2)
+		return program.Exit(2)
 	}
 	return nil
 }
@@ -146,7 +146,7 @@ func (b *baselineRun) checker(pinning bool) (c baseline.Checker, err error) {
 		return c, nil
 	}
 	fmt.Fprintln(b.cmd.ErrOrStderr(), "Configuration", location)
-	s, err := b.load(b.cmd.Context(), b.target, location, source.Strict)
+	s, err := b.load(b.cmd.Context(), b.target, location, load.Strict)
 	if err == nil {
 		c.Config = s.snapshot.Config
 	}
@@ -169,7 +169,7 @@ func (b *baselineRun) check() error {
 		}
 	}
 	if b.format.JSON() {
-		errs = append(errs, command.WriteJSON(b.cmd.OutOrStdout(), reports))
+		errs = append(errs, program.WriteJSON(b.cmd.OutOrStdout(), reports))
 	}
 	return cmp.Or(errors.Join(errs...), found(refused))
 }

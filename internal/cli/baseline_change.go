@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	psa "k8s.io/pod-security-admission/api"
 
-	"github.com/prpod/prpod/internal/baseline"
-	"github.com/prpod/prpod/internal/command"
-	"github.com/prpod/prpod/internal/text"
+	"github.com/prpod/prpod/internal/cli/baseline"
+	"github.com/prpod/prpod/internal/cli/program"
+	"github.com/prpod/prpod/internal/report/text"
 )
 
 // changed is the JSON form of what became of a namespace.
@@ -43,7 +43,7 @@ func (b *baselineRun) change(edit func(*corev1.Namespace, *changed) (bool, error
 	}
 	refused := slices.ContainsFunc(results, func(r changed) bool { return r.Check != nil && !r.Changed })
 	if b.format.JSON() {
-		return cmp.Or(errors.Join(append(errs, command.WriteJSON(out, results))...), found(refused))
+		return cmp.Or(errors.Join(append(errs, program.WriteJSON(out, results))...), found(refused))
 	}
 	var statuses []baseline.Status
 	for _, r := range results {

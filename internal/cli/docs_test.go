@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/prpod/prpod/internal/settings"
+	"github.com/prpod/prpod/internal/config/env"
 )
 
 func page(t *testing.T, name string) string {
@@ -49,9 +49,9 @@ func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 
 func TestEveryVariableIsDocumented(t *testing.T) {
 	text := page(t, "configuration.md")
-	for field := range reflect.TypeFor[settings.Settings]().Fields() {
+	for field := range reflect.TypeFor[env.Settings]().Fields() {
 		want := "`" + field.Tag.Get("envconfig") + "`"
-		if field.Type == reflect.TypeFor[settings.Secret]() {
+		if field.Type == reflect.TypeFor[env.Secret]() {
 			want += " †"
 		}
 		if !strings.Contains(text, want) {

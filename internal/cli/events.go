@@ -14,24 +14,24 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/prpod/prpod/internal/cli/program"
+	"github.com/prpod/prpod/internal/cli/remote"
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/command"
-	"github.com/prpod/prpod/internal/queue"
-	"github.com/prpod/prpod/internal/remote"
-	"github.com/prpod/prpod/internal/settings"
-	"github.com/prpod/prpod/internal/text"
+	"github.com/prpod/prpod/internal/config/env"
+	"github.com/prpod/prpod/internal/event/stream"
+	"github.com/prpod/prpod/internal/report/text"
 )
 
 // asideEvents is NATS itself, or an admin port in front of it.
 type asideEvents interface {
-	ListAside(ctx context.Context) ([]queue.Aside, error)
+	ListAside(ctx context.Context) ([]stream.Aside, error)
 	RetryAside(ctx context.Context, id uint64) error
 	DropAside(ctx context.Context, id uint64) error
 	Close()
 }
 
-func (e *env) eventsCommand() *cobra.Command {
-	var format command.Format
+func (e *globals) eventsCommand() *cobra.Command {
+	var format program.Format
 	cmd := &cobra.Command{
 		Use: "events", Short: "List the events that were set aside, and retry or drop them", Args: cobra.NoArgs,
 		Long: "List the events that were set aside, each with its cause.\n\nIt asks the NATS in PRPOD_NATS_URL, or else the admin port in PRPOD_ADMIN_ADDR, or else\n" +
@@ -47,7 +47,7 @@ func (e *env) eventsCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case format.JSON():
-				return command.WriteJSON(cmd.OutOrStdout(), list)
+				return program.WriteJSON(cmd.OutOrStdout(), list)
 			case len(list) == 0:
 				fmt.Fprintln(cmd.OutOrStdout(), "No events are set aside.")
 				return nil
@@ -71,7 +71,7 @@ func (e *env) eventsCommand() *cobra.Command {
 	return cmd
 }
 
-func (e *env) onEvents(name, short, done string, do func(asideEvents, context.Context, uint64) error) *cobra.Command {
+func (e *globals) onEvents(name, short, done string, do func(asideEvents, context.Context, uint64) error) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: name + " ID... | --all", Short: short,
@@ -119,10 +119,10 @@ func chosenEvents(ctx context.Context, store asideEvents, args []string) (ids []
 	return ids, err
 }
 
-func (e *env) openEvents(cmd *cobra.Command) (asideEvents, error) {
+func (e *globals) openEvents(cmd *cobra.Command) (asideEvents, error) {
 	if e.settings.NATSURL != "" {
 		fmt.Fprintln(cmd.ErrOrStderr(), "NATS from PRPOD_NATS_URL")
-		return queue.Connect(e.settings, e.log)
+		return stream.Connect(e.settings, e.log)
 	}
 	var notInCluster error
 	if e.settings.AdminAddr == "" {
@@ -137,7 +137,7 @@ func (e *env) openEvents(cmd *cobra.Command) (asideEvents, error) {
 		}
 		notInCluster = err
 	}
-	address := cmp.Or(e.settings.AdminAddr, settings.DefaultAdminAddr)
+	address := cmp.Or(e.settings.AdminAddr, env.DefaultAdminAddr)
 	admin := remote.At(address)
 	if _, err := admin.Call(cmd.Context(), http.MethodGet, "/healthz"); err != nil {
 		return nil, errors.Join(notInCluster, fmt.Errorf("no prpod has its admin port at %s: start `prpod serve`, or set PRPOD_ADMIN_ADDR or PRPOD_NATS_URL", address))
@@ -148,7 +148,7 @@ func (e *env) openEvents(cmd *cobra.Command) (asideEvents, error) {
 
 type adminEvents struct{ *remote.Admin }
 
-func (a adminEvents) ListAside(ctx context.Context) (list []queue.Aside, _ error) {
+func (a adminEvents) ListAside(ctx context.Context) (list []stream.Aside, _ error) {
 	body, err := a.Call(ctx, http.MethodGet, "/events")
 	if err == nil {
 		err = json.Unmarshal(body, &list)

@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/prpod/prpod/internal/command"
-	"github.com/prpod/prpod/internal/explain"
-	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/cli/explain"
+	"github.com/prpod/prpod/internal/cli/program"
+	"github.com/prpod/prpod/internal/config/load"
 )
 
-func (e *env) explainCommand() *cobra.Command {
-	var format command.Format
+func (e *globals) explainCommand() *cobra.Command {
+	var format program.Format
 	cmd := &cobra.Command{
 		Use: "explain APP PR", Short: "Say why a PR has the preview that it has, or none; change nothing", Args: cobra.ExactArgs(2),
 		Example: "  prpod explain web 12",
@@ -23,7 +23,7 @@ func (e *env) explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s, err := e.open(cmd, source.Follow)
+			s, err := e.open(cmd, load.Follow)
 			if err != nil {
 				return err
 			}
@@ -45,7 +45,7 @@ func (e *env) explainCommand() *cobra.Command {
 			case rehearsed == nil || rehearsed.Pull == nil && rehearsed.Record == nil:
 				return err
 			case format.JSON():
-				return cmp.Or(command.WriteJSON(cmd.OutOrStdout(), explain.Of(app, number, rehearsed)), err)
+				return cmp.Or(program.WriteJSON(cmd.OutOrStdout(), explain.Of(app, number, rehearsed)), err)
 			}
 			return cmp.Or(explain.Of(app, number, rehearsed).WriteText(cmd.OutOrStdout()), err)
 		},

@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/prpod/prpod/internal/config"
-	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 //go:embed starter.yaml
@@ -31,14 +31,14 @@ type starter struct {
 	Port                    int
 }
 
-func (e *env) initCommand() *cobra.Command {
+func (e *globals) initCommand() *cobra.Command {
 	var s starter
 	var force bool
 	cmd := &cobra.Command{
 		Use: "init", Short: "Write a configuration to start from", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			file := e.fileLocation()
-			if strings.HasPrefix(file, source.ConfigMapPrefix) {
+			if strings.HasPrefix(file, load.ConfigMapPrefix) {
 				return fmt.Errorf("init writes a file, and %s is none: name one with --config", file)
 			}
 			data, err := s.fill(cmd.Context())

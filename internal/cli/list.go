@@ -12,24 +12,24 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/prpod/prpod/internal/command"
-	"github.com/prpod/prpod/internal/listing"
+	"github.com/prpod/prpod/internal/cli/program"
+	"github.com/prpod/prpod/internal/cluster/store"
+	"github.com/prpod/prpod/internal/cluster/watch"
+	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/reconcile"
-	"github.com/prpod/prpod/internal/source"
-	"github.com/prpod/prpod/internal/store"
-	"github.com/prpod/prpod/internal/text"
-	"github.com/prpod/prpod/internal/watch"
+	"github.com/prpod/prpod/internal/report"
+	"github.com/prpod/prpod/internal/report/text"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
-func (e *env) listCommand() *cobra.Command {
-	var format command.Format
+func (e *globals) listCommand() *cobra.Command {
+	var format program.Format
 	var follow bool
 	cmd := &cobra.Command{
 		Use: "list [APP]", Aliases: []string{"ls"}, Short: "List the previews, with their states and links", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := e.open(cmd, source.Follow)
+			s, err := e.open(cmd, load.Follow)
 			if err != nil {
 				return err
 			}
@@ -41,13 +41,13 @@ func (e *env) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := listing.All(s.snapshot.Config, all)
+			rows := report.Rows(s.snapshot.Config, all)
 			out := &rowWriter{out: cmd.OutOrStdout(), json: format.JSON()}
 			switch {
 			case follow:
 				return e.followRows(cmd.Context(), s, app, rows, out)
 			case format.JSON():
-				return command.WriteJSON(out.out, rows)
+				return program.WriteJSON(out.out, rows)
 			case len(rows) == 0:
 				fmt.Fprintln(cmd.ErrOrStderr(), "No previews found. `prpod plan` shows which PRs would get one.")
 				return nil
@@ -84,8 +84,8 @@ func (s *session) inventory(ctx context.Context, app string) ([]*preview.Objects
 	return found, nil
 }
 
-func (e *env) followRows(ctx context.Context, s *session, app string, rows []listing.Row, out *rowWriter) error {
-	printed := map[string]listing.Row{}
+func (e *globals) followRows(ctx context.Context, s *session, app string, rows []report.Row, out *rowWriter) error {
+	printed := map[string]report.Row{}
 	for _, row := range rows {
 		printed[row.Namespace+"/"+row.Name] = row
 	}
@@ -111,7 +111,7 @@ func (e *env) followRows(ctx context.Context, s *session, app string, rows []lis
 		}
 		key := ref.Namespace + "/" + ref.Name()
 		before, shown := printed[key]
-		row, exists := listing.Of(index.Snapshot().Config, objects)
+		row, exists := report.RowOf(index.Snapshot().Config, objects)
 		if !exists {
 			row = before
 			row.State, row.Reason, row.Serving = "removed", "", ""
@@ -136,11 +136,11 @@ type rowWriter struct {
 	widths []int
 }
 
-func (w *rowWriter) write(rows ...listing.Row) error {
+func (w *rowWriter) write(rows ...report.Row) error {
 	var lines [][]string
 	for _, row := range rows {
 		if w.json {
-			if err := command.WriteJSON(w.out, row); err != nil {
+			if err := program.WriteJSON(w.out, row); err != nil {
 				return err
 			}
 			continue

@@ -14,15 +14,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/prpod/prpod/internal/cli/rbac"
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/rbac"
-	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
-func (e *env) rbacCommand() *cobra.Command {
+func (e *globals) rbacCommand() *cobra.Command {
 	var installation rbac.Installation
 	cmd := &cobra.Command{
 		Use: "rbac", Short: "Print the roles that the configuration needs", Args: cobra.NoArgs,
@@ -37,16 +37,16 @@ func (e *env) rbacCommand() *cobra.Command {
 				return installation.Write(cmd.OutOrStdout(), roles)
 			}
 			// A file needs no cluster, so that roles can be made for review or in CI.
-			_, statErr := os.Stat(source.DefaultFile)
-			if named := cmp.Or(e.config, e.settings.Config); !strings.HasPrefix(named, source.ConfigMapPrefix) && (named != "" || statErr == nil) {
+			_, statErr := os.Stat(load.DefaultFile)
+			if named := cmp.Or(e.config, e.settings.Config); !strings.HasPrefix(named, load.ConfigMapPrefix) && (named != "" || statErr == nil) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "Configuration", e.fileLocation())
-				cfg, _, err := source.ReadFiles(e.fileLocation())
+				cfg, _, err := load.ReadFiles(e.fileLocation())
 				if err != nil {
 					return err
 				}
 				return write(cfg, cfg.Namespaces())
 			}
-			s, err := e.open(cmd, source.Strict)
+			s, err := e.open(cmd, load.Strict)
 			if err != nil {
 				return err
 			}
@@ -59,7 +59,7 @@ func (e *env) rbacCommand() *cobra.Command {
 }
 
 // plural asks the cluster if there is one to ask.
-func (e *env) plural(cmd *cobra.Command, kind preview.Kind) string {
+func (e *globals) plural(cmd *cobra.Command, kind preview.Kind) string {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 	defer cancel()
 	if target, err := cluster.Connect(e.kubeconfig, e.context); err == nil {
@@ -72,16 +72,16 @@ func (e *env) plural(cmd *cobra.Command, kind preview.Kind) string {
 	return guess
 }
 
-func (e *env) configMapCommand() *cobra.Command {
+func (e *globals) configMapCommand() *cobra.Command {
 	var namespace string
 	cmd := &cobra.Command{
 		Use: "configmap", Short: "Check a configuration file, and print it with its podFiles as an installation's ConfigMap", Args: cobra.NoArgs,
 		Example: "  prpod configmap | kubectl apply --server-side --force-conflicts -f -",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if strings.HasPrefix(e.fileLocation(), source.ConfigMapPrefix) {
+			if strings.HasPrefix(e.fileLocation(), load.ConfigMapPrefix) {
 				return errors.New("the configuration is a ConfigMap already: name a file with --config")
 			}
-			cfg, files, err := source.ReadFiles(e.fileLocation())
+			cfg, files, err := load.ReadFiles(e.fileLocation())
 			if err != nil {
 				return err
 			}

@@ -11,15 +11,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/cluster/resources"
+	"github.com/prpod/prpod/internal/cluster/store"
+	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/reconcile"
-	"github.com/prpod/prpod/internal/resources"
-	"github.com/prpod/prpod/internal/source"
-	"github.com/prpod/prpod/internal/store"
-	"github.com/prpod/prpod/internal/text"
+	"github.com/prpod/prpod/internal/report/text"
 )
 
-func (e *env) removeCommand() *cobra.Command {
+func (e *globals) removeCommand() *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use: "remove APP [PR]", Short: "Remove an app's previews now, or one of them", Args: cobra.RangeArgs(1, 2),
@@ -35,7 +35,7 @@ func (e *env) removeCommand() *cobra.Command {
 			if args[0] == "" {
 				return errors.New("the app's name is empty: write `prpod remove web`")
 			}
-			s, err := e.open(cmd, source.Follow)
+			s, err := e.open(cmd, load.Follow)
 			if err != nil {
 				return err
 			}

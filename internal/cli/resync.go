@@ -8,18 +8,18 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/prpod/prpod/internal/command"
+	"github.com/prpod/prpod/internal/cli/program"
+	"github.com/prpod/prpod/internal/cli/remote"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/reconcile"
-	"github.com/prpod/prpod/internal/remote"
-	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/internal/source"
-	"github.com/prpod/prpod/internal/summary"
-	"github.com/prpod/prpod/internal/wire"
+	"github.com/prpod/prpod/internal/report"
+	"github.com/prpod/prpod/internal/run/wire"
 )
 
-func (e *env) planCommand() *cobra.Command {
-	var only command.Narrowing
-	var format command.Format
+func (e *globals) planCommand() *cobra.Command {
+	var only program.Narrowing
+	var format program.Format
 	var detailed bool
 	cmd := &cobra.Command{
 		Use: "plan", Short: "Show what a resync would change, and why; change nothing", Args: cobra.NoArgs,
@@ -34,7 +34,7 @@ func (e *env) planCommand() *cobra.Command {
 			} else if detailed && result.Changes() > 0 {
 				code = 2
 			}
-			return cmp.Or(format.WriteSummary(cmd.OutOrStdout(), result), error(command.Exit(code)))
+			return cmp.Or(format.WriteSummary(cmd.OutOrStdout(), result), error(program.Exit(code)))
 		},
 	}
 	only.AddFlags(cmd)
@@ -43,9 +43,9 @@ func (e *env) planCommand() *cobra.Command {
 	return cmd
 }
 
-func (e *env) resyncCommand() *cobra.Command {
-	var only command.Narrowing
-	var format command.Format
+func (e *globals) resyncCommand() *cobra.Command {
+	var only program.Narrowing
+	var format program.Format
 	var address string
 	var allowFailing bool
 	cmd := &cobra.Command{
@@ -53,7 +53,7 @@ func (e *env) resyncCommand() *cobra.Command {
 		Long: "Compare all PRs with all previews once, and repair every difference.\n\n" +
 			"The exit code is 1 if something could not be read or written, and 2 if a preview is failing.",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			var result summary.Summary
+			var result report.Summary
 			if address != "" {
 				result, err = remote.Resync(cmd.Context(), address, only.Repository, only.PR)
 			} else {
@@ -66,7 +66,7 @@ func (e *env) resyncCommand() *cobra.Command {
 			if code == 2 && allowFailing {
 				code = 0
 			}
-			return cmp.Or(format.WriteSummary(cmd.OutOrStdout(), result), error(command.Exit(code)))
+			return cmp.Or(format.WriteSummary(cmd.OutOrStdout(), result), error(program.Exit(code)))
 		},
 	}
 	only.AddFlags(cmd)
@@ -76,14 +76,14 @@ func (e *env) resyncCommand() *cobra.Command {
 	return cmd
 }
 
-func (e *env) resync(cmd *cobra.Command, only command.Narrowing, dryRun bool) (summary.Summary, error) {
-	s, err := e.open(cmd, source.Strict)
+func (e *globals) resync(cmd *cobra.Command, only program.Narrowing, dryRun bool) (report.Summary, error) {
+	s, err := e.open(cmd, load.Strict)
 	if err != nil {
-		return summary.Summary{}, err
+		return report.Summary{}, err
 	}
 	reconciler, done, err := e.reconciler(cmd, s)
 	if err != nil {
-		return summary.Summary{}, err
+		return report.Summary{}, err
 	}
 	defer done()
 	if !dryRun {
@@ -100,7 +100,7 @@ func (e *env) resync(cmd *cobra.Command, only command.Narrowing, dryRun bool) (s
 	return reconciler.Resync(cmd.Context(), scope), nil
 }
 
-func (e *env) reconciler(cmd *cobra.Command, s *session) (_ *reconcile.Reconciler, done func(), _ error) {
+func (e *globals) reconciler(cmd *cobra.Command, s *session) (_ *reconcile.Reconciler, done func(), _ error) {
 	if err := s.target.CheckNamespaces(cmd.Context(), s.snapshot.Config.Namespaces()); err != nil {
 		return nil, nil, err
 	}

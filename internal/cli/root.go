@@ -15,36 +15,36 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/prpod/prpod/internal/cli/version"
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/parts"
-	"github.com/prpod/prpod/internal/settings"
-	"github.com/prpod/prpod/internal/source"
-	"github.com/prpod/prpod/internal/version"
+	"github.com/prpod/prpod/internal/config/env"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/run"
 )
 
 // installed is the name of an installation's namespace and of its ConfigMap.
 const (
 	installed       = "prpod"
-	installedConfig = source.ConfigMapPrefix + installed + "/" + installed
+	installedConfig = load.ConfigMapPrefix + installed + "/" + installed
 )
 
-// env is the flags and variables that all commands share.
-type env struct {
+// globals is the flags and variables that all commands share.
+type globals struct {
 	config, kubeconfig, context string
-	settings                    *settings.Settings
+	settings                    *env.Settings
 	log                         *slog.Logger
 }
 
 // New makes the command tree.
 func New() *cobra.Command {
-	e := &env{}
+	e := &globals{}
 	root := &cobra.Command{
 		Use:     "prpod",
 		Short:   "A preview Pod for every open GitHub pull request",
 		Long:    "prpod keeps a preview Pod running for every open GitHub pull request.\nStart with `prpod init`, then `prpod plan` and `prpod serve`.",
 		Version: version.String(),
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
-			if e.settings, err = settings.Read(); err != nil {
+			if e.settings, err = env.Read(); err != nil {
 				return err
 			}
 			e.log = e.settings.Logger()
@@ -67,13 +67,13 @@ func New() *cobra.Command {
 	group("Operate", e.planCommand(), e.resyncCommand(), e.listCommand(), e.explainCommand(), e.eventsCommand(), e.removeCommand())
 	group("Check", e.doctorCommand(), e.baselineCommand())
 	group("Run",
-		e.part("serve", "Run everything in one process, with NATS embedded and a resync timer", source.Keep, (*parts.Process).Serve),
-		e.part("dispatch", "Deliver stored events to the functions, and watch the previews", source.Follow, (*parts.Process).Dispatch),
-		e.part("route", "Send browsers to previews", source.Follow, (*parts.Process).Route),
+		e.part("serve", "Run everything in one process, with NATS embedded and a resync timer", load.Keep, (*run.Process).Serve),
+		e.part("dispatch", "Deliver stored events to the functions, and watch the previews", load.Follow, (*run.Process).Dispatch),
+		e.part("route", "Send browsers to previews", load.Follow, (*run.Process).Route),
 		&cobra.Command{
 			Use: "bridge", Short: "Check GitHub's webhooks and store them in NATS", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
-				return (&parts.Process{Settings: e.settings, Log: e.log}).Bridge(cmd.Context())
+				return (&run.Process{Settings: e.settings, Log: e.log}).Bridge(cmd.Context())
 			},
 		})
 	root.AddCommand(&cobra.Command{
@@ -83,7 +83,7 @@ func New() *cobra.Command {
 	return root
 }
 
-func (e *env) part(name, short string, mode source.Mode, run func(*parts.Process, context.Context) error) *cobra.Command {
+func (e *globals) part(name, short string, mode load.Mode, start func(*run.Process, context.Context) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -91,35 +91,35 @@ func (e *env) part(name, short string, mode source.Mode, run func(*parts.Process
 			if err != nil {
 				return err
 			}
-			src, err := source.New(e.fileLocation(), target, e.settings.DataDir, mode, e.log)
+			src, err := load.New(e.fileLocation(), target, e.settings.DataDir, mode, e.log)
 			if err != nil {
 				return err
 			}
 			e.log.Info("prpod "+name, "version", version.String(), "cluster", target.String(), "config", src.String())
-			return run(&parts.Process{Settings: e.settings, Log: e.log, Target: target, Source: src}, cmd.Context())
+			return start(&run.Process{Settings: e.settings, Log: e.log, Target: target, Source: src}, cmd.Context())
 		},
 	}
 }
 
 // quietLog is for a command whose output says it all, unless a level was asked for.
-func (e *env) quietLog() *slog.Logger {
+func (e *globals) quietLog() *slog.Logger {
 	if e.settings.LogLevel != "" {
 		return e.log
 	}
 	return slog.New(slog.DiscardHandler)
 }
 
-func (e *env) fileLocation() string { return cmp.Or(e.config, e.settings.Config, source.DefaultFile) }
+func (e *globals) fileLocation() string { return cmp.Or(e.config, e.settings.Config, load.DefaultFile) }
 
 // session is what an operator's command works on.
 type session struct {
 	target   *cluster.Target
-	source   *source.Source
-	snapshot *source.Snapshot
+	source   *load.Source
+	snapshot *load.Snapshot
 }
 
 // open says which cluster and configuration it has chosen.
-func (e *env) open(cmd *cobra.Command, mode source.Mode) (*session, error) {
+func (e *globals) open(cmd *cobra.Command, mode load.Mode) (*session, error) {
 	target, err := cluster.Connect(e.kubeconfig, e.context)
 	if err != nil {
 		return nil, err
@@ -134,7 +134,7 @@ func (e *env) open(cmd *cobra.Command, mode source.Mode) (*session, error) {
 
 // locate prefers the installation's configuration, so that a stray prpod.yaml does not fight it.
 // hidden is true when the caller may not see whether there is one.
-func (e *env) locate(ctx context.Context, target *cluster.Target) (location string, hidden bool, _ error) {
+func (e *globals) locate(ctx context.Context, target *cluster.Target) (location string, hidden bool, _ error) {
 	if e.config == "" && e.settings.Config == "" {
 		switch _, err := target.ConfigMaps(installed).Get(ctx, installed, metav1.GetOptions{}); {
 		case err == nil:
@@ -149,14 +149,14 @@ func (e *env) locate(ctx context.Context, target *cluster.Target) (location stri
 }
 
 // unconfigured reports whether nobody named a configuration, and none is at hand.
-func (e *env) unconfigured(location string) bool {
+func (e *globals) unconfigured(location string) bool {
 	_, err := os.Stat(location)
-	return errors.Is(err, fs.ErrNotExist) && location == source.DefaultFile && e.config+e.settings.Config == ""
+	return errors.Is(err, fs.ErrNotExist) && location == load.DefaultFile && e.config+e.settings.Config == ""
 }
 
-func (e *env) load(ctx context.Context, target *cluster.Target, location string, mode source.Mode) (_ *session, err error) {
+func (e *globals) load(ctx context.Context, target *cluster.Target, location string, mode load.Mode) (_ *session, err error) {
 	s := &session{target: target}
-	if s.source, err = source.New(location, target, e.settings.DataDir, mode, e.log); err != nil {
+	if s.source, err = load.New(location, target, e.settings.DataDir, mode, e.log); err != nil {
 		return nil, err
 	}
 	s.snapshot, err = s.source.Load(ctx)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/pkg/kube"
 )
 

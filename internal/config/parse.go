@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/github"
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // HalfDone lists the PRs whose feedback was left half done.

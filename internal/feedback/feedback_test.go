@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/store"
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/controlplane"
 	"github.com/prpod/prpod/test/fakegithub"

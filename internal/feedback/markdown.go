@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/text"
+	"github.com/prpod/prpod/internal/report/text"
 )
 
 // maxBody is in bytes, which is under GitHub's limit however that counts.

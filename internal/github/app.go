@@ -11,7 +11,7 @@ import (
 	gh "github.com/google/go-github/v62/github"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // app is a GitHub App. ETags hold only for the token that got them, so its tokens are kept in

@@ -13,8 +13,8 @@ import (
 
 	gh "github.com/google/go-github/v62/github"
 
-	"github.com/prpod/prpod/internal/figures"
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/metrics/counts"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // GitHub itself cuts a request off after 10 s.
@@ -29,8 +29,8 @@ type Options struct {
 	// Shared outlives the process. It may be nil.
 	Shared  Store
 	Timeout time.Duration
-	// Figures is told of the quota. It may be nil.
-	Figures *figures.Recorder
+	// Counts is told of the quota. It may be nil.
+	Counts *counts.Recorder
 }
 
 // Client is safe for concurrent use.
@@ -41,7 +41,7 @@ type Client struct {
 	// A limit on writes does not stop reads, so that feedback never delays a Pod.
 	limits, writeLimits *limits
 	timeout             time.Duration
-	figures             *figures.Recorder
+	figures             *counts.Recorder
 	// login is the credential's own, once it has been asked for.
 	login atomic.Pointer[string]
 }
@@ -57,7 +57,7 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: api, auth: auth, cache: cache, limits: &limits{cache: cache}, writeLimits: &limits{cache: cache, of: "write "}, timeout: cmp.Or(o.Timeout, defaultTimeout), figures: o.Figures}, nil
+	return &Client{api: api, auth: auth, cache: cache, limits: &limits{cache: cache}, writeLimits: &limits{cache: cache, of: "write "}, timeout: cmp.Or(o.Timeout, defaultTimeout), figures: o.Counts}, nil
 }
 
 // Anonymous reports whether the client has no credential.
@@ -159,8 +159,8 @@ func attempt[T any](ctx context.Context, c *Client, name repo.Name, etag string,
 	}
 	value, response, err := do(ctx, restClient(c.api, transport))
 	if response != nil && response.Rate.Limit > 0 {
-		quota := figures.Quota{Remaining: response.Rate.Remaining, Limit: response.Rate.Limit, Reset: response.Rate.Reset.Time, At: time.Now()}
-		c.figures.Add(figures.Figures{Quota: map[string]figures.Quota{string(name): quota}})
+		quota := counts.Quota{Remaining: response.Rate.Remaining, Limit: response.Rate.Limit, Reset: response.Rate.Reset.Time, At: time.Now()}
+		c.figures.Add(counts.Counts{Quota: map[string]counts.Quota{string(name): quota}})
 	}
 	return value, response, err
 }

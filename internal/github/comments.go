@@ -11,8 +11,8 @@ import (
 
 	gh "github.com/google/go-github/v62/github"
 
-	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/internal/slash"
+	"github.com/prpod/prpod/internal/preview/command"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // Comment is the little that prpod keeps of a comment, since pages of them are cached.
@@ -66,7 +66,7 @@ func listComments(name repo.Name, number int, options gh.IssueListCommentsOption
 }
 
 func readComment(from *gh.IssueComment) Comment {
-	comment := Comment{ID: from.GetID(), Command: slash.Line(from.GetBody())}
+	comment := Comment{ID: from.GetID(), Command: command.Line(from.GetBody())}
 	comment.Number, _ = strconv.Atoi(path.Base(from.GetIssueURL()))
 	if line, _, _ := strings.Cut(from.GetBody(), "\n"); strings.HasPrefix(line, "<!--") && len(line) < 200 {
 		comment.Marker, comment.Digest = strings.TrimSpace(line), Digest(from.GetBody())

@@ -6,7 +6,7 @@ import (
 
 	gh "github.com/google/go-github/v62/github"
 
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // task tells our Deployments from any others in an environment of the same name.

@@ -11,14 +11,14 @@ import (
 
 	gh "github.com/google/go-github/v62/github"
 
-	"github.com/prpod/prpod/internal/figures"
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/metrics/counts"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // Access is what a credential has on a repository.
 type Access struct {
 	// Quota has no Limit where GitHub sets none.
-	Quota figures.Quota
+	Quota counts.Quota
 	// Writes says for "pull_requests", "issues" and "deployments" whether it may write them.
 	// It is nil for a fine-grained token, of which GitHub does not tell that.
 	Writes map[string]bool
@@ -45,7 +45,7 @@ func (c *Client) Access(ctx context.Context, name repo.Name) (access Access, _ e
 	if err != nil {
 		return access, err
 	}
-	access.Quota = figures.Quota{Remaining: response.Rate.Remaining, Limit: response.Rate.Limit, Reset: response.Rate.Reset.Time}
+	access.Quota = counts.Quota{Remaining: response.Rate.Remaining, Limit: response.Rate.Limit, Reset: response.Rate.Reset.Time}
 
 	switch scopes, classic := response.Header["X-Oauth-Scopes"]; {
 	case c.Anonymous():

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // No limit of GitHub's lasts longer.

@@ -12,7 +12,7 @@ import (
 	gh "github.com/google/go-github/v62/github"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 const (

@@ -11,24 +11,24 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/prpod/prpod/internal/figures"
-	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/cluster/watch"
+	"github.com/prpod/prpod/internal/event"
+	"github.com/prpod/prpod/internal/event/stream"
+	"github.com/prpod/prpod/internal/metrics/counts"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/queue"
-	"github.com/prpod/prpod/internal/watch"
 )
 
 // Metrics reads all but the count of events when it is scraped.
 type Metrics struct {
 	http.Handler
 	index  *watch.Index
-	queue  *queue.Queue
-	cache  *queue.Cache
+	queue  *stream.Client
+	cache  *stream.Cache
 	events *prometheus.CounterVec
 }
 
 // New makes the handler.
-func New(index *watch.Index, q *queue.Queue) *Metrics {
+func New(index *watch.Index, q *stream.Client) *Metrics {
 	m := &Metrics{index: index, queue: q, cache: q.Cache(), events: prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "prpod_events_total", Help: "Tries at delivering an event, by function and result.",
 	}, []string{"function", "result"})}
@@ -39,7 +39,7 @@ func New(index *watch.Index, q *queue.Queue) *Metrics {
 }
 
 // CountEvent counts one try.
-func (m *Metrics) CountEvent(function hint.Function, result string) {
+func (m *Metrics) CountEvent(function event.Function, result string) {
 	m.events.WithLabelValues(string(function), result).Inc()
 }
 
@@ -69,7 +69,7 @@ func (m *Metrics) Collect(to chan<- prometheus.Metric) {
 	s.put(prometheus.GaugeValue, "queue_depth", "Events that are stored and not yet handled.", float64(state.Waiting), nil)
 	s.put(prometheus.GaugeValue, "queue_oldest_age_seconds", "How long the oldest of those has waited.", state.OldestAge, nil)
 	s.put(prometheus.GaugeValue, "events_set_aside", "Events that are set aside.", float64(state.SetAside), nil)
-	shared(s, figures.Decode(m.cache.Get(ctx, figures.Key)))
+	shared(s, counts.Decode(m.cache.Get(ctx, counts.Key)))
 }
 
 func (m *Metrics) previews(s sink) {
@@ -91,7 +91,7 @@ func (m *Metrics) previews(s sink) {
 	}
 }
 
-func shared(s sink, f figures.Figures) {
+func shared(s sink, f counts.Counts) {
 	for result, count := range f.Deliveries {
 		s.put(prometheus.CounterValue, "deliveries_total", "Webhook deliveries, by result.", float64(count), prometheus.Labels{"result": result})
 	}
@@ -111,7 +111,7 @@ func shared(s sink, f figures.Figures) {
 		return
 	}
 	count, buckets := uint64(0), map[float64]uint64{}
-	for _, bucket := range figures.Buckets() {
+	for _, bucket := range counts.Buckets() {
 		bound, _ := strconv.ParseFloat(bucket, 64)
 		count += f.ToPod[bucket]
 		buckets[bound] = count

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/slash"
+	"github.com/prpod/prpod/internal/preview/command"
 )
 
 // remembered bounds a record's lists, which anyone who can comment could otherwise fill.
@@ -19,7 +19,7 @@ type Comments struct {
 	// Behind is true if the PR has more than this.
 	Behind bool
 	// Commands are in the order in which they were written.
-	Commands []slash.Command
+	Commands []command.Command
 }
 
 // asked is what commands ask of this pass, beyond what they leave in the record.
@@ -30,9 +30,9 @@ type asked struct{ start, restart bool }
 func (p *planner) obey(formerHead string) (a asked) {
 	known := &p.record.Commands
 	if p.Comments != nil {
-		for _, command := range p.Comments.Commands {
-			if command.Comment > known.Newest {
-				p.obeyOne(command, formerHead, &a)
+		for _, c := range p.Comments.Commands {
+			if c.Comment > known.Newest {
+				p.obeyOne(c, formerHead, &a)
 			}
 		}
 		known.Count, known.Newest = p.Comments.Count, max(known.Newest, p.Comments.Newest)
@@ -56,30 +56,30 @@ func (p *planner) obey(formerHead string) (a asked) {
 	return a
 }
 
-func (p *planner) obeyOne(command slash.Command, formerHead string, a *asked) {
-	known, refusal := &p.record.Commands, command.Refusal
+func (p *planner) obeyOne(c command.Command, formerHead string, a *asked) {
+	known, refusal := &p.record.Commands, c.Refusal
 	switch {
-	case refusal != "", command.App != "" && command.App != p.App.Name:
-	case command.Verb == slash.Stop:
+	case refusal != "", c.App != "" && c.App != p.App.Name:
+	case c.Verb == command.Stop:
 		known.Stopped, *a = true, asked{}
-	case command.Verb == slash.Start:
+	case c.Verb == command.Start:
 		known.Stopped, a.start = false, true
-	case command.Verb == slash.Restart:
+	case c.Verb == command.Restart:
 		a.start, a.restart = a.start || p.record.Wanted == nil, true
 		known.Stopped = false
 	case p.Pull.Fork:
 		// Kept also if it is not the head, since our read of the PR may be the one that lags.
-		known.Approvals = withLast(known.Approvals, command.SHA)
-		if command.SHA != p.Pull.HeadSHA && command.SHA != formerHead {
+		known.Approvals = withLast(known.Approvals, c.SHA)
+		if c.SHA != p.Pull.HeadSHA && c.SHA != formerHead {
 			refusal = notTheHead
 		}
 	}
 	known.Hint = preview.Hint{}
 	if refusal != "" {
-		known.Hint = preview.Hint{Author: command.Author, Text: refusal}
+		known.Hint = preview.Hint{Author: c.Author, Text: refusal}
 	}
 	if p.App.Feedback.Comment {
-		known.Reactions = withLast(known.Reactions, preview.Reaction{Comment: command.Comment, Done: refusal == ""})
+		known.Reactions = withLast(known.Reactions, preview.Reaction{Comment: c.Comment, Done: refusal == ""})
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/replica"
+	"github.com/prpod/prpod/internal/render/replica"
 	"github.com/prpod/prpod/pkg/kube"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/replica"
+	"github.com/prpod/prpod/internal/render/replica"
 )
 
 // Input is all that a decision rests on.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/slash"
+	"github.com/prpod/prpod/internal/preview/command"
 )
 
 const plainPod = `{spec: {containers: [{name: web, image: "web:{{ .head_sha }}", ports: [{containerPort: 8080}]}]}}`
@@ -80,8 +80,8 @@ func (s *scene) recreate() *scene            { s.App = appWith(s.t, plainPod, "s
 func (s *scene) with(keys string) *scene { s.App = appWith(s.t, plainPod, keys); return s }
 func (s *scene) fork() *scene            { s.Pull.Fork = true; return s.with("forks: approve") }
 
-func (s *scene) say(verb slash.Verb, sha string) *scene {
-	s.Comments = &Comments{Count: 1, Newest: 1, Commands: []slash.Command{{Comment: 1, Verb: verb, SHA: sha}}}
+func (s *scene) say(verb command.Verb, sha string) *scene {
+	s.Comments = &Comments{Count: 1, Newest: 1, Commands: []command.Command{{Comment: 1, Verb: verb, SHA: sha}}}
 	return s
 }
 
@@ -130,15 +130,15 @@ func TestRules(t *testing.T) {
 		{"a close is recorded even with nothing there", func(s *scene) { s.Pull.Closed = true }, "record closed", ""},
 		{"a filter miss removes the preview", func(s *scene) { s.serving().Pull.Labels = []string{"skip"} }, "record skipped, delete 1", Delete},
 		{"a fork waits for approval", func(s *scene) { s.fork() }, "record unapproved", ""},
-		{"an approved commit runs", func(s *scene) { s.fork().say(slash.Approve, "aaaaaaa") }, "record starting, start 1 at aaaaaaa", Create},
-		{"a push after an approval runs nothing new", func(s *scene) { s.fork().say(slash.Approve, "aaaaaaa").serving().push("bbbbbbb") }, "record ready", ""},
-		{"an approval that is read after the next push runs its own commit", func(s *scene) { s.fork().apply().say(slash.Approve, "aaaaaaa").push("bbbbbbb") }, "record starting, start 1 at aaaaaaa", Create},
-		{"an approval that is read before its push is kept", func(s *scene) { s.fork().say(slash.Approve, "bbbbbbb").apply().push("bbbbbbb") }, "record starting, start 1 at bbbbbbb", Create},
-		{"an unapproved push does not undo expiry", func(s *scene) { s.fork().say(slash.Approve, "aaaaaaa").serving().wait(month).apply().push("bbbbbbb") }, "record expired", ""},
-		{"a stop outlasts a push", func(s *scene) { s.serving().say(slash.Stop, "").push("bbbbbbb") }, "record stopped, delete 1", Delete},
-		{"a restart leaves the old Pod serving", func(s *scene) { s.serving().say(slash.Restart, "") }, "record starting, start 2 at aaaaaaa", Replace},
-		{"a command is carried out once", func(s *scene) { s.serving().say(slash.Restart, "").apply() }, "", ""},
-		{"a start renews the ttl", func(s *scene) { s.serving().wait(month/2).say(slash.Start, "").apply().wait(month / 2) }, "", ""},
+		{"an approved commit runs", func(s *scene) { s.fork().say(command.Approve, "aaaaaaa") }, "record starting, start 1 at aaaaaaa", Create},
+		{"a push after an approval runs nothing new", func(s *scene) { s.fork().say(command.Approve, "aaaaaaa").serving().push("bbbbbbb") }, "record ready", ""},
+		{"an approval that is read after the next push runs its own commit", func(s *scene) { s.fork().apply().say(command.Approve, "aaaaaaa").push("bbbbbbb") }, "record starting, start 1 at aaaaaaa", Create},
+		{"an approval that is read before its push is kept", func(s *scene) { s.fork().say(command.Approve, "bbbbbbb").apply().push("bbbbbbb") }, "record starting, start 1 at bbbbbbb", Create},
+		{"an unapproved push does not undo expiry", func(s *scene) { s.fork().say(command.Approve, "aaaaaaa").serving().wait(month).apply().push("bbbbbbb") }, "record expired", ""},
+		{"a stop outlasts a push", func(s *scene) { s.serving().say(command.Stop, "").push("bbbbbbb") }, "record stopped, delete 1", Delete},
+		{"a restart leaves the old Pod serving", func(s *scene) { s.serving().say(command.Restart, "") }, "record starting, start 2 at aaaaaaa", Replace},
+		{"a command is carried out once", func(s *scene) { s.serving().say(command.Restart, "").apply() }, "", ""},
+		{"a start renews the ttl", func(s *scene) { s.serving().wait(month/2).say(command.Start, "").apply().wait(month / 2) }, "", ""},
 		{"files that were not read decide nothing", func(s *scene) { s.serving().with("filter: {paths: [a]}").push("bbbbbbb") }, "", ""},
 		{"a miss of filter.paths is recorded", func(s *scene) { s.with("filter: {paths: [a]}").Touched = new(false) }, "record skipped", ""},
 		{"a place is asked for in writing", func(s *scene) { s.with("maxPreviews: 1").Line = Line{} }, "record queued", ""},
@@ -153,7 +153,7 @@ func TestRules(t *testing.T) {
 		{"a preview that lost its record keeps its Pod while it asks for its place", func(s *scene) { s.serving().with("maxPreviews: 1").Record = nil }, "record queued", ""},
 		{"files that were not read hold up no command", func(s *scene) {
 			s.with("filter: {paths: [a]}").Touched = new(true)
-			s.serving().push("bbbbbbb").say(slash.Stop, "").Touched = nil
+			s.serving().push("bbbbbbb").say(command.Stop, "").Touched = nil
 		}, "record stopped, delete 1", Delete},
 		{"asking for the image again is silent", func(s *scene) { s.serving().awaitImage().apply().wait(time.Minute) }, "", ""},
 		{"no evidence deletes nothing", func(s *scene) { s.serving().Pull = nil }, "", ""},

@@ -5,7 +5,7 @@ package preview
 import (
 	"time"
 
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // Pull is a pull request as GitHub showed it.

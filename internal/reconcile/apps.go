@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -32,15 +32,15 @@ func (run *resync) tendApps(ctx context.Context) {
 
 // tendRetired notes where the previews of retired apps are, and deletes the Services that none needs.
 func (run *resync) tendRetired(ctx context.Context) {
-	var found []source.Place
+	var found []load.Location
 	for _, ref := range slices.SortedFunc(maps.Keys(run.objects), preview.CompareRefs) {
 		if name := run.repositoryOf(run.objects[ref]); name != "" && appOf(run.snapshot.Config, ref, name) == nil {
-			found = append(found, source.Place{App: ref.App, Namespace: ref.Namespace, Repository: name})
+			found = append(found, load.Location{App: ref.App, Namespace: ref.Namespace, Repository: name})
 		}
 	}
 	for _, place := range run.snapshot.Retired {
 		ref := kube.Ref{Instance: run.snapshot.Config.Instance, Namespace: place.Namespace, App: place.App}
-		inUse := slices.ContainsFunc(found, func(p source.Place) bool { return p.App == ref.App && p.Namespace == ref.Namespace })
+		inUse := slices.ContainsFunc(found, func(p load.Location) bool { return p.App == ref.App && p.Namespace == ref.Namespace })
 		if !inUse && run.snapshot.Config.AppOf(ref) == nil && !slices.Contains(run.unlisted, ref.Namespace) {
 			run.fail(cluster.Explain(run.Cluster.DeleteService(ctx, ref)))
 		}

@@ -5,16 +5,16 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/github"
-	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/slash"
+	"github.com/prpod/prpod/internal/preview/command"
 )
 
 // readComments reads a PR's comments if one of its records has not seen them all, which the
 // PR's own count tells, or the event. It can return both comments and an error.
-func (r *Reconciler) readComments(ctx context.Context, h hint.Hint, pull *github.Detail, subjects []*subject) (*plan.Comments, error) {
+func (r *Reconciler) readComments(ctx context.Context, h event.Hint, pull *github.Detail, subjects []*subject) (*plan.Comments, error) {
 	if pull.Closed || r.GitHub.Anonymous() {
 		return nil, nil
 	}
@@ -31,7 +31,7 @@ func (r *Reconciler) readComments(ctx context.Context, h hint.Hint, pull *github
 		} else if s.app.Skips(&pull.Pull) != "" && (pull.Comments == 0 || !r.getsRecord(ctx, s)) {
 			continue
 		}
-		if unseen = unseen || known.Behind || known.Count != pull.Comments || known.Newest < h.Claim.Comment; from < 0 || known.Newest < from {
+		if unseen = unseen || known.Behind || known.Count != pull.Comments || known.Newest < h.Expected.Comment; from < 0 || known.Newest < from {
 			from = known.Newest
 		}
 	}
@@ -45,16 +45,16 @@ func (r *Reconciler) readComments(ctx context.Context, h hint.Hint, pull *github
 	}
 	for _, comment := range all {
 		if comment.Command != "" && comment.ID > from {
-			command, err := r.judge(ctx, h, comment, apps, refusals)
+			c, err := r.judge(ctx, h, comment, apps, refusals)
 			if err != nil {
 				return comments, err // those before it can be obeyed
 			}
-			comments.Commands = append(comments.Commands, command)
+			comments.Commands = append(comments.Commands, c)
 		}
 		comments.Count, comments.Newest = comments.Count+1, max(comments.Newest, comment.ID)
 	}
 	comments.Behind = comments.Count < pull.Comments && r.mayLag(pull)
-	if comments.Newest < h.Claim.Comment {
+	if comments.Newest < h.Expected.Comment {
 		err = fmt.Errorf("%w: the comments on PR %d of %s read older than its event", ErrLagging, h.Number, h.Repository)
 	}
 	return comments, err
@@ -70,7 +70,7 @@ func (r *Reconciler) getsRecord(ctx context.Context, s *subject) bool {
 }
 
 // judge asks once for each author, and keeps in refusals why that one may not command, or "".
-func (r *Reconciler) judge(ctx context.Context, h hint.Hint, comment github.Comment, apps []string, refusals map[string]string) (slash.Command, error) {
+func (r *Reconciler) judge(ctx context.Context, h event.Hint, comment github.Comment, apps []string, refusals map[string]string) (command.Command, error) {
 	refusal, asked := refusals[comment.Author]
 	if !asked {
 		may, err := r.GitHub.CanWrite(ctx, h.Repository, comment.Author)
@@ -78,7 +78,7 @@ func (r *Reconciler) judge(ctx context.Context, h hint.Hint, comment github.Comm
 			refusal = "GitHub does not tell prpod's credential who has write permission, so no command can be carried out."
 			r.Log.Warn("a command was refused", "repository", h.Repository, "pr", h.Number, "error", err)
 		} else if err != nil {
-			return slash.Command{}, err
+			return command.Command{}, err
 		} else if !may {
 			refusal = "commands are for people with write permission on this repository."
 		}
@@ -87,9 +87,9 @@ func (r *Reconciler) judge(ctx context.Context, h hint.Hint, comment github.Comm
 	if refusal == "" && comment.Edited {
 		refusal = "an edited comment is no command. Write a new one."
 	}
-	command := slash.Parse(comment.Command, apps)
-	if command.Comment, command.Author = comment.ID, comment.Author; refusal != "" {
-		command.Refusal = refusal
+	c := command.Parse(comment.Command, apps)
+	if c.Comment, c.Author = comment.ID, comment.Author; refusal != "" {
+		c.Refusal = refusal
 	}
-	return command, nil
+	return c, nil
 }

@@ -7,11 +7,11 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/github"
-	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // ErrLagging means that GitHub's answer is behind what is already known. Trying again in a
@@ -20,7 +20,7 @@ var ErrLagging = errors.New("GitHub's answer lags")
 
 // readPull returns a nil PR when there is nothing to act on. It can return both a PR and
 // [ErrLagging]: act on this one, and look again.
-func (r *Reconciler) readPull(ctx context.Context, h hint.Hint, subjects []*subject) (*github.Detail, error) {
+func (r *Reconciler) readPull(ctx context.Context, h event.Hint, subjects []*subject) (*github.Detail, error) {
 	pull, err := r.GitHub.Pull(ctx, h.Repository, h.Number)
 	if err != nil {
 		return nil, err
@@ -28,7 +28,7 @@ func (r *Reconciler) readPull(ctx context.Context, h hint.Hint, subjects []*subj
 	lag := func(behind string) error {
 		return fmt.Errorf("%w: PR %d of %s reads older than %s", ErrLagging, h.Number, h.Repository, behind)
 	}
-	if pull.UpdatedAt.Before(h.Claim.UpdatedAt) {
+	if pull.UpdatedAt.Before(h.Expected.UpdatedAt) {
 		return nil, lag("its event")
 	}
 	disputed := false
@@ -48,7 +48,7 @@ func (r *Reconciler) readPull(ctx context.Context, h hint.Hint, subjects []*subj
 			return nil, lag("another read of it")
 		}
 	}
-	if claim := h.Claim; pull.UpdatedAt.Equal(claim.UpdatedAt) || claim.UpdatedAt.IsZero() {
+	if claim := h.Expected; pull.UpdatedAt.Equal(claim.UpdatedAt) || claim.UpdatedAt.IsZero() {
 		if claim.Closed && !pull.Closed || claim.HeadSHA != "" && (claim.HeadSHA != pull.HeadSHA || claim.Closed != pull.Closed) {
 			return pull, lag("its event, or the two are from the same second")
 		}
@@ -76,10 +76,10 @@ func ties(pull *preview.Pull, record *preview.Record) bool {
 // formerName finds the configured name of a repository that events now call by a new one.
 // It returns the event's own name if there is none. The reads are conditional, so events
 // from repositories that prpod does not serve use no quota.
-func (r *Reconciler) formerName(ctx context.Context, snapshot *source.Snapshot, h hint.Hint) (repo.Name, error) {
+func (r *Reconciler) formerName(ctx context.Context, snapshot *load.Snapshot, h event.Hint) (repo.Name, error) {
 	var errs []error
 	asked := map[repo.Name]bool{}
-	for _, place := range snapshot.Places() {
+	for _, place := range snapshot.Locations() {
 		if asked[place.Repository] {
 			continue
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/prpod/prpod/internal/config"
-	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -35,7 +35,7 @@ func (r *Reconciler) Rehearse(ctx context.Context, app *config.App, number int) 
 	if detail, err := r.GitHub.Pull(ctx, app.Repository, number); err == nil { // the pass reports a failure
 		result.Pull = &detail.Pull
 	}
-	outcomes, passErr := r.Pass(ctx, Request{Hint: hint.Hint{Repository: app.Repository, Number: number}})
+	outcomes, passErr := r.Pass(ctx, Request{Hint: event.Hint{Repository: app.Repository, Number: number}})
 	if at := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Ref == s.ref }); at >= 0 {
 		result.Outcome = outcomes[at]
 	}

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/feedback"
-	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -22,7 +22,7 @@ const feedbackTime = 20 * time.Second
 
 // Report brings what one PR shows in line with its records. What has to wait for GitHub's
 // limits is left to the next event or resync.
-func (r *Reconciler) Report(ctx context.Context, h hint.Hint) error {
+func (r *Reconciler) Report(ctx context.Context, h event.Hint) error {
 	snapshot, err := r.load(ctx)
 	if err != nil || r.Feedback == nil {
 		return err
@@ -37,9 +37,9 @@ func (r *Reconciler) Report(ctx context.Context, h hint.Hint) error {
 	return err
 }
 
-func feedbackRequest(snapshot *source.Snapshot, pr feedback.PR, found []kube.Ref) feedback.Request {
+func feedbackRequest(snapshot *load.Snapshot, pr feedback.PR, found []kube.Ref) feedback.Request {
 	request := feedback.Request{PR: pr, Config: snapshot.Config}
-	for _, s := range subjectsOf(snapshot, Request{Hint: hint.Hint{Repository: pr.Repository, Number: pr.Number}, found: found}) {
+	for _, s := range subjectsOf(snapshot, Request{Hint: event.Hint{Repository: pr.Repository, Number: pr.Number}, found: found}) {
 		request.Refs = append(request.Refs, s.ref)
 	}
 	return request

@@ -7,7 +7,7 @@ import (
 
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/pkg/kube"
 )
 

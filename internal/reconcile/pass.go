@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/github"
-	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/pkg/kube"
@@ -20,7 +20,7 @@ var errRaced = errors.New("other passes keep changing the preview")
 
 // Request asks for a pass over one PR.
 type Request struct {
-	hint.Hint
+	event.Hint
 	EventID string
 	// OnlyClose does nothing unless GitHub confirms that the PR is closed.
 	OnlyClose bool
@@ -55,7 +55,7 @@ func (r *Reconciler) try(ctx context.Context, request Request) ([]Outcome, error
 	var pull *github.Detail
 	var readErr error
 	r.together(
-		func() { r.readPodsEarly(ctx, request.Claim, subjects) },
+		func() { r.readPodsEarly(ctx, request.Expected, subjects) },
 		func() { pull, readErr = r.readPull(ctx, request.Hint, subjects) })
 	errs := []error{err, readErr}
 	if request.OnlyClose && (pull == nil || !pull.Closed) {

@@ -10,13 +10,13 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/prpod/prpod/internal/cluster/resources"
+	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/feedback"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/replica"
-	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/internal/resources"
-	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/render/replica"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -53,11 +53,11 @@ type Registry interface {
 	Has(ctx context.Context, image string) (bool, error)
 }
 
-// Source is the configuration. [source.Source] says what each call promises.
+// Source is the configuration. [load.Source] says what each call promises.
 type Source interface {
-	Load(ctx context.Context) (*source.Snapshot, error)
-	Reload(ctx context.Context) (*source.Snapshot, error)
-	Retire(ctx context.Context, found []source.Place) error
+	Load(ctx context.Context) (*load.Snapshot, error)
+	Reload(ctx context.Context) (*load.Snapshot, error)
+	Retire(ctx context.Context, found []load.Location) error
 }
 
 // Reconciler holds no lock and no state that matters. Any number may run side by side.
@@ -80,7 +80,7 @@ type Reconciler struct {
 	// work is done in order on the caller's goroutine.
 	Workers int
 
-	lastSeen atomic.Pointer[source.Snapshot]
+	lastSeen atomic.Pointer[load.Snapshot]
 }
 
 // now has the form that a time has after a trip through a record.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/resources"
+	"github.com/prpod/prpod/internal/cluster/resources"
 	"github.com/prpod/prpod/pkg/kube"
 )
 

@@ -9,9 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/cluster/resources"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/resources"
 	"github.com/prpod/prpod/pkg/kube"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/summary"
-	"github.com/prpod/prpod/internal/text"
+	"github.com/prpod/prpod/internal/report"
+	"github.com/prpod/prpod/internal/report/text"
 )
 
 func (run *resync) note(outcomes []Outcome, err error) {
@@ -55,9 +55,9 @@ func (run *resync) progress() {
 	}
 }
 
-func (run *resync) finish() summary.Summary {
+func (run *resync) finish() report.Summary {
 	s := &run.summary
-	changes := map[plan.Change]*[]summary.Item{plan.Create: &s.Created, plan.Replace: &s.Replaced, plan.Delete: &s.Deleted, plan.Clean: &s.Cleaned, plan.Repair: &s.Repaired}
+	changes := map[plan.Change]*[]report.Item{plan.Create: &s.Created, plan.Replace: &s.Replaced, plan.Delete: &s.Deleted, plan.Clean: &s.Cleaned, plan.Repair: &s.Repaired}
 	slices.SortStableFunc(run.outcomes, func(a, b Outcome) int { return preview.CompareRefs(a.Ref, b.Ref) })
 	warned := map[string][]string{}
 	for rest := run.outcomes; len(rest) > 0; {
@@ -69,8 +69,8 @@ func (run *resync) finish() summary.Summary {
 		o := mergeOutcomes(nil, rest[:count])[0]
 		rest = rest[count:]
 
-		add := func(list *[]summary.Item, why string) {
-			*list = append(*list, summary.Item{
+		add := func(list *[]report.Item, why string) {
+			*list = append(*list, report.Item{
 				Name: o.Ref.Name(), Namespace: o.Ref.Namespace, App: o.Ref.App, Repository: string(o.Repository),
 				Number: o.Ref.Number, Commit: o.Commit, Why: why,
 			})

@@ -10,10 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/prpod/prpod/internal/config"
-	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // pullWork is one PR that the listing or the cluster knows of.
@@ -27,7 +27,7 @@ func (run *resync) repository(ctx context.Context, name repo.Name) {
 	work := map[int]*pullWork{}
 	of := func(number int) *pullWork {
 		if work[number] == nil {
-			work[number] = &pullWork{request: Request{Hint: hint.Hint{Repository: name, Number: number}, EventID: "resync"}}
+			work[number] = &pullWork{request: Request{Hint: event.Hint{Repository: name, Number: number}, EventID: "resync"}}
 		}
 		return work[number]
 	}
@@ -83,7 +83,7 @@ func (run *resync) findCommands(ctx context.Context, name repo.Name, work map[in
 	run.fail(err)
 	for _, comment := range comments {
 		if w := work[comment.Number]; w != nil && w.listed != nil && comment.Command != "" {
-			w.request.Claim.Comment = max(w.request.Claim.Comment, comment.ID)
+			w.request.Expected.Comment = max(w.request.Expected.Comment, comment.ID)
 		}
 	}
 }
@@ -97,7 +97,7 @@ func (run *resync) fillPlaces(ctx context.Context, name repo.Name) {
 		line, err := run.readLine(ctx, &subject{ref: app.Ref(0)})
 		run.fail(err)
 		for _, record := range line.Due(app) {
-			run.pass(ctx, Request{Hint: hint.Hint{Repository: name, Number: record.Pull.Number}, EventID: "resync"})
+			run.pass(ctx, Request{Hint: event.Hint{Repository: name, Number: record.Pull.Number}, EventID: "resync"})
 		}
 	}
 }
@@ -153,7 +153,7 @@ func differs(s *subject, p plan.Plan, work *pullWork, wholeListing bool) bool {
 		return true
 	case s.record == nil && s.blocked == nil && !preview.AnyLive(s.pods):
 		// The listing does for a Pod that needs nothing else to be read.
-		return p.Write && (len(p.Start) == 0 || work.request.Claim.Comment != 0 || len(s.app.Kinds()) > 0)
+		return p.Write && (len(p.Start) == 0 || work.request.Expected.Comment != 0 || len(s.app.Kinds()) > 0)
 	case s.blocked != nil, !p.Empty(), p.Check != nil:
 		return true
 	case listed != nil:
@@ -167,7 +167,7 @@ func (run *resync) missesComments(s *subject, work *pullWork) bool {
 	if s.app == nil || work.listed == nil || !samePR(work.listed, s.record) || run.GitHub.Anonymous() {
 		return false
 	}
-	return s.record.Commands.Behind || work.request.Claim.Comment > s.record.Commands.Newest
+	return s.record.Commands.Behind || work.request.Expected.Comment > s.record.Commands.Newest
 }
 
 func (run *resync) pass(ctx context.Context, request Request) []Outcome {

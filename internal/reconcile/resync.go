@@ -7,13 +7,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/prpod/prpod/internal/cluster/resources"
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/replica"
-	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/internal/resources"
-	"github.com/prpod/prpod/internal/source"
-	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/render/replica"
+	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -38,7 +38,7 @@ func (s Scope) has(name repo.Name, number int) bool {
 type resync struct {
 	*Reconciler
 	scope    Scope
-	snapshot *source.Snapshot
+	snapshot *load.Snapshot
 	objects  map[kube.Ref]*preview.Objects
 	// resources and originals are what the apps with such keys have in the cluster.
 	resources map[kube.Ref][]resources.Object
@@ -49,19 +49,19 @@ type resync struct {
 	partial bool
 
 	mu          sync.Mutex
-	summary     summary.Summary
+	summary     report.Summary
 	outcomes    []Outcome
 	done, total int
 }
 
 // Resync compares all PRs with all previews and repairs each difference. It goes on past
 // whatever fails, and the summary says what did.
-func (r *Reconciler) Resync(ctx context.Context, scope Scope) summary.Summary {
+func (r *Reconciler) Resync(ctx context.Context, scope Scope) report.Summary {
 	if scope.DryRun {
 		r = r.rehearse()
 	}
 	run := &resync{
-		Reconciler: r, scope: scope, summary: summary.New(r.now(), scope.DryRun),
+		Reconciler: r, scope: scope, summary: report.NewSummary(r.now(), scope.DryRun),
 		objects: map[kube.Ref]*preview.Objects{}, resources: map[kube.Ref][]resources.Object{}, originals: map[*config.App]*replica.Copy{},
 	}
 	var err error

@@ -10,11 +10,11 @@ import (
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
-	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/replica"
-	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/internal/source"
+	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/render/replica"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -72,7 +72,7 @@ func (r *Reconciler) readRecords(ctx context.Context, request *Request) ([]*subj
 
 // outOfReach is true for a namespace that only retired apps used and that we may no longer
 // read. Deleting it takes our roles too, and that must not fail every pass from then on.
-func outOfReach(snapshot *source.Snapshot, namespace string, err error) bool {
+func outOfReach(snapshot *load.Snapshot, namespace string, err error) bool {
 	return apierrors.IsForbidden(err) && !slices.Contains(snapshot.Config.Namespaces(), namespace)
 }
 
@@ -81,7 +81,7 @@ func (s *subject) movedOn(name repo.Name) bool {
 	return s.app == nil && !s.record.Blank() && s.record.Pull.Repository != name
 }
 
-func (r *Reconciler) load(ctx context.Context) (*source.Snapshot, error) {
+func (r *Reconciler) load(ctx context.Context) (*load.Snapshot, error) {
 	snapshot, err := r.Source.Load(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("no usable configuration: %w", err)
@@ -90,9 +90,9 @@ func (r *Reconciler) load(ctx context.Context) (*source.Snapshot, error) {
 	return snapshot, nil
 }
 
-func subjectsOf(snapshot *source.Snapshot, request Request) []*subject {
+func subjectsOf(snapshot *load.Snapshot, request Request) []*subject {
 	var refs []kube.Ref
-	for _, place := range snapshot.Places() {
+	for _, place := range snapshot.Locations() {
 		if place.Repository == request.Repository {
 			refs = append(refs, kube.Ref{Instance: snapshot.Config.Instance, Namespace: place.Namespace, App: place.App, Number: request.Number})
 		}
@@ -130,7 +130,7 @@ func (r *Reconciler) readRecord(ctx context.Context, s *subject) error {
 }
 
 // readPodsEarly takes that read off the way from a push to its Pod. One that fails is made again later.
-func (r *Reconciler) readPodsEarly(ctx context.Context, claim hint.Claim, subjects []*subject) {
+func (r *Reconciler) readPodsEarly(ctx context.Context, claim event.Expected, subjects []*subject) {
 	for _, s := range subjects {
 		if claim.HeadSHA != "" && !claim.Closed && s.blocked == nil && (s.record.Blank() || s.record.Pull.HeadSHA != claim.HeadSHA) {
 			s.podsRead, s.podsEarly = r.readPods(ctx, s) == nil, true

@@ -20,8 +20,8 @@ import (
 	"github.com/nats-io/nats.go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/prpod/prpod/internal/portforward"
-	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/internal/cluster/portforward"
+	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/pkg/events"
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/proc"
@@ -138,7 +138,7 @@ func TestClusterPluginResyncsFromZero(t *testing.T) {
 		t.Errorf("it printed:\n%s", out)
 	}
 	out, err = invoke("resync -n prpod -o json")
-	var result summary.Summary
+	var result report.Summary
 	if must(t, errors.Join(err, json.Unmarshal([]byte(out), &result))); len(result.Created) != 1 || result.Created[0].Number != second {
 		t.Errorf("it printed:\n%s", out)
 	}

@@ -18,7 +18,7 @@ import (
 	"testing"
 
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/portforward"
+	"github.com/prpod/prpod/internal/cluster/portforward"
 	"github.com/prpod/prpod/test/fakegithub"
 	"github.com/prpod/prpod/test/proc"
 )

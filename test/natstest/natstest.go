@@ -8,15 +8,15 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/prpod/prpod/internal/embedded"
-	"github.com/prpod/prpod/internal/queue"
-	"github.com/prpod/prpod/internal/settings"
+	"github.com/prpod/prpod/internal/config/env"
+	"github.com/prpod/prpod/internal/event/embedded"
+	"github.com/prpod/prpod/internal/event/stream"
 	"github.com/prpod/prpod/pkg/events"
 )
 
 // NATS is a server that has prpod's stream, with prpod's connection to it and one of the test's own.
 type NATS struct {
-	*queue.Queue
+	*stream.Client
 	JS     jetstream.JetStream
 	Stream jetstream.Stream
 }
@@ -29,13 +29,13 @@ func Start(t testing.TB) *NATS {
 			t.Fatal(err)
 		}
 	}
-	s, log := &settings.Settings{DataDir: t.TempDir()}, slog.New(slog.DiscardHandler)
+	s, log := &env.Settings{DataDir: t.TempDir()}, slog.New(slog.DiscardHandler)
 	server, err := embedded.Start(s, log)
 	must(err)
 	t.Cleanup(server.Stop)
 
 	n := &NATS{}
-	n.Queue, err = queue.Connect(s, log, nats.InProcessServer(server))
+	n.Client, err = stream.Connect(s, log, nats.InProcessServer(server))
 	must(err)
 	t.Cleanup(n.Close)
 	must(n.Ready(t.Context()))

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/prpod/prpod/internal/baseline"
+	"github.com/prpod/prpod/internal/cli/baseline"
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/feedback"
-	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/pkg/kube"
@@ -90,11 +90,11 @@ func TestStoredPodsOpenWhole(t *testing.T) {
 func TestStoredEventsReachTheSameFunctionAndPR(t *testing.T) {
 	eachRelease(t, func(t *testing.T, release Release) {
 		for _, stored := range release.Stored(t).Events {
-			e, err := hint.FromMessage(stored.Subject, stored.Header, []byte(stored.Data))
+			e, err := event.FromMessage(stored.Subject, stored.Header, []byte(stored.Data))
 			must(t, err)
-			function, err := hint.Route(e)
+			function, err := event.Route(e)
 			must(t, err)
-			h, _ := hint.Read(e) // a resync names no PR
+			h, _ := event.Read(e) // a resync names no PR
 			if string(function) != stored.Function || string(h.Repository) != stored.Repository || h.Number != stored.Number {
 				t.Errorf("%+v goes to %s as %+v", stored, function, h)
 			}

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/github"
-	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/repo"
+	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -27,7 +27,7 @@ type comment struct {
 }
 
 // say adds a comment to the version of the PR that is being made, or edits an old one into an approval.
-func (w *world) say(pull preview.Pull) hint.Claim {
+func (w *world) say(pull preview.Pull) event.Expected {
 	history := w.versions[pull.Number-1]
 	approve := "/preview approve " + pull.HeadSHA
 	if w.chance(0.3) {
@@ -37,7 +37,7 @@ func (w *world) say(pull preview.Pull) hint.Claim {
 		if c := &w.comments[at]; c.Number == pull.Number && (c.written == "" || len(c.written) == len(approve)) {
 			c.Command, c.Edited = approve, true
 			w.note("GitHub: comment %d is edited to %.25s", c.ID, approve)
-			return hint.Claim{}
+			return event.Expected{}
 		}
 	}
 	text := []string{"", "/preview stop", "/preview start", "/preview restart", approve, approve, approve, approve}[w.random.IntN(8)]
@@ -45,7 +45,7 @@ func (w *world) say(pull preview.Pull) hint.Claim {
 	c := comment{Comment: github.Comment{ID: int64(len(w.comments) + 1), Number: pull.Number, Author: author, Command: text}, written: text, at: w.now, version: len(history)}
 	w.comments = append(w.comments, c)
 	w.note("GitHub: comment %d by %s on PR %d: %.25s", c.ID, author, pull.Number, text)
-	return hint.Claim{Comment: c.ID}
+	return event.Expected{Comment: c.ID}
 }
 
 // ordered lists the maintainer's comments on a PR that were written as one of the texts.

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/pkg/kube"
 )
@@ -72,7 +72,7 @@ func (k *worker) judgeSave(ref kube.Ref, before, after *preview.Record) {
 	if !before.Blank() && k.truth(&after.Pull).UpdatedAt.Before(k.truth(&before.Pull).UpdatedAt) {
 		k.fail("%s went back to an older state of its PR", ref.Name())
 	}
-	if k.event.function == hint.Closed && after.State != preview.Closed {
+	if k.event.function == event.Closed && after.State != preview.Closed {
 		k.fail("pr-closed wrote the state %s", after.State)
 	}
 	facts := k.factsOf(ref)
@@ -80,7 +80,7 @@ func (k *worker) judgeSave(ref kube.Ref, before, after *preview.Record) {
 }
 
 func (k *worker) judgeEnd() {
-	if k.event.function == hint.Resync || k.read == nil || !k.read.Closed {
+	if k.event.function == event.Resync || k.read == nil || !k.read.Closed {
 		return
 	}
 	for ref := range k.known {
@@ -95,7 +95,7 @@ func (k *worker) judgeCreate(pod *corev1.Pod) {
 	from := k.truth(&k.known[ref].Pull).UpdatedAt
 	k.podFacts[pod.UID] = &podFacts{from: from, collected: k.chance(0.5)}
 	switch {
-	case k.event.function == hint.Closed:
+	case k.event.function == event.Closed:
 		k.fail("pr-closed created %s", pod.Name)
 	case k.versions[ref.Number-1][0].Fork && len(k.ordered(ref.Number, "/preview approve "+pod.Labels[kube.LabelSHA])) == 0:
 		k.fail("%s runs a fork's commit that nobody approved", pod.Name)

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -39,18 +39,18 @@ func play(seed uint64, off safeguard, traced bool) *world {
 		})
 	}
 
-	w.run(event{function: hint.Resync})
-	w.run(event{function: hint.Resync})
+	w.run(delivery{function: event.Resync})
+	w.run(delivery{function: event.Resync})
 	w.judgeSettled("after two resyncs", func(kube.Ref) bool { return false })
 	if w.noNATS && w.snapshot().Config.App("db") != nil {
-		w.run(event{function: hint.Resync}) // under Recreate one deletes, one creates, and this one notes "ready"
+		w.run(delivery{function: event.Resync}) // under Recreate one deletes, one creates, and this one notes "ready"
 	}
 
 	before := w.version
-	w.run(event{function: hint.Resync})
+	w.run(delivery{function: event.Resync})
 	for i, history := range w.versions {
 		if len(history) > 0 && !history[len(history)-1].Closed { // a pass over a closed PR renews its closed record
-			w.run(event{function: hint.Opened, Hint: hint.Hint{Repository: repository, Number: i + 1}})
+			w.run(delivery{function: event.Opened, Hint: event.Hint{Repository: repository, Number: i + 1}})
 		}
 	}
 	if w.version != before {
@@ -59,7 +59,7 @@ func play(seed uint64, off safeguard, traced bool) *world {
 	return w
 }
 
-func (w *world) run(e event) {
+func (w *world) run(e delivery) {
 	w.startWorker(e)
 	w.drain()
 }

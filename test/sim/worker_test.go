@@ -14,13 +14,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/prpod/prpod/internal/dispatch"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/event"
+	"github.com/prpod/prpod/internal/event/dispatch"
 	"github.com/prpod/prpod/internal/github"
-	"github.com/prpod/prpod/internal/hint"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/reconcile"
-	"github.com/prpod/prpod/internal/repo"
-	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -45,7 +45,7 @@ var errFault = errors.New("a fault")
 type worker struct {
 	*world
 	id     int
-	event  event
+	event  delivery
 	resume func() (struct{}, bool)
 	pause  func(struct{}) bool
 	// stalled counts the turns that it sits out.
@@ -60,21 +60,21 @@ type worker struct {
 	closedAt map[kube.Ref]time.Time
 }
 
-func (w *world) startWorker(e event) {
+func (w *world) startWorker(e delivery) {
 	w.started++
 	k := &worker{world: w, id: w.started, event: e, known: map[kube.Ref]*preview.Record{}, closedAt: map[kube.Ref]time.Time{}}
 	for ref, facts := range w.facts {
 		k.closedAt[ref] = facts.closeHandled
 	}
-	if e.tries >= dispatch.DefaultPolicy().ClaimTries {
-		e.Claim = hint.Claim{}
+	if e.tries >= dispatch.DefaultPolicy().LagTries {
+		e.Expected = event.Expected{}
 	}
 	k.say("starts %s for PR %d", e.function, e.Number)
 	reconciler := &reconcile.Reconciler{Cluster: k, GitHub: k, Source: k, Log: slog.New(slog.DiscardHandler), Clock: func() time.Time { return w.now }}
 	k.resume, _ = iter.Pull(func(pause func(struct{}) bool) {
 		k.pause = pause
-		if e.function != hint.Resync {
-			_, k.err = reconciler.Pass(context.Background(), reconcile.Request{Hint: e.Hint, OnlyClose: e.function == hint.Closed})
+		if e.function != event.Resync {
+			_, k.err = reconciler.Pass(context.Background(), reconcile.Request{Hint: e.Hint, OnlyClose: e.function == event.Closed})
 		} else if result := reconciler.Resync(context.Background(), reconcile.Scope{}); len(result.Errors) > 0 {
 			k.err = errors.New(result.Errors[0])
 		}
@@ -104,7 +104,7 @@ func (w *world) stepWorker() {
 	k.say("ends: %v", k.err)
 	if k.err == nil && !k.crashed {
 		k.judgeEnd()
-	} else if k.event.tries++; k.event.tries < dispatch.DefaultPolicy().ClaimTries+5 && !w.noNATS {
+	} else if k.event.tries++; k.event.tries < dispatch.DefaultPolicy().LagTries+5 && !w.noNATS {
 		w.events = append(w.events, k.event)
 	}
 }
@@ -132,13 +132,13 @@ func (k *worker) wrote(err error) error {
 	return err
 }
 
-func (k *worker) Load(context.Context) (*source.Snapshot, error) {
+func (k *worker) Load(context.Context) (*load.Snapshot, error) {
 	err := k.turn()
 	return k.snapshot(), err
 }
 
-func (k *worker) Reload(ctx context.Context) (*source.Snapshot, error) { return k.Load(ctx) }
-func (k *worker) Retire(context.Context, []source.Place) error         { return nil }
+func (k *worker) Reload(ctx context.Context) (*load.Snapshot, error) { return k.Load(ctx) }
+func (k *worker) Retire(context.Context, []load.Location) error      { return nil }
 
 func (k *worker) Identify(context.Context, repo.Name) (github.Identity, error) {
 	return github.Identity{ID: 1, Name: repository}, nil

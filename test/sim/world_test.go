@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/prpod/prpod/internal/config"
-	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/source"
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/fakekubelet"
 )
@@ -30,7 +30,7 @@ const (
 
 // configurations holds two editions each of: one app, that app with a second under Recreate,
 // and one app with a cap and forks.
-var configurations = sync.OnceValue(func() (all [3][2]*source.Snapshot) {
+var configurations = sync.OnceValue(func() (all [3][2]*load.Snapshot) {
 	const app = `
 - {name: %s, repository: acme/web, %s, filter: {excludeLabels: [skip]},
    pod: {spec: {containers: [{name: app, image: "edition-%d:{{ .head_sha }}"}]}}}`
@@ -42,7 +42,7 @@ var configurations = sync.OnceValue(func() (all [3][2]*source.Snapshot) {
 			if err != nil {
 				panic(err)
 			}
-			all[apps][edition] = &source.Snapshot{Config: cfg}
+			all[apps][edition] = &load.Snapshot{Config: cfg}
 		}
 	}
 	return all
@@ -59,7 +59,7 @@ type world struct {
 	lossy, ties, noNATS, quiet bool
 	// rules adds forks, /preview commands, and more PRs than there are places.
 	rules    bool
-	editions [2]*source.Snapshot
+	editions [2]*load.Snapshot
 	edition  int
 	// pace thins out the PR changes. A backlog of events would mend what a race left behind.
 	pace float64
@@ -68,7 +68,7 @@ type world struct {
 	versions [][]preview.Pull
 	comments []comment
 	commits  int
-	events   []event
+	events   []delivery
 	workers  []*worker
 	started  int
 
@@ -77,9 +77,9 @@ type world struct {
 	trace []string
 }
 
-type event struct {
-	hint.Hint
-	function hint.Function
+type delivery struct {
+	event.Hint
+	function event.Function
 	tries    int
 }
 
@@ -111,7 +111,7 @@ func (w *world) note(format string, args ...any) {
 	}
 }
 
-func (w *world) snapshot() *source.Snapshot { return w.editions[w.edition] }
+func (w *world) snapshot() *load.Snapshot { return w.editions[w.edition] }
 
 func (w *world) refs() (refs []kube.Ref) {
 	for _, app := range w.snapshot().Config.Apps {
@@ -146,11 +146,11 @@ func (w *world) step() {
 	case n < 975:
 		w.now = w.now.Add(time.Duration(w.random.IntN(4)) * time.Second)
 	case n < 985:
-		w.startWorker(event{function: hint.Resync})
+		w.startWorker(delivery{function: event.Resync})
 	case n < 989:
 		w.edition = 1 - w.edition
 		w.note("the configuration changes to edition %d", w.edition)
-		w.publish(event{function: hint.Resync})
+		w.publish(delivery{function: event.Resync})
 	case n < 992:
 		w.deleteRecord()
 	case len(w.workers) == 0: // no pass lasts for hours
@@ -172,7 +172,7 @@ func (w *world) changePR() {
 	if len(history) > 0 {
 		pull = history[len(history)-1]
 	}
-	function, commented := hint.Opened, false
+	function, commented := event.Opened, false
 	switch n := w.random.IntN(20); {
 	case pull.Closed:
 		pull.Closed = false
@@ -184,27 +184,27 @@ func (w *world) changePR() {
 	case n < 12:
 		pull.HeadSHA = history[w.random.IntN(len(history))].HeadSHA
 	case n < 16:
-		pull.Closed, function = true, hint.Closed
+		pull.Closed, function = true, event.Closed
 	case len(pull.Labels) > 0:
 		pull.Labels = nil
 	case n < 18:
 		pull.Labels = []string{"skip"}
 	} // or else a comment, which moves only the time
 	pull.UpdatedAt, pull.Title = w.now, strconv.Itoa(len(history))
-	claim := hint.Claim{UpdatedAt: pull.UpdatedAt, HeadSHA: pull.HeadSHA, Closed: pull.Closed}
+	claim := event.Expected{UpdatedAt: pull.UpdatedAt, HeadSHA: pull.HeadSHA, Closed: pull.Closed}
 	if commented {
 		claim = w.say(pull)
 	}
 	w.versions[at] = append(history, pull)
 	w.note("GitHub: %s", describe(&pull))
-	w.publish(event{function: function, Hint: hint.Hint{Repository: repository, Number: pull.Number, Claim: claim}})
+	w.publish(delivery{function: function, Hint: event.Hint{Repository: repository, Number: pull.Number, Expected: claim}})
 }
 
 func describe(pull *preview.Pull) string {
 	return fmt.Sprintf("PR %d version %s at %.7s closed=%t labels=%v", pull.Number, pull.Title, pull.HeadSHA, pull.Closed, pull.Labels)
 }
 
-func (w *world) publish(e event) {
+func (w *world) publish(e delivery) {
 	if w.noNATS || w.lossy && w.fault(0.3) {
 		return
 	}
@@ -332,7 +332,7 @@ func (w *world) watch() {
 		}
 		if needed || w.hadRecord[ref] && objects.Record == nil {
 			w.raised[ref] = w.version
-			w.publish(event{function: hint.Opened, Hint: hint.Hint{Repository: repository, Number: ref.Number}})
+			w.publish(delivery{function: event.Opened, Hint: event.Hint{Repository: repository, Number: ref.Number}})
 		}
 		delete(w.hadRecord, ref)
 	}

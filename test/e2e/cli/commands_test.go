@@ -12,8 +12,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/prpod/prpod/internal/listing"
-	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/controlplane"
 	"github.com/prpod/prpod/test/e2e/rig"
@@ -52,7 +51,7 @@ func TestInitPlanResyncList(t *testing.T) {
 	out, _ = r.Prpod(0, "list")
 	r.Contains(out, "NAME", "acme/web#2", "ready", "http://web-pr-2.localhost:8081")
 	out, _ = r.Prpod(0, "list web -o json")
-	if rows := rig.Decode[[]listing.Row](r, out); len(rows) != 2 || rows[0].Serving != r.Web.Heads()[1] {
+	if rows := rig.Decode[[]report.Row](r, out); len(rows) != 2 || rows[0].Serving != r.Web.Heads()[1] {
 		t.Errorf("got %+v", rows)
 	}
 	watcher := &rig.Program{Rig: r, Args: []string{"prpod", "list", "--watch"}}
@@ -62,7 +61,7 @@ func TestInitPlanResyncList(t *testing.T) {
 	pushed := r.Web.Push(1)
 	r.Web.Close(2)
 	out, _ = r.Prpod(0, "plan -o json")
-	planned := rig.Decode[summary.Summary](r, out)
+	planned := rig.Decode[report.Summary](r, out)
 	r.WantChanges(planned, 0, 1, 1)
 	r.Contains(planned.Replaced[0].Why, "to "+pushed.SHA[:7])
 	r.Prpod(0, "resync")

@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/prpod/prpod/internal/doctor"
+	"github.com/prpod/prpod/internal/cli/doctor"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/e2e/rig"
 	"github.com/prpod/prpod/test/fakegithub"
@@ -83,11 +83,11 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 		t.Helper()
 		out, _ := r.Prpod(code, "doctor -o json --config doctored.yaml", "PRPOD_ADMIN_ADDR="+in.Dispatch.Address)
 		for _, f := range rig.Decode[doctor.Report](r, out).Findings {
-			if f.Result == doctor.Fault && f.Mend == "" || strings.Contains(f.Detail, "hunter2") {
+			if f.Result == doctor.Fault && f.Fix == "" || strings.Contains(f.Detail, "hunter2") {
 				t.Errorf("%+v has no mend, or a password", f)
 			}
 			if f.Result == result || result == "" && f.Result != doctor.OK {
-				lines = append(lines, f.Check+": "+f.Detail+": "+f.Mend)
+				lines = append(lines, f.Check+": "+f.Detail+": "+f.Fix)
 			}
 		}
 		return lines

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/test/e2e/rig"
 	"github.com/prpod/prpod/test/fakegithub"
 )
@@ -33,7 +33,7 @@ func TestExamples(t *testing.T) {
 			r.Web.Open(rig.Changing("shared/a"), func(pr *fakegithub.PR) { pr.Labels = []string{"preview"} })
 
 			out, _ := r.Prpod(2, "plan --detailed-exitcode -o json")
-			result := rig.Decode[summary.Summary](r, out)
+			result := rig.Decode[report.Summary](r, out)
 			if len(result.Created) != strings.Count(text, "repository:") || len(result.Failed) > 0 {
 				t.Errorf("got %+v", result)
 			}

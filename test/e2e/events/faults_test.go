@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prpod/prpod/internal/queue"
+	"github.com/prpod/prpod/internal/event/stream"
 	"github.com/prpod/prpod/pkg/events"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/e2e/rig"
@@ -88,7 +88,7 @@ func TestEventsCommand(t *testing.T) {
 		t.Helper()
 		await.True(t, "the events to be set aside", func() bool {
 			out, _ := r.Prpod(0, "events -o json", throughAdmin...)
-			return slices.EqualFunc(rig.Decode[[]queue.Aside](r, out), want, func(a queue.Aside, id uint64) bool { return a.ID == id })
+			return slices.EqualFunc(rig.Decode[[]stream.Aside](r, out), want, func(a stream.Aside, id uint64) bool { return a.ID == id })
 		})
 	}
 	awaitIDs(1, 2)

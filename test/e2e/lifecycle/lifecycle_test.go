@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/pkg/events"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/e2e/rig"
@@ -313,7 +313,7 @@ func TestFunctionsTakeWhatKnativeSends(t *testing.T) {
 		func() { post(resync, 200, "{}", "dev.knative.cli.plugin.event.generic", "kn-event/v1.20.0") },
 		func() { post(resync, 200, `{"message":"Hello World"}`, "boson.fn", "/boson/fn") },
 		func() {
-			r.WantChanges(rig.Decode[summary.Summary](r, post(resync, 200, `{"message":"Hello World"}`, "", "")), 1, 0, 0)
+			r.WantChanges(rig.Decode[report.Summary](r, post(resync, 200, `{"message":"Hello World"}`, "", "")), 1, 0, 0)
 		},
 		func() {
 			post(opened, 200, `{"repository":"acme/web","number":5}`, "dev.knative.cli.plugin.event.generic", "kn-event/v1.20.0")

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/e2e/rig"
@@ -153,7 +153,7 @@ func TestOneRefusedPodStopsNoOther(t *testing.T) {
 	r.Web.Open()
 	r.Web.Open()
 	out, _ := r.Prpod(2, "resync -o json")
-	result := rig.Decode[summary.Summary](r, out)
+	result := rig.Decode[report.Summary](r, out)
 	if r.WantChanges(result, 2, 0, 0); len(result.Failed) != 1 || !strings.Contains(result.Failed[0].Why, "metadata.labels") {
 		t.Errorf("the refusal is not reported in the server's words: %+v", result.Failed)
 	}

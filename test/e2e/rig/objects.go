@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"github.com/prpod/prpod/internal/cli/rbac"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/rbac"
 	"github.com/prpod/prpod/test/await"
 )
 

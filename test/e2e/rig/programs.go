@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/prpod/prpod/internal/summary"
+	"github.com/prpod/prpod/internal/report"
 
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/controlplane"
@@ -150,11 +150,11 @@ func (in *Installation) Deliver(changes ...fakegithub.Change) fakegithub.Change 
 }
 
 // Resync asks through the admin port, and checks that the status agrees with the summary.
-func (in *Installation) Resync() summary.Summary {
+func (in *Installation) Resync() report.Summary {
 	in.Helper()
 	answer, err := Call(in.Context(), http.MethodPost, in.Dispatch.URL("/resync"), "")
 	in.Must(err)
-	result := Decode[summary.Summary](in.Rig, answer.Body)
+	result := Decode[report.Summary](in.Rig, answer.Body)
 	if (answer.Status == http.StatusOK) != (len(result.Errors) == 0) {
 		in.Errorf("status %d with the errors %q", answer.Status, result.Errors)
 	}
@@ -171,7 +171,7 @@ func Decode[T any](r *Rig, text string) (value T) {
 }
 
 // WantChanges fails the test unless a resync made these changes, with no error.
-func (r *Rig) WantChanges(result summary.Summary, created, replaced, deleted int) {
+func (r *Rig) WantChanges(result report.Summary, created, replaced, deleted int) {
 	r.Helper()
 	if len(result.Created) != created || len(result.Replaced) != replaced || len(result.Deleted) != deleted || len(result.Errors) > 0 {
 		r.Fatalf("got %q %q, want %d created, %d replaced, %d deleted", result.Headline(), result.Errors, created, replaced, deleted)

@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/prpod/prpod/internal/hint"
+	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/pkg/events"
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/e2e/rig"
@@ -69,11 +69,11 @@ func (s *scene) listenForEvents(conn *nats.Conn) (stored func() []release.Event)
 		defer mu.Unlock()
 		for _, subject := range slices.Sorted(maps.Keys(first)) {
 			msg := first[subject]
-			e, err := hint.FromMessage(subject, msg.Header, msg.Data)
+			e, err := event.FromMessage(subject, msg.Header, msg.Data)
 			s.Must(err)
-			function, err := hint.Route(e)
+			function, err := event.Route(e)
 			s.Must(err)
-			h, _ := hint.Read(e) // a resync names no PR
+			h, _ := event.Read(e) // a resync names no PR
 			all = append(all, release.Event{
 				Subject: subject, Header: msg.Header, Data: string(msg.Data), Function: string(function), Repository: string(h.Repository), Number: h.Number,
 			})

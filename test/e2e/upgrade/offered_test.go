@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/prpod/prpod/internal/cli"
-	"github.com/prpod/prpod/internal/settings"
+	"github.com/prpod/prpod/internal/config/env"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/e2e/rig"
 	"github.com/prpod/prpod/test/release"
@@ -73,9 +73,9 @@ func pluginFlags(in *rig.Installation) (lines []string) {
 }
 
 func variables() (lines []string) {
-	for field := range reflect.TypeFor[settings.Settings]().Fields() {
+	for field := range reflect.TypeFor[env.Settings]().Fields() {
 		lines = append(lines, "variable "+field.Tag.Get("envconfig"))
-		if field.Type == reflect.TypeFor[settings.Secret]() {
+		if field.Type == reflect.TypeFor[env.Secret]() {
 			lines = append(lines, "variable "+field.Tag.Get("envconfig")+"_FILE")
 		}
 	}

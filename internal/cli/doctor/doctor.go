@@ -1,0 +1,157 @@
+// Package doctor checks an installation, by asking the cluster and GitHub. It changes nothing.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/prpod/prpod/internal/cli/baseline"
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/config/env"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/report/text"
+)
+
+// Doctor works with the caller's rights.
+type Doctor struct {
+	Target   *cluster.Target
+	Settings *env.Settings
+	Source   *load.Source
+	// Namespace is where an installation would be.
+	Namespace string
+
+	report Report
+	config *config.Config
+	shape  shape
+}
+
+func (d *Doctor) check(format string, args ...any) check {
+	return check{report: &d.report, name: fmt.Sprintf(format, args...)}
+}
+
+// Run goes on past every fault that leaves something to check.
+func (d *Doctor) Run(ctx context.Context) Report {
+	d.report = Report{Version: 1}
+	version, err := baseline.ServerVersion(ctx, d.Target.Core)
+	if err != nil {
+		d.check("cluster").failed(err)
+		return d.report
+	}
+	d.check("cluster").ok("%s, Kubernetes %s", d.Target, version)
+	d.checkConfiguration(ctx)
+	d.checkParts(ctx)
+	d.checkEvents(ctx)
+	if d.config == nil {
+		d.check("the rest").skip("it all rests on the configuration", "mend that first")
+		return d.report
+	}
+	d.checkGitHub(ctx)
+	d.checkRights(ctx)
+	d.checkURL(ctx)
+	d.checkBaseline(ctx)
+	for _, app := range d.config.Apps {
+		d.checkApp(ctx, app)
+	}
+	d.checkMonitors(ctx)
+	return d.report
+}
+
+func (d *Doctor) checkConfiguration(ctx context.Context) {
+	c := d.check("configuration")
+	snapshot, err := d.Source.Load(ctx)
+	if c.unread(err) {
+		return
+	}
+	if d.config = snapshot.Config; snapshot.Broken != nil {
+		c.fault(snapshot.Broken.Error(), "correct that; until then the last good configuration is in force, and is the one checked here")
+	} else {
+		c.ok("%s has %s", d.Source, text.Count(len(d.config.Apps), "app"))
+	}
+}
+
+// checkURL knows the router by the header on its own pages.
+func (d *Doctor) checkURL(ctx context.Context) {
+	c, address := d.check("preview URL"), d.config.HostURL("prpod-doctor-pr-1")
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	if strings.HasSuffix("."+d.config.URL.Hostname(), ".localhost") {
+		// Browsers take any such name for this machine, and not every resolver does.
+		transport.Proxy, transport.DialContext = nil, func(ctx context.Context, network, address string) (net.Conn, error) {
+			_, port, _ := net.SplitHostPort(address)
+			return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort("localhost", port))
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, address, nil) // the configuration has checked it
+	response, err := transport.RoundTrip(request)
+	mend := fmt.Sprintf("point *.%s at prpod's router, as docs/routing.md shows, or correct url", d.config.URL.Hostname())
+	if err != nil {
+		c.fault(fmt.Sprintf("%s cannot be reached from here: %v", address, err), mend)
+		return
+	}
+	defer response.Body.Close()
+	switch status := response.StatusCode; {
+	case response.Header.Get("Prpod-Page") != "":
+		c.ok("*.%s reaches the router", d.config.URL.Host)
+	case status/100 == 3, status == http.StatusUnauthorized, status == http.StatusForbidden:
+		c.skip(fmt.Sprintf("%s answers %d, as a login in front of the router would", address, status), "open a preview's link in a browser")
+	default:
+		c.fault(fmt.Sprintf("%s answers %d, and not from prpod's router", address, status), mend)
+	}
+}
+
+// checkBaseline looks for overdue exceptions in every namespace, and at the rest only in the apps'.
+func (d *Doctor) checkBaseline(ctx context.Context) {
+	for _, name := range d.config.Namespaces() {
+		c := d.check("Pod Security in %s", name)
+		var namespace corev1.Namespace
+		if c.unread(cluster.Decode(ctx, d.Target.JSON("GET", "v1").Resource("namespaces").Name(name), &namespace)) {
+			continue
+		}
+		switch s := baseline.StatusOf(&namespace, time.Now()); {
+		case s.Fault != "":
+			c.faultOf(s)
+		case s.Exception != nil:
+			c.warn(fmt.Sprintf("an exception lowers it to %s until %s: %s", s.Enforce, baseline.Date(s.Exception.Until), s.Exception.Reason), "")
+		case s.Enforce.Level == "" || s.Enforce.Level == "privileged":
+			c.warn("its labels enforce nothing, and previews run unreviewed code", "run `prpod baseline raise -n "+name+"`")
+		case len(s.Unpinned) > 0:
+			c.warn("an upgrade of the cluster could change "+strings.Join(s.Unpinned, ", "), "pin each with its -version label")
+		default:
+			c.ok("it enforces %s", s.Enforce)
+		}
+		for _, resource := range []string{"resourcequotas", "limitranges"} {
+			c := d.check("%s in %s", resource, name)
+			if all, err := list[metav1.PartialObjectMetadata](ctx, d, "v1", resource, name, ""); !c.unread(err) && len(all) == 0 {
+				c.warn("there are none, so previews may take what the nodes have", "create one: deploy/previews.yaml has an example")
+			}
+		}
+	}
+	c := d.check("exceptions in other namespaces")
+	var all corev1.NamespaceList
+	if c.unread(cluster.Decode(ctx, d.Target.JSON("GET", "v1").Resource("namespaces"), &all)) {
+		return
+	}
+	for _, namespace := range all.Items {
+		if s := baseline.StatusOf(&namespace, time.Now()); s.Fault != "" && !slices.Contains(d.config.Namespaces(), s.Namespace) {
+			c.faultOf(s)
+		}
+	}
+	if c.clean() {
+		c.ok("none is overdue")
+	}
+}
+
+func (c check) faultOf(s baseline.Status) {
+	detail, mend, _ := strings.Cut(s.Fault, ": ")
+	c.fault(detail, mend)
+}

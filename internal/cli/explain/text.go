@@ -1,0 +1,52 @@
+package explain
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/prpod/prpod/internal/report/text"
+)
+
+// WriteText writes the explanation for a person.
+func (e Explanation) WriteText(w io.Writer) error {
+	var out bytes.Buffer
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "%s: PR %d of %s", e.Name, e.Number, e.Repository)
+	if e.Commit != "" {
+		fmt.Fprintf(table, ", \"%s\", at %.7s\n\nRules", text.Line(e.Title), e.Commit)
+	}
+	fmt.Fprintln(table)
+	for _, rule := range e.Rules {
+		verdict := "ok"
+		if !rule.Met {
+			verdict = "NO"
+		}
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", verdict, rule.Key, text.Line(rule.Detail))
+	}
+	if len(e.Pods) > 0 {
+		fmt.Fprintln(table, "\nPods")
+	}
+	for _, pod := range e.Pods {
+		fmt.Fprintf(table, "  %s\t%.7s\t%s\n", text.Line(pod.Name), text.Line(pod.Commit), text.Line(pod.State))
+	}
+	fmt.Fprintln(table)
+	rows := [][2]string{{"State", string(e.State)}, {"Reason", e.Reason}}
+	for _, warning := range e.Warnings {
+		rows = append(rows, [2]string{"Warning", warning})
+	}
+	for _, row := range append(rows, [][2]string{{"Link", e.Link}, {"Will", e.Change}, {"Next", e.Next}}...) {
+		if row[1] != "" {
+			fmt.Fprintf(table, "%s:\t%s\n", row[0], text.Line(row[1]))
+		}
+	}
+	_ = table.Flush() // it writes to memory
+	for line := range strings.Lines(out.String()) {
+		if _, err := fmt.Fprintln(w, strings.TrimRight(line, " \n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package store_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/cluster/store"
+	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/test/controlplane"
+	"github.com/prpod/prpod/test/sim"
+)
+
+var plane *controlplane.Plane
+
+func TestMain(m *testing.M) {
+	plane = controlplane.MustStart()
+	defer plane.Stop()
+	m.Run()
+}
+
+func ok(err error) bool { return err == nil }
+
+func want(t *testing.T, what string, is func(error) bool, err error) {
+	t.Helper()
+	if !is(err) {
+		t.Fatalf("%s: got %v", what, err)
+	}
+}
+
+func realClient(t *testing.T, namespace string) *store.Client {
+	t.Helper()
+	want(t, "making the namespace", ok, plane.CreateNamespace(t.Context(), namespace))
+	client, err := store.New(&cluster.Target{Core: plane.Core, REST: plane.REST})
+	want(t, "making the client", ok, err)
+	return client
+}
+
+// The simulation is worth only as much as its model is true, so both take the same test.
+func TestTheServerAndItsModelKeepOneContract(t *testing.T) {
+	ref := kube.Ref{Instance: "default", Namespace: "contract", App: "web", Number: 12}
+	for name, cluster := range map[string]reconcile.Cluster{"server": realClient(t, ref.Namespace), "model": &sim.Cluster{}} {
+		t.Run(name+"/records", func(t *testing.T) { recordContract(t, cluster, ref) })
+		t.Run(name+"/pods", func(t *testing.T) { podContract(t, cluster, ref) })
+	}
+}
+
+func recordContract(t *testing.T, c reconcile.Cluster, ref kube.Ref) {
+	ctx := t.Context()
+	if record, err := c.Record(ctx, ref); record != nil || err != nil {
+		t.Fatalf("an absent record: %v, %v", record, err)
+	}
+	fresh := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name(), Labels: ref.Labels()}}
+	first, err := c.SaveRecord(ctx, fresh)
+	want(t, "create", ok, err)
+	_, err = c.SaveRecord(ctx, fresh)
+	want(t, "a second create", apierrors.IsAlreadyExists, err)
+
+	edited := first.DeepCopy()
+	edited.Data = map[string]string{"a": "b"}
+	second, err := c.SaveRecord(ctx, edited)
+	want(t, "update", ok, err)
+	_, err = c.SaveRecord(ctx, edited)
+	want(t, "an update from an old read", apierrors.IsConflict, err)
+	want(t, "a delete from an old read", apierrors.IsConflict, c.DeleteRecord(ctx, first))
+	want(t, "delete", ok, c.DeleteRecord(ctx, second))
+	want(t, "a second delete", ok, c.DeleteRecord(ctx, second))
+	_, err = c.SaveRecord(ctx, second)
+	want(t, "an update after the delete", func(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsConflict(err) }, err)
+
+	third, err := c.SaveRecord(ctx, fresh)
+	if want(t, "creating it again", ok, err); third.UID == first.UID {
+		t.Error("the UID was used again")
+	}
+	_, err = c.SaveRecord(ctx, second)
+	want(t, "an update meant for the earlier record", apierrors.IsConflict, err)
+}
+
+func podContract(t *testing.T, c reconcile.Cluster, ref kube.Ref) {
+	ctx := t.Context()
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: "a-pod", Labels: ref.Labels()},
+		Spec:       corev1.PodSpec{NodeName: "a-node", Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+	}
+	read := func() *corev1.Pod {
+		pods, err := c.Pods(ctx, ref, pod.Name, "absent")
+		if err != nil || len(pods) != 1 {
+			t.Fatalf("got %d Pods, %v", len(pods), err)
+		}
+		return &pods[0]
+	}
+	want(t, "create", ok, c.CreatePod(ctx, pod))
+	seen := read()
+	other := seen.DeepCopy()
+	other.UID = "another"
+	want(t, "a delete meant for another Pod", apierrors.IsConflict, c.DeletePod(ctx, other))
+	want(t, "delete", ok, c.DeletePod(ctx, seen))
+	if read().DeletionTimestamp == nil {
+		t.Error("the Pod is not terminating")
+	}
+	want(t, "a delete from an old read", apierrors.IsConflict, c.DeletePod(ctx, seen))
+	want(t, "a create over a terminating Pod", apierrors.IsAlreadyExists, c.CreatePod(ctx, pod))
+	if pods, err := c.Pods(ctx, kube.Ref{Instance: "other", Namespace: ref.Namespace, App: ref.App, Number: ref.Number}, pod.Name); len(pods) > 0 || err != nil {
+		t.Errorf("another instance sees %d Pods, %v", len(pods), err)
+	}
+}
+
+func TestEnsureServiceMendsTheSelector(t *testing.T) {
+	ref := kube.Ref{Instance: "default", Namespace: "services", App: "web"}
+	client, services := realClient(t, ref.Namespace), plane.Services(ref.Namespace)
+	want(t, "create", ok, client.EnsureService(t.Context(), ref))
+	service, err := services.Get(t.Context(), "web-preview", metav1.GetOptions{})
+	want(t, "get", ok, err)
+	service.Spec.Selector = map[string]string{"something": "else"}
+	_, err = services.Update(t.Context(), service, metav1.UpdateOptions{})
+	want(t, "update", ok, err)
+
+	want(t, "mend", ok, client.EnsureService(t.Context(), ref))
+	if service, err = services.Get(t.Context(), "web-preview", metav1.GetOptions{}); err != nil || service.Spec.Selector[kube.LabelApp] != "web" {
+		t.Errorf("got %v, %v", service.Spec.Selector, err)
+	}
+}

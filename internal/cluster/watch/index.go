@@ -1,0 +1,191 @@
+// Package watch keeps the configuration and all previews in memory, for the parts that run
+// all the time. What it last saw stays available while the API server is away.
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+const configPoll = time.Second
+
+// Index is safe for concurrent use. The objects that it returns are never changed afterwards.
+type Index struct {
+	core   *cluster.Core
+	source *load.Source
+	log    *slog.Logger
+
+	snapshot atomic.Pointer[load.Snapshot]
+
+	mu        sync.RWMutex
+	previews  map[kube.Ref]*preview.Objects
+	watches   map[scope]*namespaceWatch
+	loadError error
+	listeners map[*Listener]bool
+}
+
+// Listener is told of changes. Its functions must not block, or call the index. Either may be nil.
+type Listener struct {
+	Preview func(before, after *preview.Objects)
+	// Config's before is nil the first time.
+	Config func(before, after *load.Snapshot)
+}
+
+// New makes an index that is empty until it is run.
+func New(core *cluster.Core, src *load.Source, log *slog.Logger) *Index {
+	return &Index{
+		core: core, source: src, log: log, loadError: errors.New("the configuration has not been read yet"),
+		previews: map[kube.Ref]*preview.Objects{}, watches: map[scope]*namespaceWatch{}, listeners: map[*Listener]bool{},
+	}
+}
+
+// Listen adds a listener until stop is called.
+func (x *Index) Listen(listener *Listener) (stop func()) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.listeners[listener] = true
+	return func() {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		delete(x.listeners, listener)
+	}
+}
+
+// Run follows the configuration, and the namespaces that it names, until ctx ends.
+func (x *Index) Run(ctx context.Context) {
+	for {
+		if snapshot, err := x.source.Load(ctx); err == nil {
+			x.follow(ctx, snapshot)
+		} else if ctx.Err() == nil {
+			x.failed(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(configPoll):
+		}
+	}
+}
+
+func (x *Index) failed(err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.loadError == nil || x.loadError.Error() != err.Error() {
+		x.log.Warn("cannot read the configuration", "error", err)
+	}
+	x.loadError = err
+}
+
+func (x *Index) follow(ctx context.Context, snapshot *load.Snapshot) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.loadError = nil
+	before := x.snapshot.Swap(snapshot)
+	if before == snapshot {
+		return
+	}
+	wanted := map[scope]bool{}
+	for _, namespace := range snapshot.Namespaces() {
+		s := scope{instance: snapshot.Config.Instance, namespace: namespace}
+		if wanted[s] = true; x.watches[s] == nil {
+			x.watches[s] = x.startWatch(ctx, s)
+		}
+	}
+	for s, w := range x.watches {
+		if !wanted[s] {
+			w.stop()
+			delete(x.watches, s)
+			maps.DeleteFunc(x.previews, func(ref kube.Ref, _ *preview.Objects) bool { return scopeOf(ref) == s })
+		}
+	}
+	for listener := range x.listeners {
+		if listener.Config != nil {
+			listener.Config(before, snapshot)
+		}
+	}
+}
+
+// Snapshot is the configuration in force, or nil before there is one.
+func (x *Index) Snapshot() *load.Snapshot { return x.snapshot.Load() }
+
+// Get returns a preview's objects, which are empty if it has none. It reports false while
+// the preview's namespace has not been read, and so nothing is known.
+func (x *Index) Get(ref kube.Ref) (*preview.Objects, bool) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	w := x.watches[scopeOf(ref)]
+	return x.objects(ref), w != nil && w.synced()
+}
+
+func (x *Index) objects(ref kube.Ref) *preview.Objects {
+	if objects := x.previews[ref]; objects != nil {
+		return objects
+	}
+	return &preview.Objects{Ref: ref}
+}
+
+// All lists the previews by app and PR.
+func (x *Index) All() []*preview.Objects {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(x.previews), func(a, b *preview.Objects) int { return preview.CompareRefs(a.Ref, b.Ref) })
+}
+
+// Records lists the records of a preview's app, in no order.
+func (x *Index) Records(ref kube.Ref) (records []*preview.Record) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	for other, objects := range x.previews {
+		if other.Number = ref.Number; other == ref && objects.Record != nil {
+			records = append(records, objects.Record)
+		}
+	}
+	return records
+}
+
+// Ready waits for one namespace, not for all: one that cannot be read must hold up no other.
+func (x *Index) Ready(context.Context) error {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if x.snapshot.Load() == nil {
+		return x.loadError
+	}
+	var err error
+	for s, w := range x.watches {
+		if w.synced() {
+			return nil
+		}
+		err = fmt.Errorf("namespace %s has not been read yet: if this lasts, check the account's rights with `prpod rbac`", s.namespace)
+	}
+	return err
+}
+
+// change replaces one preview's objects with an edited copy. The caller holds the lock.
+func (x *Index) change(ref kube.Ref, edit func(*preview.Objects)) {
+	before := x.objects(ref)
+	after := *before
+	after.Pods = slices.Clone(before.Pods)
+	edit(&after)
+	if after.Record == nil && after.Unreadable == nil && len(after.Pods) == 0 {
+		delete(x.previews, ref)
+	} else {
+		x.previews[ref] = &after
+	}
+	for listener := range x.listeners {
+		if listener.Preview != nil {
+			listener.Preview(before, &after)
+		}
+	}
+}

@@ -1,0 +1,138 @@
+// Package bridge turns GitHub's webhook deliveries into stored CloudEvents.
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	cloudevent "github.com/cloudevents/sdk-go/v2/event"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/prpod/prpod/internal/metrics/counts"
+	"github.com/prpod/prpod/internal/web"
+)
+
+const (
+	maxBody = 25 << 20
+	// GitHub waits 10 s for an answer, and never sends a delivery again.
+	answerWithin = 8 * time.Second
+	// Anyone can send a body, and it must be held whole before its signature can be checked.
+	// So those larger than GitHub's usual ones take turns.
+	usualBody   = 256 << 10
+	largeAtOnce = 4
+)
+
+// ErrNoSecret is why a bridge refuses to start.
+var ErrNoSecret = errors.New("the bridge cannot check deliveries without a secret: set PRPOD_WEBHOOK_SECRET, or PRPOD_WEBHOOK_SECRET_FILE, to the webhook's secret")
+
+// Store keeps events.
+type Store interface {
+	Publish(ctx context.Context, e cloudevent.Event) error
+	Ready(ctx context.Context) error
+}
+
+type bridge struct {
+	secret []byte
+	store  Store
+	log    *slog.Logger
+	large  *semaphore.Weighted
+}
+
+// New makes the handler for POST /webhook, /healthz and /readyz. The recorder may be nil.
+func New(secret string, store Store, recorder *counts.Recorder, log *slog.Logger) (http.Handler, error) {
+	if secret == "" {
+		return nil, ErrNoSecret
+	}
+	b := &bridge{secret: []byte(secret), store: store, log: log, large: semaphore.NewWeighted(largeAtOnce)}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /webhook", func(w http.ResponseWriter, r *http.Request) {
+		status, answer := b.receive(w, r)
+		recorder.Add(count(status))
+		if status >= http.StatusBadRequest {
+			log.Warn("refused a delivery", "event", clip(r.Header.Get("X-GitHub-Delivery")), "status", status, "why", answer)
+		}
+		web.Text(w, status, answer)
+	})
+	web.Health(mux, func(ctx context.Context) error {
+		if store.Ready(ctx) != nil {
+			return errors.New("events cannot be stored in NATS") // this port is public, so the cause is left to the log
+		}
+		return nil
+	})
+	return mux, nil
+}
+
+// count names every result, so that each counter starts from zero and its first rise shows.
+func count(status int) counts.Counts {
+	results := map[string]uint64{}
+	for code, result := range map[int]string{
+		http.StatusAccepted: "stored", http.StatusOK: "ignored", http.StatusBadRequest: "unreadable",
+		http.StatusUnauthorized: "unsigned", http.StatusRequestEntityTooLarge: "too_large", http.StatusServiceUnavailable: "not_stored",
+	} {
+		if results[result] = 0; code == status {
+			results[result] = 1
+		}
+	}
+	return counts.Counts{Deliveries: results}
+}
+
+// receive's answers show in the webhook's "Recent deliveries" on GitHub.
+func (b *bridge) receive(w http.ResponseWriter, r *http.Request) (int, string) {
+	const tooLarge = "the body is over 25 MB, which GitHub never sends"
+	if r.ContentLength > maxBody {
+		return http.StatusRequestEntityTooLarge, tooLarge
+	}
+	deadline := time.Now().Add(answerWithin)
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(r.Context()), deadline)
+	defer cancel()
+	_ = http.NewResponseController(w).SetReadDeadline(deadline) // every real connection supports it
+
+	reader := http.MaxBytesReader(w, r.Body, maxBody)
+	body, err := io.ReadAll(io.LimitReader(reader, usualBody))
+	if err == nil && len(body) == usualBody {
+		if b.large.Acquire(ctx, 1) != nil {
+			return http.StatusServiceUnavailable, "too many large deliveries at once: the next resync makes up for this one"
+		}
+		defer b.large.Release(1)
+		body, err = io.ReadAll(io.MultiReader(bytes.NewReader(body), reader))
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return http.StatusRequestEntityTooLarge, tooLarge
+	} else if err != nil {
+		return http.StatusBadRequest, "the body did not arrive whole"
+	}
+	if !b.signed(r.Header.Get("X-Hub-Signature-256"), body) {
+		return http.StatusUnauthorized, "X-Hub-Signature-256 is missing or wrong: give the webhook the same secret as PRPOD_WEBHOOK_SECRET"
+	}
+
+	e, err := Convert(r.Header, body)
+	switch {
+	case err != nil:
+		return http.StatusBadRequest, err.Error()
+	case e == nil:
+		return http.StatusOK, "the signature is good; prpod has no use for this event"
+	}
+	if err := b.store.Publish(ctx, *e); err != nil {
+		b.log.Error("could not store an event", "event", e.ID(), "error", err)
+		return http.StatusServiceUnavailable, "the event could not be stored: redeliver it, or leave it to the next resync"
+	}
+	b.log.Debug("stored an event", "event", e.ID(), "type", e.Type(), "pr", e.Subject())
+	return http.StatusAccepted, "stored"
+}
+
+// signed does not use go-github's check, which would also accept SHA-1.
+func (b *bridge) signed(signature string, body []byte) bool {
+	mac := hmac.New(sha256.New, b.secret)
+	mac.Write(body)
+	return hmac.Equal([]byte(signature), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
+}
+
+func clip(text string) string { return text[:min(len(text), 100)] }

@@ -1,0 +1,106 @@
+// Package embedded runs a NATS server inside `prpod serve`.
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/prpod/prpod/internal/config/env"
+)
+
+// NATS is a running server.
+type NATS struct {
+	*server.Server
+	lock *flock.Flock
+}
+
+// Start opens no port unless PRPOD_NATS_ADDR asks for one.
+func Start(s *env.Settings, log *slog.Logger) (*NATS, error) {
+	options, err := serverOptions(s)
+	if err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(s.DataDir, "nats.lock"))
+	locked := false
+	if err = os.MkdirAll(s.DataDir, 0o700); err == nil {
+		locked, err = lock.TryLock()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the data folder cannot be used (%w): set PRPOD_DATA_DIR to one that prpod may write", err)
+	} else if !locked {
+		return nil, fmt.Errorf("another `prpod serve` uses %s: stop it, or give this one its own PRPOD_DATA_DIR", s.DataDir)
+	}
+	natsServer, err := server.NewServer(options)
+	if err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	n, logger := &NATS{Server: natsServer, lock: lock}, &natsLog{log: log}
+	n.SetLogger(logger, false, false)
+	n.Start()
+	for logger.fatal.Load() == nil {
+		if n.ReadyForConnections(50 * time.Millisecond) {
+			return n, nil
+		}
+	}
+	n.Stop()
+	return nil, fmt.Errorf("the embedded NATS did not start (%s): check PRPOD_NATS_ADDR and PRPOD_DATA_DIR", *logger.fatal.Load())
+}
+
+func serverOptions(s *env.Settings) (*server.Options, error) {
+	options := &server.Options{ServerName: "prpod", JetStream: true, StoreDir: s.DataDir, DontListen: s.NATSAddr == "", NoSigs: true}
+	if s.NATSUser != "" {
+		options.Username, options.Password = s.NATSUser, string(s.NATSPassword)
+	} else {
+		options.Authorization = string(s.NATSPassword)
+	}
+	if s.NATSAddr != "" {
+		host, port, err := net.SplitHostPort(s.NATSAddr)
+		if err == nil {
+			options.Port, err = strconv.Atoi(port)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("PRPOD_NATS_ADDR is %q: write HOST:PORT, such as 127.0.0.1:4222", s.NATSAddr)
+		}
+		options.Host = host
+	}
+	return options, nil
+}
+
+// Stop closes the store.
+func (n *NATS) Stop() {
+	n.Shutdown()
+	n.WaitForShutdown()
+	_ = n.lock.Unlock() // the process is about to end, which frees it too
+}
+
+type natsLog struct {
+	log   *slog.Logger
+	fatal atomic.Pointer[string]
+}
+
+func (l *natsLog) Noticef(string, ...any) {}
+func (l *natsLog) Debugf(string, ...any)  {}
+func (l *natsLog) Tracef(string, ...any)  {}
+
+func (l *natsLog) Warnf(format string, args ...any) {
+	l.log.Debug("embedded NATS", "warning", fmt.Sprintf(format, args...))
+}
+
+func (l *natsLog) Errorf(format string, args ...any) {
+	l.log.Warn("embedded NATS", "error", fmt.Sprintf(format, args...))
+}
+
+func (l *natsLog) Fatalf(format string, args ...any) {
+	l.fatal.Store(new(fmt.Sprintf(format, args...)))
+	l.Errorf(format, args...)
+}

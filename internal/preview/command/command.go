@@ -1,0 +1,67 @@
+// Package command reads the /preview commands in a PR's comments.
+package command
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const prefix = "/preview"
+
+// Verb is what a command asks for.
+type Verb string
+
+// The verbs.
+const (
+	Approve Verb = "approve"
+	Stop    Verb = "stop"
+	Start   Verb = "start"
+	Restart Verb = "restart"
+)
+
+// Command is one comment's request.
+type Command struct {
+	Comment int64
+	Author  string
+	Verb    Verb
+	// App is "" for all the repository's apps.
+	App string
+	// SHA is the commit to approve.
+	SHA string
+	// Refusal says why the command is not carried out. It is Markdown, and quotes no comment.
+	Refusal string
+}
+
+// Line returns the command in a comment's body, or "" if it is not one. Only the first
+// line counts, so that a quotation, or a bot that repeats a PR's text, commands nothing.
+func Line(body string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(body), "\n")
+	words := strings.Fields(line[:min(len(line), 200)])
+	if len(words) == 0 || !strings.EqualFold(words[0], prefix) {
+		return ""
+	}
+	return strings.ToLower(strings.Join(words, " "))
+}
+
+var fullSHA = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+// Parse reads what [Line] returned, for a repository with these apps.
+func Parse(line string, apps []string) Command {
+	words := append(strings.Fields(line), "", "")[1:]
+	c := Command{Verb: Verb(words[0])}
+	argument, more := words[1], len(words) > 2 && words[2] != ""
+	switch {
+	case !slices.Contains([]Verb{Approve, Stop, Start, Restart}, c.Verb):
+		c.Refusal = "that is no command. Write `/preview stop`, `/preview start` or `/preview restart`, with or without an app's name, or `/preview approve` with a commit."
+	case c.Verb == Approve && (more || !fullSHA.MatchString(argument)):
+		c.Refusal = "`/preview approve` takes the head commit, with all its 40 characters, and nothing else."
+	case c.Verb == Approve:
+		c.SHA = argument
+	case more || argument != "" && !slices.Contains(apps, argument):
+		c.Refusal = "after `/preview " + string(c.Verb) + "`, write nothing, or one of the apps: `" + strings.Join(apps, "`, `") + "`."
+	default:
+		c.App = argument
+	}
+	return c
+}

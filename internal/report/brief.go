@@ -1,0 +1,25 @@
+package report
+
+import (
+	"strings"
+	"time"
+)
+
+// BriefKey is where the resync function leaves its [Brief] in the NATS cache. The function
+// scales to zero, so it cannot be asked.
+const BriefKey = "last-resync"
+
+// Brief is what the overview shows of the last full resync.
+type Brief struct {
+	Version  int       `json:"version"`
+	At       time.Time `json:"at"`
+	Headline string    `json:"headline"`
+	// Problems holds the first few errors and warnings.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// Brief cuts the summary down.
+func (s Summary) Brief() Brief {
+	problems := append(append([]string{}, s.Errors...), s.Warnings...)
+	return Brief{Version: 1, At: s.StartedAt, Headline: strings.TrimPrefix(s.Headline(), "Resync: "), Problems: problems[:min(len(problems), 5)]}
+}

@@ -1,0 +1,74 @@
+package report
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview"
+)
+
+// Row is one preview. Its JSON form is public.
+type Row struct {
+	Name       string        `json:"name"`
+	Namespace  string        `json:"namespace"`
+	App        string        `json:"app"`
+	Repository string        `json:"repository"`
+	Number     int           `json:"number"`
+	Title      string        `json:"title"`
+	State      preview.State `json:"state"`
+	Reason     string        `json:"reason,omitempty"`
+	// Commit is the PR's head. Serving is the commit that the link shows, if any.
+	Commit  string `json:"commit"`
+	Serving string `json:"serving,omitempty"`
+	Link    string `json:"link"`
+	// Retired is true when the app has left the configuration.
+	Retired   bool      `json:"retired,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+}
+
+// RowOf describes a preview. It reports false for one that has no record to go by.
+func RowOf(cfg *config.Config, objects *preview.Objects) (Row, bool) {
+	ref, record := objects.Ref, objects.Record
+	if record.Blank() {
+		return Row{}, false
+	}
+	row := Row{
+		Name: ref.Name(), Namespace: ref.Namespace, App: ref.App, Repository: string(record.Pull.Repository), Number: ref.Number,
+		Title: record.Pull.Title, State: record.State, Reason: record.Reason, Commit: record.Pull.HeadSHA,
+		Link: cfg.HostURL(ref.Name()), CreatedAt: record.Object.CreationTimestamp.UTC(), ExpiresAt: record.ExpiresAt,
+	}
+	if app := cfg.AppFor(objects); app != nil {
+		row.Link = app.Link(&record.Pull)
+	} else {
+		row.Retired = true
+	}
+	if ready := preview.ReadyPods(record, objects.Pods); len(ready) > 0 && record.Wanted != nil {
+		row.Serving = ready[0].SHA
+	}
+	return row, true
+}
+
+// Rows leaves out closed PRs, whose records stay only to guard against stale reads.
+func Rows(cfg *config.Config, all []*preview.Objects) []Row {
+	rows := []Row{}
+	for _, objects := range all {
+		if row, ok := RowOf(cfg, objects); ok && row.State != preview.Closed {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// Age is written as kubectl writes it.
+func (r Row) Age() string { return duration.HumanDuration(time.Since(r.CreatedAt)) }
+
+// Note is the reason, and whether the preview has lost its app.
+func (r Row) Note() string {
+	if r.Retired && r.Reason == "" {
+		return "its app is no longer in the configuration"
+	}
+	return r.Reason
+}

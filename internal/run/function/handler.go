@@ -1,0 +1,102 @@
+// Package function serves the reconcile over HTTP, as the three Knative functions.
+package function
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prpod/prpod/internal/event"
+	"github.com/prpod/prpod/internal/github"
+	"github.com/prpod/prpod/internal/metrics/counts"
+	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/run/wire"
+	"github.com/prpod/prpod/internal/web"
+	"github.com/prpod/prpod/pkg/events"
+)
+
+const (
+	// An event may carry a whole webhook body.
+	maxBody     = 26 << 20
+	passTimeout = time.Minute
+)
+
+// Functions holds what the three have in common.
+type Functions struct {
+	reconciler *reconcile.Reconciler
+	shared     wire.Shared
+	// resyncing keeps one process from running the same resync twice over.
+	resyncing chan struct{}
+}
+
+// New makes the functions.
+func New(reconciler *reconcile.Reconciler, shared wire.Shared) *Functions {
+	return &Functions{reconciler: reconciler, shared: shared, resyncing: make(chan struct{}, 1)}
+}
+
+// Handler serves one function. It is always ready: with no good configuration it says so in
+// its answers, and must stay reachable to pick up the mended one.
+func (f *Functions) Handler(which event.Function) http.Handler {
+	mux := http.NewServeMux()
+	web.Health(mux)
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		web.Text(w, http.StatusOK, "prpod "+string(which)+": POST a CloudEvent here")
+	})
+	if which == event.Resync {
+		mux.HandleFunc("POST /{$}", f.serveResync)
+	} else {
+		mux.HandleFunc("POST /{$}", func(w http.ResponseWriter, r *http.Request) { f.servePass(w, r, which) })
+	}
+	return http.MaxBytesHandler(mux, maxBody)
+}
+
+func (f *Functions) servePass(w http.ResponseWriter, r *http.Request, which event.Function) {
+	e, err := event.FromRequest(r)
+	var h event.Hint
+	if err == nil {
+		h, err = event.Read(e)
+	}
+	if err != nil {
+		web.Text(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	// A sender that hangs up does not stop the pass half-way.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), passTimeout)
+	defer cancel()
+	if e.Type() == events.TypeFeedbackDue && which == event.Opened {
+		err = f.reconciler.Report(ctx, h)
+	} else {
+		var outcomes []reconcile.Outcome
+		outcomes, err = f.reconciler.Pass(ctx, reconcile.Request{Hint: h, EventID: e.ID(), OnlyClose: which == event.Closed})
+		for _, outcome := range outcomes {
+			if storedAt, ok := event.StoredAt(e); ok && !outcome.PodMadeAt.IsZero() {
+				f.shared.Counts.Add(counts.ToPod(outcome.PodMadeAt.Sub(storedAt)))
+			}
+		}
+	}
+	if err == nil {
+		// No body: a Knative Broker takes one that is not an event for a failure.
+		w.WriteHeader(http.StatusOK)
+		return
+	}
+	status := statusFor(err, w.Header())
+	f.reconciler.Log.Warn("the pass is not done", "repository", h.Repository, "pr", h.Number, "event", e.ID(), "error", err)
+	web.Text(w, status, err.Error())
+}
+
+// statusFor sorts errors: wait until a time, look again in a moment, or try again later.
+func statusFor(err error, header http.Header) int {
+	if limit, ok := errors.AsType[*github.LimitError](err); ok {
+		header.Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(time.Until(limit.Until).Seconds())))))
+		return http.StatusTooManyRequests
+	}
+	if errors.Is(err, reconcile.ErrLagging) || errors.Is(err, github.ErrNotFound) {
+		header.Set("Retry-After", "1")
+		header.Set(event.HeaderWait, event.WaitLagging)
+		return http.StatusTooManyRequests
+	}
+	return http.StatusInternalServerError
+}

@@ -1,0 +1,77 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+
+	"k8s.io/klog/v2"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/config/env"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/event"
+	"github.com/prpod/prpod/internal/run/wire"
+	"github.com/prpod/prpod/internal/web"
+)
+
+// Main runs one function as a program, until SIGTERM.
+func Main(which event.Function) {
+	if err := run(which); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", which, err)
+		os.Exit(1)
+	}
+}
+
+func run(which event.Function) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	s, err := env.Read()
+	if err != nil {
+		return err
+	}
+	log := s.Logger().With("function", which)
+	klog.SetSlogLogger(log)
+	findCluster := sync.OnceValues(func() (*cluster.Target, error) { return cluster.Connect("", "") })
+	go func() { _, _ = findCluster() }() // while NATS answers
+	shared, stopSharing, err := wire.Connect(s, log)
+	if err != nil {
+		return err
+	}
+	defer stopSharing()
+	target, err := findCluster()
+	if err != nil {
+		return err
+	}
+	src, err := load.New(cmp.Or(s.Config, load.DefaultFile), target, s.DataDir, load.Keep, log)
+	if err != nil {
+		return err
+	}
+	reconciler, err := wire.Reconciler(s, target, src, shared, log)
+	if err != nil {
+		return err
+	}
+	listener, err := web.Listen(ctx, "PORT", listenAddress(s.Port))
+	if err != nil {
+		return err
+	}
+	go func() {
+		if _, err := src.Load(ctx); err != nil && ctx.Err() == nil {
+			log.Error("there is no usable configuration, so nothing will be changed", "error", err)
+		}
+	}()
+	return web.Serve(ctx, listener, New(reconciler, shared).Handler(which), log)
+}
+
+// listenAddress also takes HOST:PORT, for a function that should stay on loopback.
+func listenAddress(port string) string {
+	if strings.Contains(port, ":") {
+		return port
+	}
+	return ":" + port
+}

@@ -1,0 +1,127 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prpod/prpod/internal/event"
+	"github.com/prpod/prpod/internal/metrics/counts"
+	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/report"
+	"github.com/prpod/prpod/internal/web"
+)
+
+// Knative allows a request 10 minutes at most.
+const resyncTimeout = 9 * time.Minute
+
+// serveResync takes any event, since a PingSource and kn choose their own types, or a plain POST.
+func (f *Functions) serveResync(w http.ResponseWriter, r *http.Request) {
+	isEvent := r.Header.Get("Ce-Specversion") != "" || strings.HasPrefix(r.Header.Get("Content-Type"), "application/cloudevents")
+	scope, err := scopeOf(r, isEvent)
+	if err != nil {
+		web.Text(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	result, err := f.Resync(r.Context(), scope)
+	switch {
+	case err != nil:
+		web.Text(w, http.StatusServiceUnavailable, err.Error())
+	case len(result.Errors) > 0:
+		web.JSON(w, http.StatusInternalServerError, result)
+	case isEvent:
+		w.WriteHeader(http.StatusOK)
+	default:
+		web.JSON(w, http.StatusOK, result)
+	}
+}
+
+// scopeOf takes "repository" and "number" from the query or the data. Other data, such as
+// kn's greeting, asks for everything.
+func scopeOf(r *http.Request, isEvent bool) (reconcile.Scope, error) {
+	var data []byte
+	if isEvent {
+		e, err := event.FromRequest(r)
+		if err != nil {
+			return reconcile.Scope{}, err
+		}
+		data = e.Data()
+	} else {
+		data, _ = io.ReadAll(r.Body)
+	}
+	payload, _ := event.ParsePayload(data)
+	query := r.URL.Query()
+	return parseScope(cmp.Or(query.Get("repository"), payload.Repository.FullName), cmp.Or(query.Get("number"), strconv.Itoa(int(payload.Number))))
+}
+
+// parseScope reads what a resync is narrowed to. Either text may be empty.
+func parseScope(repository, number string) (scope reconcile.Scope, err error) {
+	if scope.Number, err = strconv.Atoi(cmp.Or(number, "0")); err != nil || scope.Number < 0 {
+		return scope, fmt.Errorf("%.40q is not a PR number: give a positive whole number", number)
+	}
+	if repository != "" {
+		scope.Repository, err = repo.Parse(repository)
+	} else if scope.Number != 0 {
+		err = errors.New("a PR number needs its repository: give that too")
+	}
+	return scope, err
+}
+
+// Resync waits for its turn until ctx ends. Once begun, it runs to its end.
+func (f *Functions) Resync(ctx context.Context, scope reconcile.Scope) (report.Summary, error) {
+	select {
+	case f.resyncing <- struct{}{}:
+		defer func() { <-f.resyncing }()
+	case <-ctx.Done():
+		return report.Summary{}, errors.New("another resync is still running")
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), resyncTimeout)
+	defer cancel()
+	result := f.reconciler.Resync(ctx, scope)
+
+	log, level := f.reconciler.Log, slog.LevelDebug
+	if result.Changes() > 0 {
+		level = slog.LevelInfo
+	}
+	log.Log(ctx, level, "resync done", "result", result.Headline(), "previews", result.Previews, "seconds", result.Seconds)
+	for _, warning := range result.Warnings {
+		log.Warn(warning)
+	}
+	if len(result.Retired) > 0 {
+		log.Warn("previews live on without their app; `prpod remove` ends them", "count", len(result.Retired), "first", result.Retired[0].Name)
+	}
+	for _, err := range result.Errors {
+		log.Error("resync", "error", err)
+	}
+	f.leaveFigures(ctx, result, scope.Repository == "")
+	return result, nil
+}
+
+func (f *Functions) leaveFigures(ctx context.Context, result report.Summary, full bool) {
+	if f.shared.Cache == nil {
+		return
+	}
+	repairs := counts.Counts{Repairs: map[string]uint64{}}
+	for change, items := range map[string][]report.Item{
+		"created": result.Created, "replaced": result.Replaced, "deleted": result.Deleted, "cleaned": result.Cleaned, "repaired": result.Repaired,
+	} {
+		repairs.Repairs[change] = uint64(len(items))
+	}
+	if full && len(result.Errors) == 0 {
+		repairs.LastGoodResync = result.StartedAt
+	}
+	f.shared.Counts.Add(repairs)
+	f.shared.Counts.Flush(ctx)
+	if data, err := json.Marshal(result.Brief()); err == nil && full {
+		f.shared.Cache.Put(ctx, report.BriefKey, data)
+	}
+}

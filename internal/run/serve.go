@@ -1,0 +1,90 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/prpod/prpod/internal/event"
+	"github.com/prpod/prpod/internal/event/dispatch"
+	"github.com/prpod/prpod/internal/event/embedded"
+	"github.com/prpod/prpod/internal/event/stream"
+	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/run/function"
+	"github.com/prpod/prpod/internal/run/wire"
+)
+
+// Serve runs all the parts and the three functions until ctx ends.
+func (p *Process) Serve(ctx context.Context) error {
+	snapshot, err := p.Source.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.Target.CheckNamespaces(ctx, snapshot.Config.Namespaces()); err != nil {
+		return err
+	}
+	q, stopNATS, err := p.ownOrOutsideNATS()
+	if err != nil {
+		return err
+	}
+	defer stopNATS()
+	shared, stopSharing := wire.Share(q)
+	defer stopSharing()
+	reconciler, err := wire.Reconciler(p.Settings, p.Target, p.Source, shared, p.Log)
+	if err != nil {
+		return err
+	}
+	functions, index := function.New(reconciler, shared), p.addIndex()
+
+	errs := []error{
+		p.addDispatch(ctx, q, index, dispatch.NewLocalSender(functions.Handler), functions.Handler(event.Resync)),
+		p.addRouter(ctx, index),
+	}
+	interval := time.Duration(p.Settings.ResyncInterval)
+	if p.Settings.WebhookSecret != "" {
+		errs = append(errs, p.addBridge(ctx, q, shared))
+	} else {
+		p.Log.Info(fmt.Sprintf("PRPOD_WEBHOOK_SECRET is not set, so prpod takes no webhooks and runs on resync alone, every %s", interval))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	if p.Settings.GitHubToken == "" && p.Settings.GitHubAppID == "" {
+		p.Log.Warn("no GitHub credential is set: only public repositories can be read, 60 times an hour; set PRPOD_GITHUB_TOKEN")
+	}
+	p.start(func(ctx context.Context) { resyncEvery(ctx, functions, interval) })
+	return p.run(ctx)
+}
+
+func (p *Process) ownOrOutsideNATS() (_ *stream.Client, stop func(), _ error) {
+	var options []nats.Option
+	stopServer := func() {}
+	if p.Settings.NATSURL == "" {
+		server, err := embedded.Start(p.Settings, p.Log)
+		if err != nil {
+			return nil, nil, err
+		}
+		options, stopServer = []nats.Option{nats.InProcessServer(server)}, server.Stop
+	}
+	q, err := stream.Connect(p.Settings, p.Log, options...)
+	if err != nil {
+		stopServer()
+		return nil, nil, err
+	}
+	return q, func() { q.Close(); stopServer() }, nil
+}
+
+// resyncEvery calls the function itself, so that it works with NATS away.
+func resyncEvery(ctx context.Context, functions *function.Functions, interval time.Duration) {
+	for {
+		_, _ = functions.Resync(ctx, reconcile.Scope{}) // it logs its result, and fails only when ctx has ended
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+		}
+	}
+}

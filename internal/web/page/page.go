@@ -1,0 +1,54 @@
+// Package page holds what the router's pages and the overview share: one style sheet, and
+// the headers that keep a page from running anything but its own script.
+package page
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"net/http"
+)
+
+//go:embed style.css
+var style string
+
+// Page is an HTML template with its style and script inline, so that it needs no other request.
+type Page[T any] struct {
+	template *template.Template
+	policy   string
+}
+
+// New panics on a bad template. The template places the two with {{style}} and {{script}}.
+func New[T any](html, script string) *Page[T] {
+	funcs := template.FuncMap{
+		"style":  func() template.CSS { return template.CSS(style) }, //nolint:gosec // embedded
+		"script": func() template.JS { return template.JS(script) },  //nolint:gosec // embedded
+	}
+	return &Page[T]{
+		template: template.Must(template.New("page").Funcs(funcs).Parse(html)),
+		policy: "default-src 'none'; img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'" +
+			"; style-src " + hash(style) + "; script-src " + hash(script),
+	}
+}
+
+func hash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+// Write answers with the page.
+func (p *Page[T]) Write(w http.ResponseWriter, status int, data T) {
+	var body bytes.Buffer
+	if err := p.template.Execute(&body, data); err != nil {
+		http.Error(w, "the page could not be made", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", p.policy)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = body.WriteTo(w) // it fails only when the client has gone
+}

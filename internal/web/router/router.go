@@ -1,0 +1,131 @@
+// Package router sends browsers to previews.
+package router
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"strings"
+
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/pkg/kube"
+)
+
+// Previews is the router's view of the cluster, which it asks on every request.
+type Previews interface {
+	Snapshot() *load.Snapshot
+	Get(ref kube.Ref) (objects *preview.Objects, known bool)
+}
+
+// Dial connects to a Pod's serving port.
+type Dial func(ctx context.Context, pod preview.Pod) (net.Conn, error)
+
+// Router is an http.Handler.
+type Router struct {
+	previews Previews
+	trusted  []netip.Prefix
+	log      *slog.Logger
+	proxy    *httputil.ReverseProxy
+}
+
+// New makes a router. trustedProxies lists the networks whose forwarding headers are
+// believed, with commas between them.
+func New(previews Previews, dial Dial, trustedProxies string, log *slog.Logger) (*Router, error) {
+	router := &Router{previews: previews, log: log}
+	for _, text := range strings.FieldsFunc(trustedProxies, func(r rune) bool { return r == ',' || r == ' ' }) {
+		prefix, err := netip.ParsePrefix(text)
+		if err != nil {
+			return nil, fmt.Errorf("PRPOD_ROUTER_TRUSTED_PROXIES has %q: write networks such as 10.0.0.0/8 or 10.1.2.3/32, with commas between", text)
+		}
+		router.trusted = append(router.trusted, prefix)
+	}
+	router.proxy = router.newProxy(dial)
+	return router, nil
+}
+
+func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	snapshot := rt.previews.Snapshot()
+	if snapshot == nil {
+		show(w, r, choice{}, routerStarting)
+		return
+	}
+	hop := &hop{scheme: snapshot.Config.URL.Scheme}
+	rt.readForwarding(r, hop)
+	c := choose(snapshot, r, cookieName(hop.scheme))
+	hop.choice = c
+
+	var stop *notice
+	switch {
+	case r.Method == http.MethodConnect:
+		stop = noTunnel
+	case c.name == "":
+		stop = unknownHost
+	case !c.shared && namesAnother(r, c.number):
+		stop = twoPreviews
+	case c.asked == "":
+		stop = toFallback(r, hop)
+	default:
+		stop = rt.toPreview(snapshot, hop)
+	}
+	if c.byQuery && stop != unknownPreview {
+		hop.cookie = stickyCookie(hop.scheme, c.number)
+	}
+	if stop != nil {
+		hop.show(w, r, stop)
+		return
+	}
+	// Without this, the first byte of an answer would end the upload that it answers.
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	w.Header()["Content-Type"] = nil // keeps net/http from guessing one that the app did not send
+	rt.proxy.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), hopKey{}, hop)))
+}
+
+func toFallback(r *http.Request, hop *hop) *notice {
+	switch {
+	case hop.app == nil || hop.app.Fallback == nil:
+		return noFallback
+	case r.Header.Get(headerFallback) == hop.name:
+		return fallbackLoop
+	}
+	hop.fallback = hop.app.Fallback
+	return nil
+}
+
+// toPreview picks the Pod, or else the page that says why there is none.
+func (rt *Router) toPreview(snapshot *load.Snapshot, hop *hop) *notice {
+	if hop.number == 0 {
+		return unknownPreview
+	}
+	objects, known := rt.find(snapshot, hop.choice)
+	ended := !objects.Record.Blank() && objects.Record.Wanted == nil
+	if ready := preview.ReadyPods(objects.Record, objects.Pods); len(ready) > 0 && !ended {
+		if ready[0].Port == 0 {
+			return noPort
+		}
+		hop.ref, hop.pod = objects.Ref, ready[0]
+		return nil
+	}
+	if !known {
+		return routerStarting
+	}
+	return statePage(objects)
+}
+
+// find also looks where the app used to be, since those previews live on.
+func (rt *Router) find(snapshot *load.Snapshot, c choice) (*preview.Objects, bool) {
+	objects, known := &preview.Objects{}, true
+	if c.app != nil {
+		objects, known = rt.previews.Get(c.app.Ref(c.number))
+	}
+	for _, place := range snapshot.Retired {
+		if place.App == c.name && objects.Record == nil && len(objects.Pods) == 0 {
+			objects, _ = rt.previews.Get(kube.Ref{Instance: snapshot.Config.Instance, Namespace: place.Namespace, App: c.name, Number: c.number})
+		}
+	}
+	return objects, known
+}

@@ -1,0 +1,86 @@
+// Package web runs the HTTP servers of all parts in the same way.
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+)
+
+// DrainTime is how long work in hand may take after SIGTERM. It fits Kubernetes' default grace period.
+const DrainTime = 25 * time.Second
+
+// Listen opens the address that a variable gave.
+func Listen(ctx context.Context, variable, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: set %s to a free address", err, variable)
+	}
+	return listener, nil
+}
+
+// Serve answers until ctx ends, and then finishes the requests in hand.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		// Longer than a load balancer keeps a connection, so that it is never we who close one in use.
+		IdleTimeout:    11 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		Protocols:      new(http.Protocols),
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), DrainTime)
+	defer cancel()
+	if err := server.Shutdown(drain); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	log.Warn("requests were still running at the end of the drain")
+	return server.Close()
+}
+
+// Check returns nil when a part can do its job.
+type Check func(context.Context) error
+
+// Health adds /healthz, which says that the process is alive, and /readyz, which runs the checks.
+func Health(mux *http.ServeMux, checks ...Check) {
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { Text(w, http.StatusOK, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		var errs []error
+		for _, check := range checks {
+			errs = append(errs, check(r.Context()))
+		}
+		if err := errors.Join(errs...); err != nil {
+			Text(w, http.StatusServiceUnavailable, err.Error())
+			return
+		}
+		Text(w, http.StatusOK, "ok")
+	})
+}
+
+// Text answers with a line that no browser takes for HTML.
+func Text(w http.ResponseWriter, status int, line string) { http.Error(w, line, status) }
+
+// JSON answers with a value.
+func JSON[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(value) // it fails only when the client has gone
+}
