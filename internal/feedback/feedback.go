@@ -22,15 +22,17 @@ import (
 )
 
 const (
-	// A claim outlasts its work by more than a call can be in flight.
+	// workLimit bounds one job, and claimLife is how long the job's lock lasts. The lock outlasts
+	// the job by more than the time for which a call can be in flight.
 	workLimit  = 30 * time.Second
 	claimLife  = time.Minute
 	quietAfter = 10 * time.Minute
-	// deniedFor is how long a missing permission is taken to stay missing.
+	// deniedFor is how long a missing permission is assumed to stay missing.
 	deniedFor = 10 * time.Minute
 )
 
-// Reporter keeps nothing in memory that matters. Any number may run side by side.
+// Reporter writes feedback to GitHub. It keeps no important state in memory, so any number of
+// Reporters may run side by side.
 type Reporter struct {
 	GitHub  *github.Client
 	Core    *cluster.Core
@@ -55,7 +57,8 @@ type Request struct {
 	Config *config.Config
 	// Refs are the previews that the PR may have.
 	Refs []kube.Ref
-	// Unfinished compares everything with GitHub, whatever the records say that it shows.
+	// Unfinished asks for all feedback to be compared with GitHub, whatever the records say that
+	// GitHub shows.
 	Unfinished bool
 }
 
@@ -66,7 +69,7 @@ func (r *Reporter) now() time.Time {
 	return time.Now().UTC()
 }
 
-// job is one claim's work.
+// job is the work on one PR under one lock.
 type job struct {
 	*Reporter
 	Request
@@ -75,42 +78,43 @@ type job struct {
 	warnings []string
 	// backlog is true for a PR that nobody seems to be watching.
 	backlog bool
-	// inDoubt is true after a write of which it is not known whether it landed.
+	// inDoubt is true after a write that may or may not have reached GitHub.
 	inDoubt bool
 }
 
-// Report does what is due. If another copy is at work on the PR, it leaves that to it: the
-// records still show what that one misses.
+// Report writes the feedback that is due on a PR. If another copy holds the PR's lock, Report does
+// nothing: whatever that copy misses is still due in the records.
 func (r *Reporter) Report(ctx context.Context, request Request) (warnings []string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, workLimit)
 	defer cancel()
 	j := &job{Reporter: r, Request: request}
-	if err := j.read(ctx); err != nil || len(j.parts()) == 0 && !j.Unfinished {
+	if err := j.read(ctx); err != nil || len(j.dueUpdates()) == 0 && !j.Unfinished {
 		return nil, err
 	}
-	until, err := j.claim(ctx)
+	until, err := j.lock(ctx)
 	if until.IsZero() {
 		return nil, err
 	}
-	// Read again: what is written under the claim must be newer than the last claim's.
+	// Read again: what is written under this lock must be newer than what was written under the
+	// previous lock.
 	errs := []error{j.read(ctx)}
-	for _, p := range j.parts() {
+	for _, u := range j.dueUpdates() {
 		if errs[0] == nil {
-			errs = append(errs, j.do(ctx, p))
+			errs = append(errs, j.apply(ctx, u))
 		}
 	}
 	err = errors.Join(errs...)
-	releaseErr := j.release(context.WithoutCancel(ctx), until, err)
-	if errors.Is(err, errOwnShare) {
+	unlockErr := j.unlock(context.WithoutCancel(ctx), until, err)
+	if errors.Is(err, errPRBudget) {
 		err = nil
 	}
-	return j.warnings, errors.Join(err, releaseErr)
+	return j.warnings, errors.Join(err, unlockErr)
 }
 
 func (j *job) read(ctx context.Context) error {
 	j.views, j.backlog = nil, true
 	for _, ref := range slices.SortedFunc(slices.Values(j.Refs), preview.CompareRefs) {
-		record, err := j.record(ctx, ref)
+		record, err := j.readRecord(ctx, ref)
 		if err != nil {
 			return err
 		}
@@ -122,9 +126,9 @@ func (j *job) read(ctx context.Context) error {
 	return nil
 }
 
-// record is nil unless the preview has one that is this PR's. What is wrong with any other
-// is for a pass to report.
-func (j *job) record(ctx context.Context, ref kube.Ref) (*preview.Record, error) {
+// readRecord returns a preview's record, or nil if the preview has no valid record for this PR. A
+// pass reports what is wrong with any other record.
+func (j *job) readRecord(ctx context.Context, ref kube.Ref) (*preview.Record, error) {
 	object, err := j.Records.Record(ctx, ref)
 	if err != nil && !errors.Is(err, kube.ErrNameTaken) && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("reading the record of %s: %w", ref.Name(), cluster.Explain(err))
@@ -138,15 +142,16 @@ func (j *job) record(ctx context.Context, ref kube.Ref) (*preview.Record, error)
 	return nil, nil
 }
 
-// note changes what a record says that GitHub shows.
-func (j *job) note(ctx context.Context, ref kube.Ref, change func(*preview.Record)) error {
+// editRecord changes a record's account of what GitHub shows, and retries on a conflict.
+func (j *job) editRecord(ctx context.Context, ref kube.Ref, change func(*preview.Record)) error {
 	for {
-		record, err := j.record(ctx, ref)
+		record, err := j.readRecord(ctx, ref)
 		if record == nil {
 			return err
 		}
 		before := record.Clone()
-		if change(record); record.Shown == before.Shown && len(record.Commands.Reactions) == len(before.Commands.Reactions) {
+		change(record)
+		if record.Shown == before.Shown && len(record.Commands.Reactions) == len(before.Commands.Reactions) {
 			return nil
 		}
 		object, err := record.Encode(ref)
@@ -159,25 +164,26 @@ func (j *job) note(ctx context.Context, ref kube.Ref, change func(*preview.Recor
 	}
 }
 
-// do sorts a part's failure. A missing permission is told once, and tried again now and
-// then. A lasting refusal, such as a locked PR's, holds until there is something new to show.
-func (j *job) do(ctx context.Context, p part) error {
-	err := p.show(ctx)
-	key := j.deniedKey(p)
+// apply shows one update on GitHub, and then records it as shown. A missing permission is reported
+// once, and retried at intervals. After a lasting refusal, such as that of a locked PR, the update
+// is not retried until there is something new to show.
+func (j *job) apply(ctx context.Context, u update) error {
+	err := u.show(ctx)
+	key := j.deniedKey(u)
 	_, known := j.denied[key]
 	switch refusal, refused := errors.AsType[*github.RefusedError](err); {
 	case refused && refusal.Permission:
-		return j.deny(ctx, p)
+		return j.recordDenied(ctx, u)
 	case refused && refusal.Lasting:
-		j.warn(fmt.Sprintf("%s shows no %s: %v", j.PR, p.what, err))
+		j.warn(fmt.Sprintf("%s shows no %s: %v", j.PR, u.what, err))
 	case err != nil:
 		return err
 	case known:
-		if err := j.edit(ctx, j.Config, func(l *ledger) error { delete(l.Denied, key); return nil }); err != nil {
+		if err := j.editLedger(ctx, j.Config, func(l *ledger) error { delete(l.Denied, key); return nil }); err != nil {
 			return err
 		}
 	}
-	return p.note(ctx)
+	return u.record(ctx)
 }
 
 func (j *job) warn(text string) { j.warnings = append(j.warnings, text) }

@@ -24,36 +24,39 @@ const (
 	ledgerVersion = 1
 	ledgerKey     = "feedback.json"
 
-	// GitHub allows 80 new contents a minute and 500 an hour. A write is counted up to
-	// inFlight before it lands, so each window is that much longer.
+	// GitHub allows 80 content-creating requests a minute and 500 an hour. A write is counted up to
+	// inFlight before it reaches GitHub, so each window is that much longer.
 	perMinute = 70
 	perHour   = 450
 	inFlight  = 20 * time.Second
-	// reserve is the part of the hour that a backlog leaves for what happens now.
+	// reserve is how many of each hour's writes are kept for active PRs. A backlog may not use
+	// them.
 	reserve = 100
-	// perPR keeps one flapping Pod, or one stranger's commands, from using the whole hour.
+	// perPR keeps one flapping Pod, or one stranger's commands, from using up the hour's writes.
 	perPR = 150
 )
 
-// ledger is what all the copies of the functions must agree on. It is one ConfigMap, since
-// GitHub's limits are the credential's, and since NATS may be away.
+// ledger is the state that all copies of the functions share: the write budget, the locks and the
+// missing permissions. It is a single object because GitHub's limits apply to the whole credential,
+// and a ConfigMap because NATS may be unreachable.
 type ledger struct {
 	Version int `json:"version"`
-	// Writes holds the last hour's.
-	Writes []spent `json:"writes,omitempty"`
-	// Claims is by "owner/name#12". One that has run out marks work that was left half done.
-	Claims map[string]claim `json:"claims,omitempty"`
-	// Denied maps a repository and a permission to when it is tried again.
+	// Writes holds the writes of the last hour.
+	Writes []countedWrite `json:"writes,omitempty"`
+	// Locks is keyed by "owner/name#12". An expired lock marks work that was left half done. The
+	// JSON key is part of the stored format.
+	Locks map[string]lock `json:"claims,omitempty"`
+	// Denied maps a repository and a missing permission to the time of the next try.
 	Denied map[string]time.Time `json:"denied,omitempty"`
 }
 
-type spent struct {
+type countedWrite struct {
 	At int64  `json:"at"`
 	PR string `json:"pr"`
 }
 
-// claim keeps other copies from a PR. After a failure it is also the back-off.
-type claim struct {
+// lock keeps other copies from writing to a PR. After a failure it also serves as the back-off.
+type lock struct {
 	Until    time.Time `json:"until"`
 	Failures int       `json:"failures,omitempty"`
 }
@@ -61,8 +64,10 @@ type claim struct {
 // ErrBudget means that GitHub's limits leave no room for another write yet.
 var ErrBudget = errors.New("feedback waits for GitHub's limit on new content")
 
-func (l *ledger) room(now time.Time, pr PR, backlog bool) error {
-	l.Writes = slices.DeleteFunc(l.Writes, func(w spent) bool { return w.At < now.Add(-time.Hour-inFlight).Unix() })
+// checkBudget returns nil if the PR may make another write now. It also forgets the writes that
+// have left the hour's window.
+func (l *ledger) checkBudget(now time.Time, pr PR, backlog bool) error {
+	l.Writes = slices.DeleteFunc(l.Writes, func(w countedWrite) bool { return w.At < now.Add(-time.Hour-inFlight).Unix() })
 	minute, own := 0, 0
 	for _, w := range l.Writes {
 		if w.At >= now.Add(-time.Minute-inFlight).Unix() {
@@ -76,25 +81,28 @@ func (l *ledger) room(now time.Time, pr PR, backlog bool) error {
 	case minute >= perMinute, hour >= perHour, backlog && hour >= perHour-reserve:
 		return ErrBudget
 	case own >= perPR:
-		return errOwnShare
+		return errPRBudget
 	}
 	return nil
 }
 
-var errOwnShare = errors.New("the PR has used its share of the hour's writes")
+var errPRBudget = errors.New("the PR has used its share of the hour's writes")
 
+// spend counts one write. If the budget is used up it returns an error, so editLedger does not
+// store the count.
 func (l *ledger) spend(now time.Time, pr PR, backlog bool) error {
-	err := l.room(now, pr, backlog)
-	l.Writes = append(l.Writes, spent{At: now.Unix(), PR: pr.String()})
+	err := l.checkBudget(now, pr, backlog)
+	l.Writes = append(l.Writes, countedWrite{At: now.Unix(), PR: pr.String()})
 	return err
 }
 
-// errUnchanged is an edit's way to read the ledger and leave it as it is.
+// errUnchanged lets a caller of editLedger read the ledger without writing it.
 var errUnchanged = errors.New("the ledger needs no change")
 
-// edit writes the ledger, unless change returns an error.
-func (r *Reporter) edit(ctx context.Context, cfg *config.Config, change func(*ledger) error) error {
-	r.mu.Lock() // spares this process's own goroutines the conflicts
+// editLedger reads the ledger, calls change, and writes the result unless change returns an error.
+// After a conflict it starts again.
+func (r *Reporter) editLedger(ctx context.Context, cfg *config.Config, change func(*ledger) error) error {
+	r.mu.Lock() // avoids conflicts between this process's own goroutines
 	defer r.mu.Unlock()
 	for {
 		object, err := r.findLedger(ctx, cfg)
@@ -121,10 +129,11 @@ func (r *Reporter) edit(ctx context.Context, cfg *config.Config, change func(*le
 	}
 }
 
-// findLedger looks in each of the apps' namespaces, and returns one with no namespace if it
-// has yet to be made. A namespace that is missing thus holds up no other app.
+// findLedger looks for the ledger in each of the apps' namespaces, so that a missing namespace
+// blocks no other app. If there is no ledger yet, it returns a new ConfigMap with no namespace.
 func (r *Reporter) findLedger(ctx context.Context, cfg *config.Config) (*corev1.ConfigMap, error) {
-	name, ours := "prpod-"+cfg.Instance+"-feedback", labels.Set{kube.LabelManagedBy: kube.ManagedBy, kube.LabelInstance: cfg.Instance}
+	name := "prpod-" + cfg.Instance + "-feedback"
+	ours := labels.Set{kube.LabelManagedBy: kube.ManagedBy, kube.LabelInstance: cfg.Instance}
 	for _, namespace := range cfg.Namespaces() {
 		switch object, err := r.Core.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
@@ -137,7 +146,7 @@ func (r *Reporter) findLedger(ctx context.Context, cfg *config.Config) (*corev1.
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: ours}}, nil
 }
 
-// decodeLedger starts afresh from one that is damaged.
+// decodeLedger decodes the ledger in a ConfigMap. It treats a damaged ledger as empty.
 func decodeLedger(object *corev1.ConfigMap) (*ledger, error) {
 	var stored ledger
 	if err := json.Unmarshal([]byte(object.Data[ledgerKey]), &stored); stored.Version > ledgerVersion {
@@ -145,22 +154,24 @@ func decodeLedger(object *corev1.ConfigMap) (*ledger, error) {
 	} else if err != nil {
 		stored = ledger{}
 	}
-	l := &ledger{Version: ledgerVersion, Writes: stored.Writes, Claims: map[string]claim{}, Denied: map[string]time.Time{}}
-	maps.Copy(l.Claims, stored.Claims)
+	l := &ledger{Version: ledgerVersion, Writes: stored.Writes, Locks: map[string]lock{}, Denied: map[string]time.Time{}}
+	maps.Copy(l.Locks, stored.Locks)
 	maps.Copy(l.Denied, stored.Denied)
 	return l, nil
 }
 
 func (r *Reporter) writeLedger(ctx context.Context, cfg *config.Config, l *ledger, object *corev1.ConfigMap) error {
 	data, _ := json.Marshal(l) // plain fields always encode
-	object.Data, object.ManagedFields = map[string]string{ledgerKey: string(data)}, nil
+	object.Data = map[string]string{ledgerKey: string(data)}
+	object.ManagedFields = nil
 	if object.Namespace != "" {
 		_, err := r.Core.ConfigMaps(object.Namespace).Update(ctx, object, metav1.UpdateOptions{})
 		return err
 	}
 	err := errors.New("the configuration has no app, and so no namespace for it")
 	for _, namespace := range cfg.Namespaces() {
-		if _, err = r.Core.ConfigMaps(namespace).Create(ctx, object, metav1.CreateOptions{}); !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		_, err = r.Core.ConfigMaps(namespace).Create(ctx, object, metav1.CreateOptions{})
+		if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 			break
 		}
 	}

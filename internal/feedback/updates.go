@@ -17,35 +17,37 @@ const (
 	ToDeploy  = "Deployments: write"
 )
 
-// part is one thing on GitHub. show compares it with what it should be and writes the
-// difference, and note puts in the records that this is done.
-type part struct {
+// update is one piece of feedback on GitHub: the comment, the reactions or a Deployment. show
+// compares it with what it should be and writes the difference. record then stores in the previews'
+// records that it has been shown.
+type update struct {
 	what, permission string
-	show, note       func(context.Context) error
+	show, record     func(context.Context) error
 }
 
-// parts lists what is due and not known to be denied.
-func (j *job) parts() (parts []part) {
+// dueUpdates lists the updates that are due, except those whose permission is known to be missing.
+func (j *job) dueUpdates() (updates []update) {
 	if slices.ContainsFunc(j.views, func(v view) bool { return v.commentDue() || j.Unfinished && (v.row != nil || v.ended != nil) }) {
-		parts = append(parts, j.comment())
+		updates = append(updates, j.comment())
 	}
 	if slices.ContainsFunc(j.views, view.reactionsDue) {
-		parts = append(parts, j.reactions())
+		updates = append(updates, j.reactions())
 	}
 	for _, v := range j.views {
 		app := j.Config.AppFor(v.Objects)
 		if v.deploymentDue() || j.Unfinished && app != nil && app.Feedback.Deployment {
-			parts = append(parts, j.deployment(v))
+			updates = append(updates, j.deployment(v))
 		}
 	}
-	return slices.DeleteFunc(parts, func(p part) bool { return j.denied[j.deniedKey(p)].After(j.now()) })
+	return slices.DeleteFunc(updates, func(u update) bool { return j.denied[j.deniedKey(u)].After(j.now()) })
 }
 
-func (j *job) comment() part {
+func (j *job) comment() update {
 	var rows, ended []*row
 	var id int64
 	for _, v := range j.views {
-		if id = max(id, v.Record.Shown.Comment); v.row != nil {
+		id = max(id, v.Record.Shown.Comment)
+		if v.row != nil {
 			rows = append(rows, v.row)
 		} else if v.ended != nil {
 			ended = append(ended, v.ended)
@@ -55,16 +57,16 @@ func (j *job) comment() part {
 	if !create {
 		rows = ended
 	}
-	return part{
+	return update{
 		what: "comment", permission: ToComment,
 		show: func(ctx context.Context) (err error) {
 			id, err = j.putComment(ctx, id, body(j.Config.Instance, rows), create)
 			return err
 		},
-		note: func(ctx context.Context) (err error) {
+		record: func(ctx context.Context) (err error) {
 			for _, v := range j.views {
 				if v.row != nil && err == nil {
-					err = j.note(ctx, v.Ref, func(r *preview.Record) { r.Shown.Row, r.Shown.Comment = v.row.digest(), id })
+					err = j.editRecord(ctx, v.Ref, func(r *preview.Record) { r.Shown.Row, r.Shown.Comment = v.row.digest(), id })
 				}
 			}
 			return err
@@ -72,8 +74,9 @@ func (j *job) comment() part {
 	}
 }
 
-// putComment goes by the id that it knows, since a listing may lag. Without one, it takes a
-// comment for ours only by both its marker and its author: anyone can paste a marker.
+// putComment edits or creates prpod's comment, and returns its id. It prefers the known id, because
+// a listing may lag. Without an id, it accepts a listed comment as prpod's only if both the marker
+// and the author match, because anyone can paste a marker.
 func (j *job) putComment(ctx context.Context, id int64, body string, create bool) (int64, error) {
 	put := func() error {
 		if id == 0 && !create {
@@ -99,35 +102,40 @@ func (j *job) putComment(ctx context.Context, id int64, body string, create bool
 	}
 	for _, comment := range comments {
 		if comment.Marker == marker(j.Config.Instance) && strings.EqualFold(comment.Author, self) {
-			if id = comment.ID; comment.Digest == github.Digest(body) {
+			id = comment.ID
+			if comment.Digest == github.Digest(body) {
 				return id, nil
 			}
 			break
 		}
 	}
 	known := id != 0
-	if err = put(); known && errors.Is(err, github.ErrNotFound) {
+	err = put()
+	if known && errors.Is(err, github.ErrNotFound) {
 		err = put() // someone has deleted it, and the id is now zero
 	}
 	return id, err
 }
 
-func (j *job) reactions() part {
-	// Each app has its own note of a command. One that any app refused was not carried out.
+func (j *job) reactions() update {
+	// Each app records a command separately. A command counts as carried out only if no app refused
+	// it.
 	done := map[int64]bool{}
 	var order []int64
 	for _, v := range j.views {
 		for _, reaction := range v.Record.Commands.Reactions {
-			before, met := done[reaction.Comment]
-			if done[reaction.Comment] = reaction.Done && (before || !met); !met {
+			before, seen := done[reaction.Comment]
+			done[reaction.Comment] = reaction.Done && (before || !seen)
+			if !seen {
 				order = append(order, reaction.Comment)
 			}
 		}
 	}
-	return part{
+	return update{
 		what: "reactions to commands", permission: ToReact,
 		show: func(ctx context.Context) error {
-			// Anyone can cause a reaction, so they leave the reserve alone.
+			// Anyone can cause a reaction, so reactions count as backlog and may not use the
+			// reserve.
 			defer func(was bool) { j.backlog = was }(j.backlog)
 			j.backlog = true
 			for _, comment := range order {
@@ -135,16 +143,16 @@ func (j *job) reactions() part {
 				if done[comment] {
 					content = "+1"
 				}
-				// A comment that is gone needs none.
+				// A deleted comment needs no reaction.
 				if err := j.write(ctx, func() error { return j.GitHub.React(ctx, j.Repository, comment, content) }); err != nil && !errors.Is(err, github.ErrNotFound) {
 					return err
 				}
 			}
 			return nil
 		},
-		note: func(ctx context.Context) (err error) {
+		record: func(ctx context.Context) (err error) {
 			for _, v := range j.views {
-				err = errors.Join(err, j.note(ctx, v.Ref, func(r *preview.Record) {
+				err = errors.Join(err, j.editRecord(ctx, v.Ref, func(r *preview.Record) {
 					r.Commands.Reactions = slices.DeleteFunc(slices.Clone(r.Commands.Reactions), func(r preview.Reaction) bool { return slices.Contains(order, r.Comment) })
 				}))
 			}
@@ -153,13 +161,14 @@ func (j *job) reactions() part {
 	}
 }
 
-func (j *job) deployment(v view) part {
+func (j *job) deployment(v view) update {
 	id, target := v.Record.Shown.Deployment, v.target.digest()
 	if v.keepDeployment {
-		// What half-done work has left cannot be judged now. This makes it due as soon as it can.
+		// What half-done work left on GitHub cannot be judged now. This value matches no target, so
+		// the Deployment is due as soon as it can be judged.
 		target = "unknown"
 	}
-	return part{
+	return update{
 		what: "Deployment", permission: ToDeploy,
 		show: func(ctx context.Context) (err error) {
 			if !v.keepDeployment {
@@ -167,14 +176,14 @@ func (j *job) deployment(v view) part {
 			}
 			return err
 		},
-		note: func(ctx context.Context) error {
-			return j.note(ctx, v.Ref, func(r *preview.Record) { r.Shown.Deployment, r.Shown.Target = id, target })
+		record: func(ctx context.Context) error {
+			return j.editRecord(ctx, v.Ref, func(r *preview.Record) { r.Shown.Deployment, r.Shown.Target = id, target })
 		},
 	}
 }
 
-// putDeployment leaves one Deployment active, or none. A Deployment is tied to its commit,
-// so each commit that serves has its own.
+// putDeployment leaves at most one of the preview's Deployments active, and returns its id. A
+// Deployment is tied to its commit, so each commit that serves gets its own.
 func (j *job) putDeployment(ctx context.Context, v view) (id int64, _ error) {
 	environment := v.Ref.Name()
 	if v.Ref.Instance != "default" {
@@ -191,7 +200,8 @@ func (j *job) putDeployment(ctx context.Context, v view) (id int64, _ error) {
 		if len(active) > 0 && active[0].SHA == v.target.sha {
 			id = active[0].ID
 		} else {
-			status, err = github.DeploymentStatus{}, j.write(ctx, func() (err error) {
+			status = github.DeploymentStatus{}
+			err = j.write(ctx, func() (err error) {
 				id, err = j.GitHub.CreateDeployment(ctx, j.Repository, environment, v.target.sha)
 				return err
 			})
@@ -203,10 +213,12 @@ func (j *job) putDeployment(ctx context.Context, v view) (id int64, _ error) {
 	if known := v.Record.Shown.Deployment; known != 0 && len(active) == 0 && !j.Unfinished {
 		active = []github.Deployment{{ID: known}} // the listing may lag
 	}
-	// Oldest first, so that none is ever active behind an inactive one.
+	// Deactivate the oldest first, so that an active Deployment is never older than an inactive
+	// one.
 	for _, old := range slices.Backward(active) {
 		if old.ID != id && err == nil {
-			if err = setStatus(old.ID, github.DeploymentStatus{State: github.Inactive}); errors.Is(err, github.ErrNotFound) {
+			err = setStatus(old.ID, github.DeploymentStatus{State: github.Inactive})
+			if errors.Is(err, github.ErrNotFound) {
 				err = nil
 			}
 		}
@@ -214,7 +226,8 @@ func (j *job) putDeployment(ctx context.Context, v view) (id int64, _ error) {
 	return id, err
 }
 
-// activeDeployments lists them newest first, with the status of the first.
+// activeDeployments lists an environment's active Deployments, newest first, and returns the status
+// of the newest.
 func (j *job) activeDeployments(ctx context.Context, environment string) (active []github.Deployment, newest github.DeploymentStatus, _ error) {
 	listed, err := j.GitHub.Deployments(ctx, j.Repository, environment)
 	for i, deployment := range listed {
