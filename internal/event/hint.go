@@ -1,5 +1,5 @@
-// Package event reads events: which function takes one, which PR it is about, and what it
-// claims about that PR.
+// Package event reads events: which function handles an event, which PR the event is about, and
+// what it expects that PR to look like.
 package event
 
 import (
@@ -31,7 +31,7 @@ const (
 
 const typeGitHubSource = "dev.knative.source.github.pull_request"
 
-// Hint says "look at this PR now".
+// Hint asks prpod to look at one PR now.
 type Hint struct {
 	Repository repo.Name
 	// RepositoryID is zero when the event does not give it.
@@ -40,17 +40,17 @@ type Hint struct {
 	Expected     Expected
 }
 
-// Expected is what an event says about its PR. It is never believed: it only shows that a
-// read of GitHub may be lagging. The zero Claim says nothing.
+// Expected is what an event expects its PR to look like. prpod never acts on these values, and uses
+// them only to notice that a read of GitHub may be lagging. The zero value expects nothing.
 type Expected struct {
 	UpdatedAt time.Time
 	HeadSHA   string
 	Closed    bool
-	// Comment is the id of a comment that has been made.
+	// Comment is the id of a newly created comment.
 	Comment int64
 }
 
-// Route tells which function takes the event.
+// Route returns the function that handles the event.
 func Route(e cloudevent.Event) (Function, error) {
 	switch t := e.Type(); {
 	case t == events.TypeResync:
@@ -72,12 +72,14 @@ func action(e cloudevent.Event) string {
 	return payload.Action
 }
 
-// Read finds the PR in the event's data, or else in its source and subject.
+// Read returns the event's hint. It finds the PR in the event's data, or else in its source and
+// subject.
 func Read(e cloudevent.Event) (Hint, error) {
 	var payload Payload
 	if len(bytes.TrimSpace(e.Data())) > 0 {
 		var err error
-		if payload, err = ParsePayload(e.Data()); err != nil {
+		payload, err = ParsePayload(e.Data())
+		if err != nil {
 			return Hint{}, err
 		}
 	}
@@ -101,12 +103,12 @@ type Payload struct {
 	Comment     *Comment     `json:"comment,omitempty"`
 }
 
-// Comment is the comment of an issue_comment delivery. Its text is left behind.
+// Comment is the comment of an issue_comment delivery. Its text is not kept.
 type Comment struct {
 	ID int64 `json:"id"`
 }
 
-// Repository is GitHub's repository object. A plain "owner/name" is read too.
+// Repository is GitHub's repository object. It also decodes from a plain "owner/name".
 type Repository struct {
 	ID       int64  `json:"id,omitempty"`
 	FullName string `json:"full_name"`
@@ -123,13 +125,13 @@ type PullRequest struct {
 	} `json:"head"`
 }
 
-// Issue is what a comment was made on. PullRequest is nil for an ordinary issue.
+// Issue is the issue or PR that a comment was made on. PullRequest is nil for an ordinary issue.
 type Issue struct {
 	Number      Number    `json:"number"`
 	PullRequest *struct{} `json:"pull_request,omitempty"`
 }
 
-// Number is a PR number. Scripts often send one in quotes, so that is read too.
+// Number is a PR number. It also decodes from a quoted number, which scripts often send.
 type Number int
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -172,7 +174,7 @@ func (p Payload) number() int {
 	return int(p.Number)
 }
 
-// Hint checks that the payload names a PR.
+// Hint returns the hint in the payload, or an error if the payload names no PR.
 func (p Payload) Hint() (Hint, error) {
 	if p.Repository.FullName == "" {
 		return Hint{}, errors.New(`no repository is named: give "repository" as owner/name`)
@@ -194,7 +196,7 @@ func (p Payload) Hint() (Hint, error) {
 	return h, nil
 }
 
-// Payload is the least data from which Read gives this hint again.
+// Payload returns the smallest payload from which [Read] gives the same hint.
 func (h Hint) Payload() Payload {
 	p := Payload{Number: Number(h.Number), Repository: Repository{ID: h.RepositoryID, FullName: string(h.Repository)}}
 	if h.Expected.Comment != 0 {

@@ -30,7 +30,7 @@ func envelope(eventType, rest string) string {
 // These messages also stand for what released versions have stored.
 func TestEveryFormOfMessage(t *testing.T) {
 	pr := Hint{Repository: "acme/web", Number: 12}
-	claimed := Hint{Repository: "acme/web", RepositoryID: 7, Number: 12, Expected: Expected{UpdatedAt: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), HeadSHA: "abc", Closed: true}}
+	expecting := Hint{Repository: "acme/web", RepositoryID: 7, Number: 12, Expected: Expected{UpdatedAt: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), HeadSHA: "abc", Closed: true}}
 	const closed = `{"action":"closed","number":12,"repository":{"id":7,"full_name":"Acme/web"},` +
 		`"pull_request":{"number":12,"state":"closed","updated_at":"2026-01-01T00:00:00Z","head":{"sha":"abc"}}}`
 	for _, c := range []struct {
@@ -44,8 +44,8 @@ func TestEveryFormOfMessage(t *testing.T) {
 		{events.SubjectResync, nil, "\x00anything", Resync, Hint{}},
 		{"prpod.events.x", nil, envelope(events.TypeResync, `"subject":"x"`), Resync, Hint{}},
 		{"prpod.events.x", nil, envelope(events.TypePodChanged, `"subject":"12"`), Opened, pr},
-		{"prpod.events.x", nil, envelope(events.TypeClosed, `"data":`+closed), Closed, claimed},
-		{"prpod.events.x", nil, envelope(typeGitHubSource, `"action":"closed","data":`+closed), Closed, claimed},
+		{"prpod.events.x", nil, envelope(events.TypeClosed, `"data":`+closed), Closed, expecting},
+		{"prpod.events.x", nil, envelope(typeGitHubSource, `"action":"closed","data":`+closed), Closed, expecting},
 		{"prpod.events.x", nil, envelope(typeGitHubSource, `"action":"opened","subject":"12"`), Opened, pr},
 		{"prpod.events.x", nil, envelope(events.TypeCommentPrefix+"created", `"subject":"999","data":{"issue":{"number":12,"pull_request":{}}}`), Opened, pr},
 		{"prpod.events.x", nil, envelope(events.TypeRefresh, `"data_base64":"eyJudW1iZXIiOjEyfQ=="`), Opened, pr},

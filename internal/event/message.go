@@ -14,8 +14,8 @@ import (
 	"github.com/prpod/prpod/pkg/events"
 )
 
-// FromMessage reads a NATS message as a CloudEvent in binary or structured mode, or as one
-// of the two plain forms.
+// FromMessage reads a NATS message as a CloudEvent in binary or structured mode, or as a plain
+// refresh or resync.
 func FromMessage(subject string, header map[string][]string, body []byte) (cloudevent.Event, error) {
 	if subject == events.SubjectResync {
 		return events.Resync(), nil
@@ -41,8 +41,9 @@ func FromMessage(subject string, header map[string][]string, body []byte) (cloud
 	return events.Refresh(string(h.Repository), h.Number), err
 }
 
-// binaryHeaders bridges the two dialects of binary mode. NATS headers keep their case, the
-// binding's draft percent-encodes values, and sdk-go does not.
+// binaryHeaders converts the NATS headers of a binary-mode event to HTTP headers. It accepts both
+// dialects: NATS header names keep their case, and the draft of the NATS binding percent-encodes
+// values while sdk-go does not.
 func binaryHeaders(header map[string][]string) http.Header {
 	headers := http.Header{}
 	for name, values := range header {

@@ -7,13 +7,14 @@ import (
 	"github.com/cloudevents/sdk-go/v2/types"
 )
 
-// extensionStored is for the metrics alone. An event's own time is GitHub's, in whole seconds.
+// extensionStored holds the time at which the stream stored an event, and is used only for metrics.
+// The event's own time will not do, because it is GitHub's and in whole seconds.
 const extensionStored = "prpodstored"
 
-// SetStoredAt notes when the stream got an event.
+// SetStoredAt records on an event when the stream stored it.
 func SetStoredAt(e *cloudevent.Event, at time.Time) { e.SetExtension(extensionStored, at) }
 
-// StoredAt reports false for an event that does not say.
+// StoredAt returns the time set by [SetStoredAt], or false if the event has no such time.
 func StoredAt(e cloudevent.Event) (time.Time, bool) {
 	at, err := types.ToTime(e.Extensions()[extensionStored])
 	return at, err == nil

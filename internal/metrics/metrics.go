@@ -1,4 +1,5 @@
-// Package metrics serves /metrics. A figure that is not known is left out, and never given as zero.
+// Package metrics serves /metrics. A value that is not known is left out, and never reported as
+// zero.
 package metrics
 
 import (
@@ -18,18 +19,19 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// Metrics reads all but the count of events when it is scraped.
+// Metrics is the handler for /metrics. It counts delivery attempts as they happen, and reads every
+// other value when it is scraped.
 type Metrics struct {
 	http.Handler
 	index  *watch.Index
-	queue  *stream.Client
+	stream *stream.Client
 	cache  *stream.Cache
 	events *prometheus.CounterVec
 }
 
 // New makes the handler.
-func New(index *watch.Index, q *stream.Client) *Metrics {
-	m := &Metrics{index: index, queue: q, cache: q.Cache(), events: prometheus.NewCounterVec(prometheus.CounterOpts{
+func New(index *watch.Index, client *stream.Client) *Metrics {
+	m := &Metrics{index: index, stream: client, cache: client.Cache(), events: prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "prpod_events_total", Help: "Tries at delivering an event, by function and result.",
 	}, []string{"function", "result"})}
 	registry := prometheus.NewRegistry()
@@ -38,18 +40,19 @@ func New(index *watch.Index, q *stream.Client) *Metrics {
 	return m
 }
 
-// CountEvent counts one try.
+// CountEvent counts one attempt to deliver an event.
 func (m *Metrics) CountEvent(function event.Function, result string) {
 	m.events.WithLabelValues(string(function), result).Inc()
 }
 
-// Describe names nothing, since which series there are depends on what is known.
+// Describe implements prometheus.Collector. It describes nothing, because the set of series depends
+// on which values are known.
 func (*Metrics) Describe(chan<- *prometheus.Desc) {}
 
 type sink chan<- prometheus.Metric
 
 func (s sink) put(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
-	// Anyone who may publish can write the shared figures, so a label may be invalid.
+	// Anyone who may publish events can write the shared counts, so a label may be invalid.
 	if metric, err := prometheus.NewConstMetric(prometheus.NewDesc("prpod_"+name, help, nil, labels), kind, value); err == nil {
 		s <- metric
 	}
@@ -60,8 +63,8 @@ func (m *Metrics) Collect(to chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	s := sink(to)
-	m.previews(s)
-	state, err := m.queue.State(ctx)
+	m.collectPreviews(s)
+	state, err := m.stream.State(ctx)
 	s.put(prometheus.GaugeValue, "nats_up", "Whether NATS answers. Without it, the figures that it holds are left out.", map[bool]float64{true: 1}[err == nil], nil)
 	if err != nil {
 		return
@@ -69,10 +72,10 @@ func (m *Metrics) Collect(to chan<- prometheus.Metric) {
 	s.put(prometheus.GaugeValue, "queue_depth", "Events that are stored and not yet handled.", float64(state.Waiting), nil)
 	s.put(prometheus.GaugeValue, "queue_oldest_age_seconds", "How long the oldest of those has waited.", state.OldestAge, nil)
 	s.put(prometheus.GaugeValue, "events_set_aside", "Events that are set aside.", float64(state.SetAside), nil)
-	shared(s, counts.Decode(m.cache.Get(ctx, counts.Key)))
+	collectShared(s, counts.Decode(m.cache.Get(ctx, counts.Key)))
 }
 
-func (m *Metrics) previews(s sink) {
+func (m *Metrics) collectPreviews(s sink) {
 	snapshot := m.index.Snapshot()
 	if snapshot == nil {
 		return
@@ -91,31 +94,31 @@ func (m *Metrics) previews(s sink) {
 	}
 }
 
-func shared(s sink, f counts.Counts) {
-	for result, count := range f.Deliveries {
+func collectShared(s sink, total counts.Counts) {
+	for result, count := range total.Deliveries {
 		s.put(prometheus.CounterValue, "deliveries_total", "Webhook deliveries, by result.", float64(count), prometheus.Labels{"result": result})
 	}
-	for change, count := range f.Repairs {
+	for change, count := range total.Repairs {
 		s.put(prometheus.CounterValue, "resync_repairs_total", "Differences that a resync repaired before any event did.", float64(count), prometheus.Labels{"change": change})
 	}
-	if !f.LastGoodResync.IsZero() {
-		s.put(prometheus.GaugeValue, "last_good_resync_timestamp_seconds", "When the last full resync with no error began.", float64(f.LastGoodResync.Unix()), nil)
+	if !total.LastGoodResync.IsZero() {
+		s.put(prometheus.GaugeValue, "last_good_resync_timestamp_seconds", "When the last full resync with no error began.", float64(total.LastGoodResync.Unix()), nil)
 	}
-	for name, quota := range f.Quota {
+	for name, quota := range total.Quota {
 		if labels := (prometheus.Labels{"repository": name}); time.Now().Before(quota.Reset) {
 			s.put(prometheus.GaugeValue, "github_quota_remaining", "Calls that GitHub still allows this hour.", float64(quota.Remaining), labels)
 			s.put(prometheus.GaugeValue, "github_quota_limit", "Calls that GitHub allows in an hour.", float64(quota.Limit), labels)
 		}
 	}
-	if f.ToPod == nil {
+	if total.ToPod == nil {
 		return
 	}
 	count, buckets := uint64(0), map[float64]uint64{}
 	for _, bucket := range counts.Buckets() {
 		bound, _ := strconv.ParseFloat(bucket, 64)
-		count += f.ToPod[bucket]
+		count += total.ToPod[bucket]
 		buckets[bound] = count
 	}
 	description := prometheus.NewDesc("prpod_event_to_pod_seconds", "Time from an event being stored to the Pod that it led to.", nil, nil)
-	s <- prometheus.MustNewConstHistogram(description, count+f.ToPod["+Inf"], f.ToPodSeconds, buckets)
+	s <- prometheus.MustNewConstHistogram(description, count+total.ToPod["+Inf"], total.ToPodSeconds, buckets)
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/prpod/prpod/internal/run/wire"
 )
 
-// Serve runs all the parts and the three functions until ctx ends.
+// Serve runs the bridge, dispatch, the router and the three functions in one process, until ctx
+// ends.
 func (p *Process) Serve(ctx context.Context) error {
 	snapshot, err := p.Source.Load(ctx)
 	if err != nil {
@@ -26,26 +27,27 @@ func (p *Process) Serve(ctx context.Context) error {
 	if err := p.Target.CheckNamespaces(ctx, snapshot.Config.Namespaces()); err != nil {
 		return err
 	}
-	q, stopNATS, err := p.ownOrOutsideNATS()
+	client, stopNATS, err := p.startOrConnectNATS()
 	if err != nil {
 		return err
 	}
 	defer stopNATS()
-	shared, stopSharing := wire.Share(q)
+	shared, stopSharing := wire.Share(client)
 	defer stopSharing()
 	reconciler, err := wire.Reconciler(p.Settings, p.Target, p.Source, shared, p.Log)
 	if err != nil {
 		return err
 	}
-	functions, index := function.New(reconciler, shared), p.addIndex()
+	functions := function.New(reconciler, shared)
+	index := p.addIndex()
 
 	errs := []error{
-		p.addDispatch(ctx, q, index, dispatch.NewLocalSender(functions.Handler), functions.Handler(event.Resync)),
+		p.addDispatch(ctx, client, index, dispatch.NewLocalSender(functions.Handler), functions.Handler(event.Resync)),
 		p.addRouter(ctx, index),
 	}
 	interval := time.Duration(p.Settings.ResyncInterval)
 	if p.Settings.WebhookSecret != "" {
-		errs = append(errs, p.addBridge(ctx, q, shared))
+		errs = append(errs, p.addBridge(ctx, client, shared))
 	} else {
 		p.Log.Info(fmt.Sprintf("PRPOD_WEBHOOK_SECRET is not set, so prpod takes no webhooks and runs on resync alone, every %s", interval))
 	}
@@ -59,7 +61,8 @@ func (p *Process) Serve(ctx context.Context) error {
 	return p.run(ctx)
 }
 
-func (p *Process) ownOrOutsideNATS() (_ *stream.Client, stop func(), _ error) {
+// startOrConnectNATS connects to PRPOD_NATS_URL, or starts an embedded server if that is not set.
+func (p *Process) startOrConnectNATS() (_ *stream.Client, stop func(), _ error) {
 	var options []nats.Option
 	stopServer := func() {}
 	if p.Settings.NATSURL == "" {
@@ -67,17 +70,22 @@ func (p *Process) ownOrOutsideNATS() (_ *stream.Client, stop func(), _ error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		options, stopServer = []nats.Option{nats.InProcessServer(server)}, server.Stop
+		options = []nats.Option{nats.InProcessServer(server)}
+		stopServer = server.Stop
 	}
-	q, err := stream.Connect(p.Settings, p.Log, options...)
+	client, err := stream.Connect(p.Settings, p.Log, options...)
 	if err != nil {
 		stopServer()
 		return nil, nil, err
 	}
-	return q, func() { q.Close(); stopServer() }, nil
+	return client, func() {
+		client.Close()
+		stopServer()
+	}, nil
 }
 
-// resyncEvery calls the function itself, so that it works with NATS away.
+// resyncEvery runs a resync at once, and then after each interval. It calls the function directly,
+// so that it works while NATS is unreachable.
 func resyncEvery(ctx context.Context, functions *function.Functions, interval time.Duration) {
 	for {
 		_, _ = functions.Resync(ctx, reconcile.Scope{}) // it logs its result, and fails only when ctx has ended

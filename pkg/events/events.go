@@ -1,7 +1,7 @@
-// Package events is what a Go program imports to publish to prpod over NATS.
+// Package events lets a Go program publish events to prpod over NATS.
 //
-// An event is a hint. All it can ask is that prpod looks at GitHub again, so one that is
-// lost, repeated or late does no harm.
+// An event is only a hint: it asks prpod to look at GitHub again. An event that is lost, repeated
+// or late therefore does no harm.
 package events
 
 import (
@@ -16,7 +16,8 @@ import (
 )
 
 // The JetStream stream and its subjects. A CloudEvent may be sent to any subject under
-// [SubjectPrefix], since its type decides where it goes. The other two also take plain bodies.
+// [SubjectPrefix], because its type decides where it goes. [SubjectRefresh] and [SubjectResync]
+// also accept plain bodies.
 const (
 	Stream         = "PRPOD"
 	SubjectPrefix  = "prpod.events."
@@ -60,7 +61,8 @@ func newEvent(eventType string) event.Event {
 	return e
 }
 
-// subject names the type in the subject, which helps a person who watches the stream.
+// subject returns the NATS subject for an event type. The subject names the type, which helps a
+// person who watches the stream.
 func subject(eventType string) string {
 	name := strings.TrimPrefix(strings.TrimPrefix(eventType, "prpod."), "com.")
 	tokens := strings.FieldsFunc(name, func(r rune) bool {

@@ -36,8 +36,8 @@ func Message(e event.Event) (*nats.Msg, error) {
 	msg := nats.NewMsg(subject(e.Type()))
 	msg.Data = body
 	msg.Header.Set("Content-Type", event.ApplicationCloudEventsJSON)
-	// GitHub does not sign the delivery id. With the content in the hash, an id that is
-	// used twice cannot hide a different event.
+	// GitHub does not sign the delivery id. The hash includes the content, so a reused id cannot
+	// make NATS drop a different event as a duplicate.
 	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", e.Source(), e.ID(), e.Type(), e.Subject(), e.Data()))
 	msg.Header.Set(jetstream.MsgIDHeader, fmt.Sprintf("%x", identity[:16]))
 	return msg, nil

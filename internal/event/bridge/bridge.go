@@ -24,13 +24,13 @@ const (
 	maxBody = 25 << 20
 	// GitHub waits 10 s for an answer, and never sends a delivery again.
 	answerWithin = 8 * time.Second
-	// Anyone can send a body, and it must be held whole before its signature can be checked.
-	// So those larger than GitHub's usual ones take turns.
+	// Anyone can send a body, and the bridge must buffer all of it before it can check the
+	// signature. To bound memory, only largeAtOnce bodies larger than usualBody are read at a time.
 	usualBody   = 256 << 10
 	largeAtOnce = 4
 )
 
-// ErrNoSecret is why a bridge refuses to start.
+// ErrNoSecret is returned by [New] when the webhook's secret is empty.
 var ErrNoSecret = errors.New("the bridge cannot check deliveries without a secret: set PRPOD_WEBHOOK_SECRET, or PRPOD_WEBHOOK_SECRET_FILE, to the webhook's secret")
 
 // Store keeps events.
@@ -55,7 +55,7 @@ func New(secret string, store Store, recorder *counts.Recorder, log *slog.Logger
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /webhook", func(w http.ResponseWriter, r *http.Request) {
 		status, answer := b.receive(w, r)
-		recorder.Add(count(status))
+		recorder.Add(deliveryCounts(status))
 		if status >= http.StatusBadRequest {
 			log.Warn("refused a delivery", "event", clip(r.Header.Get("X-GitHub-Delivery")), "status", status, "why", answer)
 		}
@@ -70,21 +70,24 @@ func New(secret string, store Store, recorder *counts.Recorder, log *slog.Logger
 	return mux, nil
 }
 
-// count names every result, so that each counter starts from zero and its first rise shows.
-func count(status int) counts.Counts {
+// deliveryCounts counts one delivery by its status. It includes every other result as zero, so that
+// each counter starts from zero and its first increase is visible.
+func deliveryCounts(status int) counts.Counts {
 	results := map[string]uint64{}
 	for code, result := range map[int]string{
 		http.StatusAccepted: "stored", http.StatusOK: "ignored", http.StatusBadRequest: "unreadable",
 		http.StatusUnauthorized: "unsigned", http.StatusRequestEntityTooLarge: "too_large", http.StatusServiceUnavailable: "not_stored",
 	} {
-		if results[result] = 0; code == status {
+		results[result] = 0
+		if code == status {
 			results[result] = 1
 		}
 	}
 	return counts.Counts{Deliveries: results}
 }
 
-// receive's answers show in the webhook's "Recent deliveries" on GitHub.
+// receive checks and stores one delivery, and returns the status and text of the answer. GitHub
+// shows the text under the webhook's "Recent deliveries".
 func (b *bridge) receive(w http.ResponseWriter, r *http.Request) (int, string) {
 	const tooLarge = "the body is over 25 MB, which GitHub never sends"
 	if r.ContentLength > maxBody {
@@ -128,7 +131,8 @@ func (b *bridge) receive(w http.ResponseWriter, r *http.Request) (int, string) {
 	return http.StatusAccepted, "stored"
 }
 
-// signed does not use go-github's check, which would also accept SHA-1.
+// signed reports whether signature is the body's HMAC-SHA256. It does not use go-github's check,
+// which would also accept SHA-1.
 func (b *bridge) signed(signature string, body []byte) bool {
 	mac := hmac.New(sha256.New, b.secret)
 	mac.Write(body)

@@ -21,7 +21,7 @@ import (
 
 var action = regexp.MustCompile(`^[a-z0-9_]{1,64}$`)
 
-// Convert makes the CloudEvent for a delivery, or nil for one that is not about a PR.
+// Convert returns the CloudEvent for a delivery, or nil if the delivery is not about a PR.
 func Convert(header http.Header, body []byte) (*cloudevent.Event, error) {
 	data, err := payloadOf(body)
 	if err != nil {
@@ -68,7 +68,8 @@ func Convert(header http.Header, body []byte) (*cloudevent.Event, error) {
 	return &e, nil
 }
 
-// payloadOf goes by the body and not by Content-Type, which curl and some proxies get wrong.
+// payloadOf returns the JSON in a body that is either JSON or a form. It looks at the body itself,
+// because curl and some proxies send the wrong Content-Type.
 func payloadOf(body []byte) ([]byte, error) {
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
 		form, _ := url.ParseQuery(string(body)) // a bad form leaves the field empty

@@ -59,10 +59,10 @@ func start(t *testing.T, answer func(http.ResponseWriter, event.Hint)) *fixture 
 	return f
 }
 
-func (f *fixture) publish(name repo.Name, number int, claimed int64, edits ...func(*cloudevent.Event)) {
+func (f *fixture) publish(name repo.Name, number int, updatedAt int64, edits ...func(*cloudevent.Event)) {
 	h, e := event.Hint{Repository: name, Number: number}, events.Refresh("", 0)
-	if claimed != 0 {
-		h.Expected.UpdatedAt = time.Unix(claimed, 0)
+	if updatedAt != 0 {
+		h.Expected.UpdatedAt = time.Unix(updatedAt, 0)
 	}
 	err := e.SetData(cloudevent.ApplicationJSON, h.Payload())
 	for _, edit := range edits {
@@ -99,7 +99,7 @@ func hold(t *testing.T, release <-chan struct{}) {
 	}
 }
 
-func TestWaitingEventsAreMergedKeepingTheNewestClaim(t *testing.T) {
+func TestWaitingEventsAreMergedKeepingTheNewestExpectation(t *testing.T) {
 	release := make(chan struct{})
 	f := start(t, func(http.ResponseWriter, event.Hint) { hold(t, release) })
 	f.publish("acme/web", 1, 10)
@@ -110,7 +110,7 @@ func TestWaitingEventsAreMergedKeepingTheNewestClaim(t *testing.T) {
 	await.True(t, "all to be waiting", func() bool {
 		f.dispatcher.mu.Lock()
 		defer f.dispatcher.mu.Unlock()
-		return len(f.dispatcher.held) == 100
+		return len(f.dispatcher.unacked) == 100
 	})
 	if stored := f.Stored(t); stored != 100 {
 		t.Errorf("%d events were acknowledged before they were handled", 100-stored)
@@ -122,7 +122,7 @@ func TestWaitingEventsAreMergedKeepingTheNewestClaim(t *testing.T) {
 	}
 }
 
-func TestAClaimThatWasOvertakenIsNotTriedAlone(t *testing.T) {
+func TestAnExpectationThatWasOvertakenIsNotTriedAlone(t *testing.T) {
 	release := make(chan struct{})
 	f := start(t, func(w http.ResponseWriter, h event.Hint) {
 		if hold(t, release); h.Expected.UpdatedAt.Unix() == 10 {
@@ -134,7 +134,7 @@ func TestAClaimThatWasOvertakenIsNotTriedAlone(t *testing.T) {
 	await.True(t, "the first delivery", func() bool { return len(f.deliveries()) == 1 })
 	f.publish("acme/web", 1, 11)
 	await.True(t, "the second to be waiting", func() bool {
-		return f.dispatcher.waiting(lane{function: event.Opened, repository: "acme/web", number: 1})
+		return f.dispatcher.hasQueued(lane{function: event.Opened, repository: "acme/web", number: 1})
 	})
 	close(release)
 	if f.awaitStored(0); len(f.deliveries()) != 2 {
@@ -156,7 +156,7 @@ func TestASlowPROrRepositoryHoldsUpNoOther(t *testing.T) {
 	f.awaitStored(2*perRepository + 1)
 }
 
-func TestAFalseClaimBuysABoundedNumberOfTries(t *testing.T) {
+func TestAFalseExpectationBuysABoundedNumberOfTries(t *testing.T) {
 	f := start(t, func(w http.ResponseWriter, h event.Hint) {
 		if h.Expected != (event.Expected{}) || h.Number == 404 {
 			w.Header().Set(event.HeaderWait, event.WaitLagging)
@@ -165,7 +165,7 @@ func TestAFalseClaimBuysABoundedNumberOfTries(t *testing.T) {
 	})
 	f.publish("acme/web", 1, 1<<35)
 	if f.awaitStored(0); len(f.deliveries()) != 4 || len(f.aside()) != 0 {
-		t.Errorf("want three tries with the claim and one without, got %+v", f.deliveries())
+		t.Errorf("want three tries with the expectation and one without, got %+v", f.deliveries())
 	}
 	f.publish("acme/web", 404, 0)
 	if f.awaitStored(0); len(f.aside()) != 1 {
@@ -183,14 +183,14 @@ func TestAnEventThatKeepsFailingIsSetAsideAndCanBeRetried(t *testing.T) {
 	f.publish("acme/web", 7, 0)
 	f.awaitStored(0)
 	aside := f.aside()
-	if len(aside) != 1 || aside[0].Number != 7 || !strings.Contains(aside[0].Cause, "on fire") || len(f.deliveries()) != spareTries {
+	if len(aside) != 1 || aside[0].Number != 7 || !strings.Contains(aside[0].Cause, "on fire") || len(f.deliveries()) != minTries {
 		t.Fatalf("got %+v after %d deliveries", aside, len(f.deliveries()))
 	}
 	mended.Store(true)
 	if err := f.RetryAside(t.Context(), aside[0].ID); err != nil {
 		t.Fatal(err)
 	}
-	if f.awaitStored(0); len(f.deliveries()) != spareTries+1 || len(f.aside()) != 0 {
+	if f.awaitStored(0); len(f.deliveries()) != minTries+1 || len(f.aside()) != 0 {
 		t.Errorf("got %d deliveries, and %+v", len(f.deliveries()), f.aside())
 	}
 }
@@ -222,7 +222,7 @@ func TestAwkwardMessagesDoNotStick(t *testing.T) {
 
 func TestAFailingResyncIsNotRepeatedForAnHour(t *testing.T) {
 	for _, e := range []cloudevent.Event{events.Resync(), events.Refresh("acme/web", 1)} {
-		_, again := DefaultPolicy().retry(answer{verdict: failed}, &item{event: e, tries: spareTries, storedAt: time.Now()}, true)
+		_, again := DefaultPolicy().retry(answer{verdict: failed}, &item{event: e, tries: minTries, storedAt: time.Now()}, true)
 		if again != (e.Type() != events.TypeResync) {
 			t.Errorf("%s: again is %t", e.Type(), again)
 		}

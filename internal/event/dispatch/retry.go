@@ -14,12 +14,12 @@ import (
 	"github.com/prpod/prpod/pkg/events"
 )
 
-// Policy says how long an event is tried for.
+// Policy says how often, and for how long, an event is retried.
 type Policy struct {
-	// Step is the first wait. After a failure each next one doubles, up to 60 steps.
+	// Step is the first wait. The wait doubles after each failure, up to 60 times Step.
 	Step time.Duration
-	// LagTries is how often GitHub is given the chance to catch up with an event's claim.
-	// After that the event goes without its claim, which may have been false.
+	// LagTries is how many tries GitHub gets to catch up with what an event expects. After that,
+	// the event is delivered expecting nothing, because it may have been wrong.
 	LagTries int
 	// GiveUpAfter is the age at which an event that still fails is set aside.
 	GiveUpAfter time.Duration
@@ -30,12 +30,14 @@ func DefaultPolicy() Policy {
 	return Policy{Step: time.Second, LagTries: 15, GiveUpAfter: time.Hour}
 }
 
-// spareTries is the least that any event gets, also one that waited long for its first.
-const spareTries = 5
+// minTries is the fewest tries that a failing event gets, even if it waited a long time for its
+// first.
+const minTries = 5
 
-// handle delivers one event for the whole batch, and settles them by the answer. It returns
-// those that are to go with the lane's next batch. An acknowledgement that is lost only
-// means one more delivery, so their errors are dropped.
+// handle delivers one event on behalf of the whole batch. Depending on the answer, it then
+// acknowledges, retries or sets aside each event of the batch. It returns the events that should
+// join the lane's next batch. Errors from acknowledging are ignored, because a lost acknowledgement
+// only causes one more delivery.
 func (d *Dispatcher) handle(ctx context.Context, key lane, batch []*item) (kept []*item) {
 	if ctx.Err() != nil {
 		for _, it := range batch {
@@ -44,15 +46,16 @@ func (d *Dispatcher) handle(ctx context.Context, key lane, batch []*item) (kept 
 		return nil
 	}
 	chosen := slices.MaxFunc(batch, func(a, b *item) int {
-		return cmp.Or(d.claim(a).UpdatedAt.Compare(d.claim(b).UpdatedAt), cmp.Compare(a.sequence, b.sequence))
+		return cmp.Or(d.expected(a).UpdatedAt.Compare(d.expected(b).UpdatedAt), cmp.Compare(a.sequence, b.sequence))
 	})
-	claim, storedAt := d.claim(chosen), chosen.storedAt
+	expected, storedAt := d.expected(chosen), chosen.storedAt
 	for _, it := range batch {
-		if claim.Comment = max(claim.Comment, d.claim(it).Comment); it.storedAt.Before(storedAt) {
+		expected.Comment = max(expected.Comment, d.expected(it).Comment)
+		if it.storedAt.Before(storedAt) {
 			storedAt = it.storedAt
 		}
 	}
-	e := outgoing(key.function, chosen, claim)
+	e := outgoing(key.function, chosen, expected)
 	event.SetStoredAt(&e, storedAt)
 	answer := d.Sender.send(context.WithoutCancel(ctx), key.function, e)
 	if answer.verdict == failed {
@@ -60,14 +63,16 @@ func (d *Dispatcher) handle(ctx context.Context, key lane, batch []*item) (kept 
 	}
 	for _, it := range batch {
 		d.count(key.function, string(answer.verdict))
-		claims := it == chosen || claim.Comment != 0 && d.claim(it).Comment == claim.Comment
+		expectationSent := it == chosen || expected.Comment != 0 && d.expected(it).Comment == expected.Comment
 		switch wait, again := d.Policy.retry(answer, it, it == chosen); {
-		// Feedback that is still due is raised again from the record. And while GitHub lags,
-		// the events whose claims were sent stand for the rest.
-		case answer.verdict == handled, key.feedback && answer.verdict != rejected, answer.verdict == lagging && !claims:
+		// A feedback event needs no retry: the watcher raises it again while the record shows it is
+		// due. While GitHub lags, only the events whose expectations were sent are retried, on
+		// behalf of the rest.
+		case answer.verdict == handled, key.feedback && answer.verdict != rejected, answer.verdict == lagging && !expectationSent:
 			_ = it.msg.Ack()
-		case answer.verdict == lagging && again && d.waiting(key):
-			// Alone, a claim that a later push has overtaken within its second would never come true.
+		case answer.verdict == lagging && again && d.hasQueued(key):
+			// Merge the event with the newer ones in the lane. If a later push in the same second
+			// has overtaken what it expects, it would never succeed on its own.
 			kept = append(kept, it)
 		case again:
 			_ = it.msg.NakWithDelay(wait)
@@ -84,40 +89,46 @@ func (d *Dispatcher) count(function event.Function, result string) {
 	}
 }
 
-func (d *Dispatcher) claim(it *item) event.Expected {
+// expected returns what the event expects, or nothing once the event has used up its LagTries.
+func (d *Dispatcher) expected(it *item) event.Expected {
 	if it.tries > d.Policy.LagTries {
 		return event.Expected{}
 	}
 	return it.hint.Expected
 }
 
-func outgoing(function event.Function, it *item, claim event.Expected) cloudevent.Event {
+// outgoing returns the event to send: a copy of the item's event that carries the given
+// expectations.
+func outgoing(function event.Function, it *item, expected event.Expected) cloudevent.Event {
 	e := it.event.Clone()
 	e.SetDataContentType(cloudevent.ApplicationJSON)
 	switch {
 	case function == event.Resync:
-		e.DataEncoded = nil // merged resyncs stand for each other, so none may be narrowed
-	case claim != it.hint.Expected:
+		e.DataEncoded = nil // this resync stands for all that were merged, so it must not be narrowed
+	case expected != it.hint.Expected:
 		h := it.hint
-		h.Expected = claim
+		h.Expected = expected
 		_ = e.SetData(cloudevent.ApplicationJSON, h.Payload()) // plain fields always encode
 	}
 	return e
 }
 
-// retry gives up on an event only for an answer to that very event, not to one it was merged with.
+// retry reports whether to try an event again, and after what wait. sent is false for an event that
+// was merged into another. A rejection or a lagging answer ends the tries only of the event that
+// was sent.
 func (p Policy) retry(a answer, it *item, sent bool) (wait time.Duration, again bool) {
 	switch a.verdict {
 	case limited:
 		return max(a.wait, p.Step), true
 	case lagging:
-		return p.Step * time.Duration(min(it.tries, 3)), !sent || it.tries < p.LagTries+spareTries
+		return p.Step * time.Duration(min(it.tries, 3)), !sent || it.tries < p.LagTries+minTries
 	case rejected:
 		return p.Step, !sent
 	default:
-		// A resync fails for as long as any one repository does, and the next is never far off.
-		patient := it.event.Type() != events.TypeResync && time.Since(it.storedAt) < p.GiveUpAfter
-		return min(p.Step<<min(it.tries-1, 6), 60*p.Step), it.tries < spareTries || patient
+		// A resync gets only minTries: it fails as long as any one repository does, and the next
+		// resync comes soon.
+		keepTrying := it.event.Type() != events.TypeResync && time.Since(it.storedAt) < p.GiveUpAfter
+		return min(p.Step<<min(it.tries-1, 6), 60*p.Step), it.tries < minTries || keepTrying
 	}
 }
 

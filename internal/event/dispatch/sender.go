@@ -22,20 +22,21 @@ import (
 	"github.com/prpod/prpod/internal/event"
 )
 
-// Both allow for a function that wakes from zero.
+// Both timeouts allow for a function that wakes from zero.
 const (
 	passTimeout   = 2 * time.Minute
 	resyncTimeout = 10 * time.Minute
 )
 
-// Sender posts CloudEvents to the functions. It leaves out sdk-go's client, which hides
-// Retry-After and can take a 500 for success.
+// Sender posts CloudEvents to the functions. It does not use sdk-go's client, which hides
+// Retry-After and can mistake a 500 for success.
 type Sender struct {
 	urls      map[event.Function]string
 	transport http.RoundTripper
 }
 
-// NewSender delivers over the network, to each function's address or else to K_SINK.
+// NewSender returns a Sender that posts over the network, to each function's address or else to
+// K_SINK.
 func NewSender(s *env.Settings) (*Sender, error) {
 	urls := map[event.Function]string{
 		event.Opened: cmp.Or(s.OpenedURL, s.Sink), event.Closed: cmp.Or(s.ClosedURL, s.Sink), event.Resync: cmp.Or(s.ResyncURL, s.Sink),
@@ -46,15 +47,18 @@ func NewSender(s *env.Settings) (*Sender, error) {
 		}
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost, transport.Proxy = perRepository, nil
+	transport.MaxIdleConnsPerHost = perRepository
+	transport.Proxy = nil
 	return &Sender{urls: urls, transport: transport}, nil
 }
 
-// NewLocalSender delivers to handlers in this process.
+// NewLocalSender returns a Sender that calls handlers in this process.
 func NewLocalSender(handler func(event.Function) http.Handler) *Sender {
-	sender, handlers := &Sender{urls: map[event.Function]string{}}, local{}
+	sender := &Sender{urls: map[event.Function]string{}}
+	handlers := localTransport{}
 	for _, function := range []event.Function{event.Opened, event.Closed, event.Resync} {
-		sender.urls[function], handlers[string(function)] = "http://"+string(function)+"/", handler(function)
+		sender.urls[function] = "http://" + string(function) + "/"
+		handlers[string(function)] = handler(function)
 	}
 	sender.transport = handlers
 	return sender
@@ -111,7 +115,8 @@ func (s *Sender) send(ctx context.Context, function event.Function, e cloudevent
 	return a
 }
 
-// encode uses binary mode, unless an attribute cannot stand in a header.
+// encode builds the request for an event. It uses binary mode, or structured mode if an attribute
+// is not valid in a header.
 func encode(ctx context.Context, url string, e cloudevent.Event) (*http.Request, error) {
 	for _, mode := range []context.Context{ctx, binding.WithForceStructured(ctx)} {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, http.NoBody)
@@ -134,10 +139,10 @@ func validHeaders(header http.Header) bool {
 	return true
 }
 
-// local is a transport that calls the handler named by the request's host.
-type local map[string]http.Handler
+// localTransport calls the handler that the request's host names.
+type localTransport map[string]http.Handler
 
-func (l local) RoundTrip(r *http.Request) (response *http.Response, err error) {
+func (l localTransport) RoundTrip(r *http.Request) (response *http.Response, err error) {
 	defer func() {
 		if cause := recover(); cause != nil { // as an HTTP server would, so that one PR cannot end the process
 			err = fmt.Errorf("panic: %v", cause)

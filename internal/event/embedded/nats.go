@@ -24,7 +24,8 @@ type NATS struct {
 	lock *flock.Flock
 }
 
-// Start opens no port unless PRPOD_NATS_ADDR asks for one.
+// Start locks the data folder and starts the server. The server opens a port only if
+// PRPOD_NATS_ADDR is set.
 func Start(s *env.Settings, log *slog.Logger) (*NATS, error) {
 	options, err := serverOptions(s)
 	if err != nil {
@@ -32,7 +33,8 @@ func Start(s *env.Settings, log *slog.Logger) (*NATS, error) {
 	}
 	lock := flock.New(filepath.Join(s.DataDir, "nats.lock"))
 	locked := false
-	if err = os.MkdirAll(s.DataDir, 0o700); err == nil {
+	err = os.MkdirAll(s.DataDir, 0o700)
+	if err == nil {
 		locked, err = lock.TryLock()
 	}
 	if err != nil {
@@ -44,7 +46,8 @@ func Start(s *env.Settings, log *slog.Logger) (*NATS, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
-	n, logger := &NATS{Server: natsServer, lock: lock}, &natsLog{log: log}
+	n := &NATS{Server: natsServer, lock: lock}
+	logger := &natsLog{log: log}
 	n.SetLogger(logger, false, false)
 	n.Start()
 	for logger.fatal.Load() == nil {
@@ -76,11 +79,11 @@ func serverOptions(s *env.Settings) (*server.Options, error) {
 	return options, nil
 }
 
-// Stop closes the store.
+// Stop shuts the server down and unlocks the data folder.
 func (n *NATS) Stop() {
 	n.Shutdown()
 	n.WaitForShutdown()
-	_ = n.lock.Unlock() // the process is about to end, which frees it too
+	_ = n.lock.Unlock() // the process is about to exit, which also frees the lock
 }
 
 type natsLog struct {

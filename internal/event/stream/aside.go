@@ -44,32 +44,33 @@ type Aside struct {
 	Body string `json:"body"`
 }
 
-// SetAside moves an event out of the stream, with its cause. If it fails, the event stays.
-func (q *Client) SetAside(ctx context.Context, msg jetstream.Msg, cause error) error {
-	if _, err := q.stream(ctx, asideStream()); err != nil {
+// SetAside moves an event out of the stream, and stores the cause with it. If that fails, the event
+// stays in the stream.
+func (c *Client) SetAside(ctx context.Context, msg jetstream.Msg, cause error) error {
+	if _, err := c.stream(ctx, asideStream()); err != nil {
 		return err
 	}
-	kept := &nats.Msg{Subject: asideSubject, Header: ownHeaders(msg.Headers()), Data: msg.Data()}
-	kept.Header.Set(headerSubject, msg.Subject())
-	kept.Header.Set(headerCause, url.QueryEscape(fmt.Sprintf("%.1000s", cause)))
+	moved := &nats.Msg{Subject: asideSubject, Header: publisherHeaders(msg.Headers()), Data: msg.Data()}
+	moved.Header.Set(headerSubject, msg.Subject())
+	moved.Header.Set(headerCause, url.QueryEscape(fmt.Sprintf("%.1000s", cause)))
 	if meta, err := msg.Metadata(); err == nil {
-		kept.Header.Set(jetstream.MsgIDHeader, fmt.Sprint(meta.Sequence.Stream, "-", meta.Timestamp.UnixNano()))
+		moved.Header.Set(jetstream.MsgIDHeader, fmt.Sprint(meta.Sequence.Stream, "-", meta.Timestamp.UnixNano()))
 	}
-	// A message of the largest size that NATS takes has to make room for the cause.
-	if over := kept.Size() + 1024 - int(q.conn.MaxPayload()); over > 0 {
-		kept.Data = kept.Data[:max(0, len(kept.Data)-over)]
+	// Cut the body of a message near NATS's size limit, to make room for the cause.
+	if over := moved.Size() + 1024 - int(c.conn.MaxPayload()); over > 0 {
+		moved.Data = moved.Data[:max(0, len(moved.Data)-over)]
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if _, err := q.js.PublishMsg(ctx, kept); err != nil {
+	if _, err := c.js.PublishMsg(ctx, moved); err != nil {
 		return err
 	}
 	return msg.Ack()
 }
 
-// ownHeaders leaves out what was addressed to NATS or added by us. An old Nats-Msg-Id, for
-// one, would get a retried event dropped as a duplicate.
-func ownHeaders(header nats.Header) nats.Header {
+// publisherHeaders returns the headers without those addressed to NATS or added by prpod. An old
+// Nats-Msg-Id, for example, would make NATS drop a retried event as a duplicate.
+func publisherHeaders(header nats.Header) nats.Header {
 	own := nats.Header{}
 	for name, values := range header {
 		if !strings.HasPrefix(name, "Nats-") && !strings.HasPrefix(name, "Prpod-") {
@@ -80,8 +81,8 @@ func ownHeaders(header nats.Header) nats.Header {
 }
 
 // ListAside lists the events that were set aside, oldest first.
-func (q *Client) ListAside(ctx context.Context) ([]Aside, error) {
-	stream, err := q.stream(ctx, asideStream())
+func (c *Client) ListAside(ctx context.Context) ([]Aside, error) {
+	stream, err := c.stream(ctx, asideStream())
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +94,8 @@ func (q *Client) ListAside(ctx context.Context) ([]Aside, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		list, next = append(list, describe(msg)), msg.Sequence+1
+		list = append(list, describe(msg))
+		next = msg.Sequence + 1
 	}
 }
 
@@ -107,32 +109,32 @@ func describe(msg *jetstream.RawStreamMsg) Aside {
 	return aside
 }
 
-// RetryAside puts an event back into the stream.
-func (q *Client) RetryAside(ctx context.Context, id uint64) error {
-	stream, msg, err := q.aside(ctx, id)
+// RetryAside moves an event that was set aside back into the stream.
+func (c *Client) RetryAside(ctx context.Context, id uint64) error {
+	stream, msg, err := c.getAside(ctx, id)
 	if err != nil {
 		return err
 	}
-	if err := q.Ready(ctx); err != nil {
+	if err := c.Ready(ctx); err != nil {
 		return err
 	}
-	if _, err := q.js.PublishMsg(ctx, &nats.Msg{Subject: msg.Header.Get(headerSubject), Header: ownHeaders(msg.Header), Data: msg.Data}); err != nil {
+	if _, err := c.js.PublishMsg(ctx, &nats.Msg{Subject: msg.Header.Get(headerSubject), Header: publisherHeaders(msg.Header), Data: msg.Data}); err != nil {
 		return err
 	}
 	return stream.DeleteMsg(ctx, id)
 }
 
-// DropAside forgets an event.
-func (q *Client) DropAside(ctx context.Context, id uint64) error {
-	stream, _, err := q.aside(ctx, id)
+// DropAside deletes an event that was set aside.
+func (c *Client) DropAside(ctx context.Context, id uint64) error {
+	stream, _, err := c.getAside(ctx, id)
 	if err != nil {
 		return err
 	}
 	return stream.DeleteMsg(ctx, id)
 }
 
-func (q *Client) aside(ctx context.Context, id uint64) (jetstream.Stream, *jetstream.RawStreamMsg, error) {
-	stream, err := q.stream(ctx, asideStream())
+func (c *Client) getAside(ctx context.Context, id uint64) (jetstream.Stream, *jetstream.RawStreamMsg, error) {
+	stream, err := c.stream(ctx, asideStream())
 	if err != nil {
 		return nil, nil, err
 	}

@@ -11,25 +11,25 @@ import (
 
 const (
 	cacheBucket = "prpod-cache"
-	// The cache only saves quota, so a sick NATS may cost a pass this much and no more.
+	// The cache only saves quota, so an unhealthy NATS may delay a pass by no more than this.
 	cacheTimeout = 500 * time.Millisecond
-	cacheRest    = 5 * time.Second
+	cachePause   = 5 * time.Second
 )
 
-// Cache is a key-value bucket that may lose anything at any time. It never fails: with NATS
-// away it has nothing.
+// Cache is a key-value bucket that may lose any value at any time. Its methods never fail: while
+// NATS is unreachable, it acts as if it were empty.
 type Cache struct {
-	queue *Client
+	client *Client
 
-	mu        sync.Mutex
-	bucket    jetstream.KeyValue
-	restUntil time.Time
+	mu          sync.Mutex
+	bucket      jetstream.KeyValue
+	pausedUntil time.Time
 }
 
-// Cache opens the bucket when it is first used.
-func (q *Client) Cache() *Cache { return &Cache{queue: q} }
+// Cache returns a cache, which opens its bucket on first use.
+func (c *Client) Cache() *Cache { return &Cache{client: c} }
 
-// Get returns nil for a key that it does not have.
+// Get returns the key's value, or nil if there is none.
 func (c *Cache) Get(ctx context.Context, key string) (value []byte) {
 	c.use(ctx, func(ctx context.Context, bucket jetstream.KeyValue) error {
 		entry, err := bucket.Get(ctx, key)
@@ -49,7 +49,8 @@ func (c *Cache) Put(ctx context.Context, key string, value []byte) {
 	})
 }
 
-// Update changes a value that others change too. The old value is nil if there is none.
+// Update changes a value that other processes also change, and reports whether it succeeded. The
+// old value is nil if the key is missing.
 func (c *Cache) Update(ctx context.Context, key string, change func(old []byte) []byte) (done bool) {
 	c.use(ctx, func(ctx context.Context, bucket jetstream.KeyValue) error {
 		entry, err := bucket.Get(ctx, key)
@@ -58,8 +59,9 @@ func (c *Cache) Update(ctx context.Context, key string, change func(old []byte) 
 		} else if errors.Is(err, jetstream.ErrKeyNotFound) {
 			_, err = bucket.Create(ctx, key, change(nil))
 		}
-		if done = err == nil; errors.Is(err, jetstream.ErrKeyExists) {
-			return nil // another was first, and the caller will be back
+		done = err == nil
+		if errors.Is(err, jetstream.ErrKeyExists) {
+			return nil // another process wrote first, and the caller will try again
 		}
 		return err
 	})
@@ -76,33 +78,35 @@ func (c *Cache) use(ctx context.Context, do func(context.Context, jetstream.KeyV
 	if err := do(ctx, bucket); err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.rest(err)
+		c.pause(err)
 	}
 }
 
 func (c *Cache) open(ctx context.Context) jetstream.KeyValue {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.queue.conn.IsConnected() || time.Now().Before(c.restUntil) {
+	if !c.client.conn.IsConnected() || time.Now().Before(c.pausedUntil) {
 		return nil
 	}
 	if c.bucket != nil {
 		return c.bucket
 	}
 	var err error
-	c.bucket, err = c.queue.js.KeyValue(ctx, cacheBucket)
+	c.bucket, err = c.client.js.KeyValue(ctx, cacheBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		c.bucket, err = c.queue.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: cacheBucket, TTL: 72 * time.Hour, MaxBytes: 64 << 20, Replicas: c.queue.replicaCount(), Metadata: formatVersion(),
+		c.bucket, err = c.client.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+			Bucket: cacheBucket, TTL: 72 * time.Hour, MaxBytes: 64 << 20, Replicas: c.client.replicaCount(), Metadata: formatVersion(),
 		})
 	}
 	if err != nil {
-		c.rest(err)
+		c.pause(err)
 	}
 	return c.bucket
 }
 
-func (c *Cache) rest(cause error) {
-	c.queue.log.Debug("doing without the cache for now", "error", cause)
-	c.bucket, c.restUntil = nil, time.Now().Add(cacheRest)
+// pause stops using the bucket for cachePause after a failure. The caller must have locked c.mu.
+func (c *Cache) pause(cause error) {
+	c.client.log.Debug("doing without the cache for now", "error", cause)
+	c.bucket = nil
+	c.pausedUntil = time.Now().Add(cachePause)
 }

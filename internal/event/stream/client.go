@@ -1,5 +1,5 @@
-// Package stream is prpod's use of NATS: the event stream, the events set aside, and a cache.
-// It makes each of them again whenever it finds one gone.
+// Package stream holds everything that prpod keeps in NATS: the event stream, the events set aside,
+// and a cache. It recreates each of them whenever it finds it missing.
 package stream
 
 import (
@@ -22,44 +22,45 @@ import (
 
 const (
 	callTimeout = 2 * time.Second
-	// A publish waits out an outage that is younger than this, since it may be a restart.
+	// Publish waits out an outage shorter than this, because NATS may only be restarting.
 	restartTime = 30 * time.Second
 )
 
-// Client is a connection to NATS that never gives up.
+// Client is a connection to NATS that reconnects for ever.
 type Client struct {
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	replicas int
 	log      *slog.Logger
 
-	// hopeUntil is when the current outage stops looking like a restart.
-	hopeUntil atomic.Pointer[time.Time]
-	lastError atomic.Pointer[error]
+	// restartDeadline is when the current outage becomes too long to be a restart.
+	restartDeadline atomic.Pointer[time.Time]
+	lastError       atomic.Pointer[error]
 }
 
-// Connect fails only on settings that cannot work. While NATS is away it keeps trying in
-// the background, and calls fail.
+// Connect returns a client, and fails only on settings that cannot work. While NATS is unreachable,
+// the client keeps reconnecting in the background and its calls fail.
 func Connect(s *env.Settings, log *slog.Logger, extra ...nats.Option) (*Client, error) {
-	q := &Client{replicas: int(s.NATSReplicas), log: log}
-	q.hopeUntil.Store(new(time.Now().Add(callTimeout)))
-	options := append(q.connectionOptions(), credentials(s)...)
+	c := &Client{replicas: int(s.NATSReplicas), log: log}
+	c.restartDeadline.Store(new(time.Now().Add(callTimeout)))
+	options := append(c.connectionOptions(), credentials(s)...)
 	var err error
-	if q.conn, err = nats.Connect(string(s.NATSURL), append(options, extra...)...); err != nil {
+	c.conn, err = nats.Connect(string(s.NATSURL), append(options, extra...)...)
+	if err != nil {
 		if _, ok := errors.AsType[*url.Error](err); ok { // its text would quote a password
 			return nil, errors.New("PRPOD_NATS_URL is not an address: write one such as nats://nats.example.com:4222")
 		}
 		return nil, fmt.Errorf("the PRPOD_NATS_ settings cannot be used: %w", err)
 	}
-	q.js, err = jetstream.New(q.conn)
-	return q, err
+	c.js, err = jetstream.New(c.conn)
+	return c, err
 }
 
-func (q *Client) connectionOptions() []nats.Option {
-	connected := func(*nats.Conn) { q.log.Debug("connected to NATS") }
+func (c *Client) connectionOptions() []nats.Option {
+	connected := func(*nats.Conn) { c.log.Debug("connected to NATS") }
 	failed := func(_ *nats.Conn, err error) {
-		if before := q.lastError.Swap(&err); before == nil || (*before).Error() != err.Error() {
-			q.log.Warn("NATS is in trouble; prpod keeps trying", "error", err)
+		if before := c.lastError.Swap(&err); before == nil || (*before).Error() != err.Error() {
+			c.log.Warn("NATS is in trouble; prpod keeps trying", "error", err)
 		}
 	}
 	return []nats.Option{
@@ -70,10 +71,10 @@ func (q *Client) connectionOptions() []nats.Option {
 		// With a buffer, a publish that was reported as failed could still happen later.
 		nats.ReconnectBufSize(-1),
 		nats.ConnectHandler(connected), nats.ReconnectErrHandler(failed),
-		nats.ReconnectHandler(func(*nats.Conn) { q.log.Info("connected to NATS again") }),
+		nats.ReconnectHandler(func(*nats.Conn) { c.log.Info("connected to NATS again") }),
 		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) { failed(conn, err) }),
 		nats.DisconnectErrHandler(func(conn *nats.Conn, err error) {
-			q.hopeUntil.Store(new(time.Now().Add(restartTime)))
+			c.restartDeadline.Store(new(time.Now().Add(restartTime)))
 			if err != nil {
 				failed(conn, err)
 			}
@@ -100,28 +101,28 @@ func credentials(s *env.Settings) []nats.Option {
 	return options
 }
 
-// Close sends what is still buffered, such as acknowledgements.
-func (q *Client) Close() {
-	if q.conn.IsConnected() {
-		_ = q.conn.FlushTimeout(callTimeout) // what is lost is delivered again
+// Close sends what is still buffered, such as acknowledgements, and closes the connection.
+func (c *Client) Close() {
+	if c.conn.IsConnected() {
+		_ = c.conn.FlushTimeout(callTimeout) // an event whose acknowledgement is lost is delivered again
 	}
-	q.conn.Close()
+	c.conn.Close()
 }
 
-func (q *Client) connected() error {
-	if q.conn.IsConnected() {
+func (c *Client) connected() error {
+	if c.conn.IsConnected() {
 		return nil
 	}
-	cause := q.conn.LastError()
-	if last := q.lastError.Load(); cause == nil && last != nil {
+	cause := c.conn.LastError()
+	if last := c.lastError.Load(); cause == nil && last != nil {
 		cause = *last
 	}
 	return fmt.Errorf("NATS is not connected (%w): check that it is running, and PRPOD_NATS_URL and its credentials", cmp.Or(cause, nats.ErrNoServers))
 }
 
-// Ready reports whether an event could be stored now.
-func (q *Client) Ready(ctx context.Context) error {
-	stream, err := q.stream(ctx, eventStream())
+// Ready returns nil if an event could be stored now.
+func (c *Client) Ready(ctx context.Context) error {
+	stream, err := c.stream(ctx, eventStream())
 	if err != nil {
 		return err
 	}
@@ -132,30 +133,33 @@ func (q *Client) Ready(ctx context.Context) error {
 	return nil
 }
 
-// Keep makes the stream again when it is gone, so that other publishers find it there.
-func (q *Client) Keep(ctx context.Context) {
+// Keep recreates the stream whenever it is missing, until ctx ends, so that other publishers always
+// find it.
+func (c *Client) Keep(ctx context.Context) {
 	for pause := time.Duration(0); sleep(ctx, pause); {
-		if pause = 5 * time.Second; q.Ready(ctx) != nil {
+		if c.Ready(ctx) == nil {
+			pause = 5 * time.Second
+		} else {
 			pause = 250 * time.Millisecond
 		}
 	}
 }
 
-// Publish returns once the stream has the event. Until ctx ends it rides out a restart or
-// an election. The event's id keeps a repeated try from being stored twice.
-func (q *Client) Publish(ctx context.Context, e cloudevent.Event) error {
+// Publish stores an event, and returns once the stream has it. It retries through a restart or a
+// leader election until ctx ends. The event's id keeps a retry from storing the event twice.
+func (c *Client) Publish(ctx context.Context, e cloudevent.Event) error {
 	for {
-		err := q.connected()
-		if err != nil && time.Now().After(*q.hopeUntil.Load()) {
+		err := c.connected()
+		if err != nil && time.Now().After(*c.restartDeadline.Load()) {
 			return err
 		}
 		if err == nil {
 			call, cancel := context.WithTimeout(ctx, callTimeout)
-			err = events.Publish(call, q.js, e)
+			err = events.Publish(call, c.js, e)
 			cancel()
 		}
 		if errors.Is(err, jetstream.ErrNoStreamResponse) {
-			err = errors.Join(err, q.Ready(ctx))
+			err = errors.Join(err, c.Ready(ctx))
 		}
 		if err == nil || !sleep(ctx, 50*time.Millisecond) {
 			return err
@@ -163,6 +167,7 @@ func (q *Client) Publish(ctx context.Context, e cloudevent.Event) error {
 	}
 }
 
+// sleep waits for d, and returns false if ctx ends first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// State is what NATS holds at the moment.
+// State counts the events that NATS holds.
 type State struct {
 	Waiting uint64 `json:"waiting"`
 	// OldestAge is in seconds, and zero when nothing waits.
@@ -13,13 +13,13 @@ type State struct {
 	SetAside  uint64  `json:"setAside"`
 }
 
-// State asks NATS.
-func (q *Client) State(ctx context.Context) (State, error) {
-	stream, err := q.stream(ctx, eventStream())
+// State reads the current state from NATS.
+func (c *Client) State(ctx context.Context) (State, error) {
+	stream, err := c.stream(ctx, eventStream())
 	if err != nil {
 		return State{}, err
 	}
-	aside, err := q.stream(ctx, asideStream())
+	aside, err := c.stream(ctx, asideStream())
 	if err != nil {
 		return State{}, err
 	}

@@ -13,8 +13,8 @@ import (
 
 const (
 	consumerName = "dispatch"
-	// AckWait is how long a killed dispatch holds its events up. A live one must report
-	// progress more often than this.
+	// AckWait is how long NATS waits before it redelivers the events of a dispatch that was killed.
+	// A running dispatch must report progress more often than this.
 	AckWait = 10 * time.Second
 )
 
@@ -24,40 +24,41 @@ func eventStream() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name: events.Stream, Subjects: []string{events.SubjectPrefix + ">"}, Metadata: formatVersion(),
 		Retention: jetstream.WorkQueuePolicy, MaxAge: 24 * time.Hour, MaxBytes: 128 << 20, Duplicates: time.Hour,
-		// A full stream refuses the next event. It never drops one whose sender was told 2xx.
+		// A full stream refuses new events, so it never drops an event whose sender got a 2xx.
 		Discard: jetstream.DiscardNew,
 	}
 }
 
-func (q *Client) replicaCount() int {
+func (c *Client) replicaCount() int {
 	switch {
-	case q.replicas > 0:
-		return q.replicas
-	case q.conn.ConnectedClusterName() != "":
+	case c.replicas > 0:
+		return c.replicas
+	case c.conn.ConnectedClusterName() != "":
 		return 3
 	}
 	return 1
 }
 
-// stream creates the stream if it is gone. One that exists keeps the limits it has, which
-// an operator may have tuned.
-func (q *Client) stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	if err := q.connected(); err != nil {
+// stream returns a stream, and creates it if it is missing. An existing stream keeps its limits,
+// which an operator may have tuned.
+func (c *Client) stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	if err := c.connected(); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	stream, err := q.js.Stream(ctx, config.Name)
+	stream, err := c.js.Stream(ctx, config.Name)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		config.Replicas = q.replicaCount()
-		if stream, err = q.js.CreateStream(ctx, config); err == nil {
-			q.log.Info("made the stream", "stream", config.Name, "replicas", config.Replicas)
+		config.Replicas = c.replicaCount()
+		stream, err = c.js.CreateStream(ctx, config)
+		if err == nil {
+			c.log.Info("made the stream", "stream", config.Name, "replicas", config.Replicas)
 		}
-	case err == nil && q.replicas > 0 && stream.CachedInfo().Config.Replicas != q.replicas:
+	case err == nil && c.replicas > 0 && stream.CachedInfo().Config.Replicas != c.replicas:
 		config = stream.CachedInfo().Config
-		config.Replicas = q.replicas
-		stream, err = q.js.UpdateStream(ctx, config)
+		config.Replicas = c.replicas
+		stream, err = c.js.UpdateStream(ctx, config)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("stream %s is not available (%w): check that NATS runs JetStream, with room and enough nodes for it", config.Name, err)
@@ -68,20 +69,20 @@ func (q *Client) stream(ctx context.Context, config jetstream.StreamConfig) (jet
 	return stream, nil
 }
 
-// Consume hands over each stored event until ctx ends. All copies of dispatch share one
+// Consume calls take for each stored event until ctx ends. All copies of dispatch share one
 // consumer. take must not block.
-func (q *Client) Consume(ctx context.Context, take func(jetstream.Msg)) {
+func (c *Client) Consume(ctx context.Context, take func(jetstream.Msg)) {
 	reported := ""
 	for pause := time.Duration(0); sleep(ctx, pause); pause = 250 * time.Millisecond {
-		if err := q.consume(ctx, take); ctx.Err() == nil && q.conn.IsConnected() && err.Error() != reported {
+		if err := c.consume(ctx, take); ctx.Err() == nil && c.conn.IsConnected() && err.Error() != reported {
 			reported = err.Error()
-			q.log.Warn("cannot read events; prpod keeps trying", "error", err)
+			c.log.Warn("cannot read events; prpod keeps trying", "error", err)
 		}
 	}
 }
 
-func (q *Client) consume(ctx context.Context, take func(jetstream.Msg)) error {
-	stream, err := q.stream(ctx, eventStream())
+func (c *Client) consume(ctx context.Context, take func(jetstream.Msg)) error {
+	stream, err := c.stream(ctx, eventStream())
 	if err != nil {
 		return err
 	}
@@ -95,7 +96,7 @@ func (q *Client) consume(ctx context.Context, take func(jetstream.Msg)) error {
 	if err != nil {
 		return err
 	}
-	// The heartbeat is how a consumer that went with a wiped store is noticed.
+	// A missed heartbeat reveals that the consumer was lost with a wiped store.
 	messages, err := consumer.Messages(jetstream.PullExpiry(10*time.Second), jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {
 		return err

@@ -9,23 +9,25 @@ import (
 	"time"
 )
 
-// Key is where the figures of all processes are added up. It has the format's version.
+// Key is the cache key under which the counts of all processes are added up. It ends with the
+// format's version.
 const Key = "figures.1"
 
-// Counts is both the total and one process's addition to it.
+// Counts holds either the totals of all processes, or what one process adds to them.
 type Counts struct {
 	// Deliveries counts webhooks by result, and Repairs a resync's changes by kind.
 	Deliveries map[string]uint64 `json:"deliveries,omitempty"`
 	Repairs    map[string]uint64 `json:"repairs,omitempty"`
-	// ToPod counts the times from an event to its Pod, by the first of [Buckets] that they fit.
+	// ToPod counts the times from an event to its Pod. Each is counted under the first of [Buckets]
+	// that it fits.
 	ToPod        map[string]uint64 `json:"toPod,omitempty"`
 	ToPodSeconds float64           `json:"toPodSeconds,omitempty"`
-	// Quota is by repository.
+	// Quota is keyed by repository.
 	Quota          map[string]Quota `json:"quota,omitempty"`
 	LastGoodResync time.Time        `json:"lastGoodResync,omitzero"`
 }
 
-// Quota is what GitHub last said. It means nothing after Reset.
+// Quota is the rate limit that GitHub last reported. It is out of date after Reset.
 type Quota struct {
 	Remaining int       `json:"remaining"`
 	Limit     int       `json:"limit"`
@@ -33,14 +35,15 @@ type Quota struct {
 	At        time.Time `json:"at"`
 }
 
-// Buckets are in seconds.
+// Buckets returns the upper bounds of the ToPod histogram, in seconds.
 func Buckets() []string {
 	return []string{"0.05", "0.1", "0.25", "0.5", "1", "2.5", "5", "10", "30", "60", "300"}
 }
 
-// ToPod is one time from an event to its Pod.
+// ToPod returns the Counts for one measured time from an event to its Pod.
 func ToPod(took time.Duration) Counts {
-	took, bucket := max(took, 0), "+Inf"
+	took = max(took, 0)
+	bucket := "+Inf"
 	for _, bound := range slices.Backward(Buckets()) {
 		if limit, _ := time.ParseDuration(bound + "s"); took <= limit {
 			bucket = bound
@@ -49,29 +52,31 @@ func ToPod(took time.Duration) Counts {
 	return Counts{ToPod: map[string]uint64{bucket: 1}, ToPodSeconds: took.Seconds()}
 }
 
-// Decode takes damaged or absent data for no figures.
+// Decode decodes stored counts. Damaged or missing data gives empty counts.
 func Decode(data []byte) Counts {
-	var f Counts
-	if json.Unmarshal(data, &f) != nil {
+	var c Counts
+	if json.Unmarshal(data, &c) != nil {
 		return Counts{}
 	}
-	return f
+	return c
 }
 
-func (f *Counts) add(more Counts) {
-	f.Deliveries, f.Repairs, f.ToPod = sum(f.Deliveries, more.Deliveries), sum(f.Repairs, more.Repairs), sum(f.ToPod, more.ToPod)
-	f.ToPodSeconds += more.ToPodSeconds
-	if more.LastGoodResync.After(f.LastGoodResync) {
-		f.LastGoodResync = more.LastGoodResync
+func (c *Counts) add(more Counts) {
+	c.Deliveries = sum(c.Deliveries, more.Deliveries)
+	c.Repairs = sum(c.Repairs, more.Repairs)
+	c.ToPod = sum(c.ToPod, more.ToPod)
+	c.ToPodSeconds += more.ToPodSeconds
+	if more.LastGoodResync.After(c.LastGoodResync) {
+		c.LastGoodResync = more.LastGoodResync
 	}
 	newest := map[string]Quota{}
-	maps.Copy(newest, f.Quota)
+	maps.Copy(newest, c.Quota)
 	for name, quota := range more.Quota {
 		if quota.At.After(newest[name].At) {
 			newest[name] = quota
 		}
 	}
-	f.Quota = newest
+	c.Quota = newest
 }
 
 func sum(a, b map[string]uint64) map[string]uint64 {

@@ -7,12 +7,13 @@ import (
 	"time"
 )
 
-// Store changes a shared value, and reports whether it could.
+// Store updates a value that processes share. Update reports whether it succeeded.
 type Store interface {
 	Update(ctx context.Context, key string, change func(old []byte) []byte) bool
 }
 
-// Recorder gathers figures in memory, so that no event waits for them. A nil Recorder drops them.
+// Recorder collects counts in memory, so that no event waits for them to be stored. A nil Recorder
+// drops them.
 type Recorder struct {
 	store Store
 
@@ -20,10 +21,11 @@ type Recorder struct {
 	pending *Counts
 }
 
-// NewRecorder makes one that must be run.
+// NewRecorder returns a Recorder, which stores nothing until Start or Flush is called.
 func NewRecorder(store Store) *Recorder { return &Recorder{store: store} }
 
-// Add adds to the counts, and replaces what is older.
+// Add adds more to the pending counts. For quotas and the time of the last good resync, the newer
+// value wins.
 func (r *Recorder) Add(more Counts) {
 	if r == nil {
 		return
@@ -36,7 +38,8 @@ func (r *Recorder) Add(more Counts) {
 	r.pending.add(more)
 }
 
-// Flush keeps what it cannot store for the next time.
+// Flush adds the pending counts to the stored totals. If that fails, it keeps them for the next
+// flush.
 func (r *Recorder) Flush(ctx context.Context) {
 	if r == nil {
 		return
@@ -45,28 +48,38 @@ func (r *Recorder) Flush(ctx context.Context) {
 	pending := r.pending
 	r.pending = nil
 	r.mu.Unlock()
-	if pending != nil && !r.store.Update(ctx, Key, func(old []byte) []byte {
+	if pending == nil {
+		return
+	}
+	stored := r.store.Update(ctx, Key, func(old []byte) []byte {
 		total := Decode(old)
 		total.add(*pending)
 		data, _ := json.Marshal(total) // plain fields always encode
 		return data
-	}) {
+	})
+	if !stored {
 		r.Add(*pending)
 	}
 }
 
-// Start flushes each second, and a last time when stop is called.
+// Start flushes every second in the background, and once more when stop is called.
 func (r *Recorder) Start() (stop func()) {
 	done, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for ticks, last := time.Tick(time.Second), false; !last; r.Flush(context.Background()) {
+		ticks := time.Tick(time.Second)
+		for {
 			select {
 			case <-done:
-				last = true
+				r.Flush(context.Background())
+				return
 			case <-ticks:
+				r.Flush(context.Background())
 			}
 		}
 	}()
-	return func() { close(done); <-stopped }
+	return func() {
+		close(done)
+		<-stopped
+	}
 }

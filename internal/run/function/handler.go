@@ -24,11 +24,11 @@ const (
 	passTimeout = time.Minute
 )
 
-// Functions holds what the three have in common.
+// Functions holds what the three functions have in common.
 type Functions struct {
 	reconciler *reconcile.Reconciler
 	shared     wire.Shared
-	// resyncing keeps one process from running the same resync twice over.
+	// resyncing lets a process run only one resync at a time.
 	resyncing chan struct{}
 }
 
@@ -37,8 +37,9 @@ func New(reconciler *reconcile.Reconciler, shared wire.Shared) *Functions {
 	return &Functions{reconciler: reconciler, shared: shared, resyncing: make(chan struct{}, 1)}
 }
 
-// Handler serves one function. It is always ready: with no good configuration it says so in
-// its answers, and must stay reachable to pick up the mended one.
+// Handler returns the handler of one function. The function always reports ready. Without a good
+// configuration it says so in its answers, and it must stay reachable to pick up the fixed
+// configuration.
 func (f *Functions) Handler(which event.Function) http.Handler {
 	mux := http.NewServeMux()
 	web.Health(mux)
@@ -78,7 +79,7 @@ func (f *Functions) servePass(w http.ResponseWriter, r *http.Request, which even
 		}
 	}
 	if err == nil {
-		// No body: a Knative Broker takes one that is not an event for a failure.
+		// Send no body: a Knative Broker treats a body that is not an event as a failure.
 		w.WriteHeader(http.StatusOK)
 		return
 	}
@@ -87,7 +88,8 @@ func (f *Functions) servePass(w http.ResponseWriter, r *http.Request, which even
 	web.Text(w, status, err.Error())
 }
 
-// statusFor sorts errors: wait until a time, look again in a moment, or try again later.
+// statusFor returns the HTTP status for a failed pass, and sets the headers that go with it. The
+// sender is told to wait until a rate limit ends, to look again in a moment, or to try again later.
 func statusFor(err error, header http.Header) int {
 	if limit, ok := errors.AsType[*github.LimitError](err); ok {
 		header.Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(time.Until(limit.Until).Seconds())))))

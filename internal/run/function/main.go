@@ -38,7 +38,7 @@ func run(which event.Function) error {
 	log := s.Logger().With("function", which)
 	klog.SetSlogLogger(log)
 	findCluster := sync.OnceValues(func() (*cluster.Target, error) { return cluster.Connect("", "") })
-	go func() { _, _ = findCluster() }() // while NATS answers
+	go func() { _, _ = findCluster() }() // runs while we connect to NATS
 	shared, stopSharing, err := wire.Connect(s, log)
 	if err != nil {
 		return err
@@ -48,11 +48,11 @@ func run(which event.Function) error {
 	if err != nil {
 		return err
 	}
-	src, err := load.New(cmp.Or(s.Config, load.DefaultFile), target, s.DataDir, load.Keep, log)
+	source, err := load.New(cmp.Or(s.Config, load.DefaultFile), target, s.DataDir, load.Keep, log)
 	if err != nil {
 		return err
 	}
-	reconciler, err := wire.Reconciler(s, target, src, shared, log)
+	reconciler, err := wire.Reconciler(s, target, source, shared, log)
 	if err != nil {
 		return err
 	}
@@ -61,14 +61,15 @@ func run(which event.Function) error {
 		return err
 	}
 	go func() {
-		if _, err := src.Load(ctx); err != nil && ctx.Err() == nil {
+		if _, err := source.Load(ctx); err != nil && ctx.Err() == nil {
 			log.Error("there is no usable configuration, so nothing will be changed", "error", err)
 		}
 	}()
 	return web.Serve(ctx, listener, New(reconciler, shared).Handler(which), log)
 }
 
-// listenAddress also takes HOST:PORT, for a function that should stay on loopback.
+// listenAddress turns PORT into an address. It also accepts HOST:PORT, for a function that should
+// stay on loopback.
 func listenAddress(port string) string {
 	if strings.Contains(port, ":") {
 		return port

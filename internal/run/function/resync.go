@@ -21,10 +21,11 @@ import (
 	"github.com/prpod/prpod/internal/web"
 )
 
-// Knative allows a request 10 minutes at most.
+// resyncTimeout stays under Knative's limit of 10 minutes for a request.
 const resyncTimeout = 9 * time.Minute
 
-// serveResync takes any event, since a PingSource and kn choose their own types, or a plain POST.
+// serveResync runs a resync for a plain POST, or for an event of any type, because a PingSource and
+// kn choose their own types.
 func (f *Functions) serveResync(w http.ResponseWriter, r *http.Request) {
 	isEvent := r.Header.Get("Ce-Specversion") != "" || strings.HasPrefix(r.Header.Get("Content-Type"), "application/cloudevents")
 	scope, err := scopeOf(r, isEvent)
@@ -45,8 +46,8 @@ func (f *Functions) serveResync(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// scopeOf takes "repository" and "number" from the query or the data. Other data, such as
-// kn's greeting, asks for everything.
+// scopeOf reads "repository" and "number" from the query or the data. Any other data, such as kn's
+// greeting, asks for a full resync.
 func scopeOf(r *http.Request, isEvent bool) (reconcile.Scope, error) {
 	var data []byte
 	if isEvent {
@@ -63,9 +64,10 @@ func scopeOf(r *http.Request, isEvent bool) (reconcile.Scope, error) {
 	return parseScope(cmp.Or(query.Get("repository"), payload.Repository.FullName), cmp.Or(query.Get("number"), strconv.Itoa(int(payload.Number))))
 }
 
-// parseScope reads what a resync is narrowed to. Either text may be empty.
+// parseScope parses the repository and the PR number that narrow a resync. Either may be empty.
 func parseScope(repository, number string) (scope reconcile.Scope, err error) {
-	if scope.Number, err = strconv.Atoi(cmp.Or(number, "0")); err != nil || scope.Number < 0 {
+	scope.Number, err = strconv.Atoi(cmp.Or(number, "0"))
+	if err != nil || scope.Number < 0 {
 		return scope, fmt.Errorf("%.40q is not a PR number: give a positive whole number", number)
 	}
 	if repository != "" {
@@ -76,7 +78,8 @@ func parseScope(repository, number string) (scope reconcile.Scope, err error) {
 	return scope, err
 }
 
-// Resync waits for its turn until ctx ends. Once begun, it runs to its end.
+// Resync runs a resync and logs its result. It waits for a running resync to finish, and gives up
+// if ctx ends first. Once begun, the resync is not stopped by ctx.
 func (f *Functions) Resync(ctx context.Context, scope reconcile.Scope) (report.Summary, error) {
 	select {
 	case f.resyncing <- struct{}{}:
@@ -102,11 +105,13 @@ func (f *Functions) Resync(ctx context.Context, scope reconcile.Scope) (report.S
 	for _, err := range result.Errors {
 		log.Error("resync", "error", err)
 	}
-	f.leaveFigures(ctx, result, scope.Repository == "")
+	f.storeResult(ctx, result, scope.Repository == "")
 	return result, nil
 }
 
-func (f *Functions) leaveFigures(ctx context.Context, result report.Summary, full bool) {
+// storeResult stores a resync's counts in NATS for the metrics, and a full resync's brief for the
+// overview.
+func (f *Functions) storeResult(ctx context.Context, result report.Summary, full bool) {
 	if f.shared.Cache == nil {
 		return
 	}
