@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// checker gathers every problem of a configuration.
+// checker collects every problem in a configuration.
 type checker struct {
 	problems Problems
 }
@@ -27,8 +27,8 @@ type deferred struct{}
 // free stands for YAML of any shape, such as an object of a kind that only the cluster knows.
 type free struct{}
 
-// freeType is the type that the YAML has of itself.
-func freeType(node *yaml.Node) reflect.Type {
+// naturalType returns the Go type that matches a node's own kind and tag.
+func naturalType(node *yaml.Node) reflect.Type {
 	switch {
 	case node.Kind == yaml.MappingNode:
 		return reflect.TypeFor[map[string]free]()
@@ -44,8 +44,9 @@ func freeType(node *yaml.Node) reflect.Type {
 	return reflect.TypeFor[string]()
 }
 
-// check matches YAML with the Go type that its JSON form will be decoded into. Decoders
-// stop at the first mistake and know no lines. It returns nil for a null.
+// check compares YAML with the Go type that its JSON form will be decoded into, and records each
+// mismatch. A decoder would stop at the first mistake, and could not give its line. check returns
+// nil for a null.
 func (c *checker) check(node *yaml.Node, t reflect.Type, file, key string) *value {
 	v := &value{file: file, line: node.Line, key: key}
 	for node.Alias != nil {
@@ -55,7 +56,7 @@ func (c *checker) check(node *yaml.Node, t reflect.Type, file, key string) *valu
 		t = t.Elem()
 	}
 	if t == reflect.TypeFor[free]() {
-		t = freeType(node)
+		t = naturalType(node)
 	}
 	switch {
 	case node.Tag == "!!null":
@@ -206,8 +207,8 @@ func (c *checker) checkScalar(v *value, node *yaml.Node, t reflect.Type) {
 	}
 }
 
-// checkCustom is for Kubernetes types that read themselves, such as quantities and ports
-// that may be names.
+// checkCustom checks a value of a Kubernetes type with its own JSON decoding, such as a quantity or
+// a port that may be a name.
 func (c *checker) checkCustom(v *value, node *yaml.Node, t reflect.Type) {
 	var number int64
 	switch {

@@ -27,7 +27,7 @@ func (c *checker) pod(v *value, keys appKeys, app *App, readFile ReadFile) {
 		return
 	}
 	if kind := pod.field("kind"); kind != nil && kind.text != nil && *kind.text != "Pod" {
-		c.problems = c.problems[:before] // they are the other kind's fields
+		c.problems = c.problems[:before] // those problems are only the other kind's fields
 		c.fail(kind, "this is a %.40s: give a Pod, or the part under spec.template alone", *kind.text)
 		return
 	}
@@ -44,7 +44,8 @@ func (c *checker) pod(v *value, keys appKeys, app *App, readFile ReadFile) {
 		}
 	}
 
-	// A manifest may have a name, a status and more. None of that is the template's.
+	// A manifest may have a name, a status and more. The template keeps only the spec, the labels
+	// and the annotations.
 	maps.DeleteFunc(pod.fields, func(key string, _ *value) bool { return key != "metadata" && key != "spec" })
 	if metadata := pod.field("metadata"); metadata != nil {
 		maps.DeleteFunc(metadata.fields, func(key string, _ *value) bool { return key != "labels" && key != "annotations" })

@@ -9,7 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-const mostProblems = 50
+const maxProblemsShown = 50
 
 // Problem is one mistake in a file.
 type Problem struct {
@@ -17,7 +17,7 @@ type Problem struct {
 	// Line is zero, and Key empty, for a problem with the whole file.
 	Line int
 	Key  string
-	// Message gives the cause and the mend.
+	// Message gives the cause and the fix.
 	Message string
 }
 
@@ -37,11 +37,11 @@ type Problems []Problem
 
 func (ps Problems) Error() string {
 	lines := make([]string, 0, len(ps))
-	for _, p := range ps[:min(len(ps), mostProblems)] {
+	for _, p := range ps[:min(len(ps), maxProblemsShown)] {
 		lines = append(lines, p.String())
 	}
-	if len(ps) > mostProblems {
-		lines = append(lines, fmt.Sprintf("and %d more", len(ps)-mostProblems))
+	if len(ps) > maxProblemsShown {
+		lines = append(lines, fmt.Sprintf("and %d more", len(ps)-maxProblemsShown))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -51,7 +51,7 @@ func (ps Problems) sorted() Problems {
 	return slices.Compact(ps)
 }
 
-// nearest returns the known word that the given one is most likely a slip for, or "".
+// nearest returns the known word that word is most likely a typo of, or "" if none is close.
 func nearest(word string, known []string) string {
 	if len(word) > 100 {
 		return ""

@@ -13,8 +13,8 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// document is JSON with holes. Each hole is one whole string, which is quoted after its
-// template has run, so a PR's text cannot change the shape of an object.
+// document is JSON in which some strings are templates. Each template makes one whole string, which
+// is quoted after the template has run, so a PR's text cannot change the shape of an object.
 type document []segment
 
 type segment struct {
@@ -23,7 +23,8 @@ type segment struct {
 	key      string
 }
 
-// variables is a map because the names are Argo CD's, which are not Go identifiers.
+// variables holds the values that a template can use. It is a map because the names are Argo CD's,
+// which are not Go identifiers.
 type variables map[string]any
 
 func (a *App) variables(pull *preview.Pull) variables {
@@ -115,15 +116,16 @@ func (c *checker) compile(v *value, sample variables) document {
 }
 
 var (
-	// expanded matches the keys in whose values the kubelet replaces $(NAME).
-	expanded        = regexp.MustCompile(`ontainers\[\d+\]\.((command|args|\w+Probe\.exec\.command)\[\d+\]|env\[\d+\]\.value|volumeMounts\[\d+\]\.subPathExpr)$`)
+	// kubeletExpands matches the keys in whose values the kubelet replaces $(NAME).
+	kubeletExpands  = regexp.MustCompile(`ontainers\[\d+\]\.((command|args|\w+Probe\.exec\.command)\[\d+\]|env\[\d+\]\.value|volumeMounts\[\d+\]\.subPathExpr)$`)
 	unknownFunction = regexp.MustCompile(`function "(\w+)" not defined`)
 	templatePrefix  = regexp.MustCompile(`^template: [^ ]* (executing "[^"]*" )?`)
 )
 
 func templateCause(err error) string { return templatePrefix.ReplaceAllString(err.Error(), "") }
 
-// parseTemplate returns nil for plain text, and for a template with a problem.
+// parseTemplate parses and checks the template in v. It returns nil for plain text, and for a
+// template with a problem.
 func (c *checker) parseTemplate(v *value, sample variables) *template.Template {
 	if !strings.Contains(*v.text, "{{") {
 		return nil
@@ -146,7 +148,7 @@ func (c *checker) parseTemplate(v *value, sample variables) *template.Template {
 		c.fail(v, "a template cannot define others: write the text in place")
 		return nil
 	}
-	escape := expanded.MatchString(v.key)
+	escape := kubeletExpands.MatchString(v.key)
 	walk(t.Root, func(node parse.Node) { c.inspect(v, node, sample, escape) })
 	if len(c.problems) > before {
 		return nil
@@ -158,8 +160,9 @@ func (c *checker) parseTemplate(v *value, sample variables) *template.Template {
 	return t
 }
 
-// inspect checks one node of a template. Where the kubelet expands $(NAME), it also doubles
-// each $ in an action's output. Doing that last means that trunc or replace cannot undo it.
+// inspect checks one node of a template. Where the kubelet expands $(NAME), it also makes an action
+// double each $ in its output. The doubling comes last in the pipeline, so trunc or replace cannot
+// undo it.
 func (c *checker) inspect(v *value, node parse.Node, sample variables, escape bool) {
 	switch node := node.(type) {
 	case *parse.FieldNode:
@@ -216,7 +219,8 @@ func walk(node parse.Node, visit func(parse.Node)) {
 type boundedWriter struct{ left int }
 
 func (w *boundedWriter) Write(p []byte) (int, error) {
-	if w.left -= len(p); w.left < 0 {
+	w.left -= len(p)
+	if w.left < 0 {
 		return 0, fmt.Errorf("its output is over %d bytes", MaxFileSize)
 	}
 	return len(p), nil

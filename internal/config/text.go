@@ -15,10 +15,12 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxFileSize bounds the configuration and each podFile, also with aliases written out.
+// MaxFileSize limits the size of the configuration and of each podFile. It also bounds how far YAML
+// aliases may expand.
 const MaxFileSize = 1 << 20
 
-// ToUTF8 undoes what editors and PowerShell do to a text file: a byte-order mark, and UTF-16.
+// ToUTF8 removes a byte-order mark and converts UTF-16, both of which editors and PowerShell may
+// put in a text file.
 func ToUTF8(data []byte) []byte {
 	var decoder transform.Transformer = transform.Nop
 	switch {
@@ -87,8 +89,11 @@ func plainEscapes(literal []byte) []byte {
 	return []byte(quote(text))
 }
 
+// fits reports whether a node, with its aliases expanded, stays within the budget of bytes and a
+// depth of 100.
 func fits(node *yaml.Node, budget *int, depth int) bool {
-	if *budget -= len(node.Value) + 2; *budget < 0 || depth > 100 {
+	*budget -= len(node.Value) + 2
+	if *budget < 0 || depth > 100 {
 		return false
 	}
 	if node.Alias != nil {
@@ -108,8 +113,9 @@ var (
 	oddIndent        = regexp.MustCompile(`^ *[\t\x{a0}]`)
 )
 
-// syntaxError looks for the usual slips from the line that the parser names, which is often
-// only the start of the enclosing block.
+// syntaxError returns the line and the cause of a YAML syntax error. It searches for common
+// mistakes from the line that the parser names onward, because that line is often only the start of
+// the enclosing block.
 func syntaxError(err error, lines [][]byte) (int, string) {
 	line, cause := 1, err.Error()
 	if match := syntaxLine.FindStringSubmatch(cause); match != nil {

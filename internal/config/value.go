@@ -8,25 +8,26 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// value is a piece of YAML that has been checked against a Go type. It remembers where it
-// stood, so that later checks can point there.
+// value is a piece of YAML that has been checked against a Go type. It keeps its file, line and
+// key, so that later checks can point to it.
 type value struct {
 	file string
 	line int
 	key  string
 
-	// One of these is set, unless the YAML was wrong.
+	// One of the following fields is set, unless the YAML failed its check.
 	fields  map[string]*value
 	items   []*value
 	text    *string
 	literal string // a number or a boolean, as JSON
 	raw     *yaml.Node
 
-	// misspelt holds the keys that were probably meant, so that one slip gives one error.
+	// misspelt holds the keys that unknown keys were probably meant to be, so that one typo gives
+	// one error.
 	misspelt []string
 }
 
-// field returns nil if v is nil or lacks the key.
+// field returns the value of a key, or nil if v is nil or lacks the key.
 func (v *value) field(name string) *value {
 	if v == nil {
 		return nil
@@ -41,7 +42,7 @@ func (v *value) list() []*value {
 	return v.items
 }
 
-// string returns "" if v is nil or is not text.
+// string returns the value's text, or "" if v is nil or is not text.
 func (v *value) string() string {
 	if v == nil || v.text == nil {
 		return ""
@@ -49,11 +50,13 @@ func (v *value) string() string {
 	return *v.text
 }
 
+// wrong reports whether the YAML failed its check, and so has no content.
 func (v *value) wrong() bool {
 	return v.fields == nil && v.items == nil && v.text == nil && v.literal == "" && v.raw == nil
 }
 
-// write gives the value as JSON with sorted keys, leaving each string to the caller.
+// write emits the value as JSON with sorted keys. It passes each string value to text, and
+// everything else to syntax.
 func (v *value) write(syntax func(string), text func(*value)) {
 	switch {
 	case v.fields != nil:

@@ -14,8 +14,9 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// app is a GitHub App. ETags hold only for the token that got them, so its tokens are kept in
-// the cache too. Each function that woke from zero would otherwise start with none that hold.
+// app authorizes calls as a GitHub App. An ETag is valid only with the token that fetched it, so
+// the App's tokens are cached along with the replies. Otherwise a function that woke from zero
+// would get a new token, and could use none of the cached ETags.
 type app struct {
 	api     *url.URL
 	base    http.RoundTripper
@@ -45,7 +46,8 @@ func (a *app) transport(ctx context.Context, name repo.Name) (http.RoundTripper,
 	return token{value: value.(string), base: a.base}.transport(ctx, name)
 }
 
-// mint looks the installation up each time, since the App may have been installed anew.
+// mint creates an installation token for the repository and caches it. It looks the installation up
+// every time, because the App may have been reinstalled.
 func (a *app) mint(ctx context.Context, name repo.Name) (string, error) {
 	owner, short := name.Split()
 	installation, _, err := restClient(a.api, a.signer).Apps.FindRepositoryInstallation(ctx, owner, short)
@@ -86,10 +88,10 @@ func (a *app) self(ctx context.Context, c *Client, name repo.Name) (string, erro
 	})
 }
 
-func (*app) renewal() string {
+func (*app) unauthorizedAdvice() string {
 	return "check that PRPOD_GITHUB_APP_KEY is a current key of the App with PRPOD_GITHUB_APP_ID, and that this machine's clock is right"
 }
 
-func (*app) access() string {
+func (*app) accessAdvice() string {
 	return `that the App is installed on the repository with "Pull requests: read"`
 }

@@ -15,25 +15,28 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// A page of 100 PRs with the longest bodies stays well under this.
+// maxReply limits the size of a reply. A page of 100 PRs with the longest possible bodies stays
+// well under it.
 const maxReply = 64 << 20
 
-// authorizer is one kind of credential.
+// authorizer authorizes calls with one kind of credential: a fixed token or a GitHub App.
 type authorizer interface {
 	transport(ctx context.Context, name repo.Name) (http.RoundTripper, error)
-	// forget drops a repository's token after a 401, and reports whether another can be had.
+	// forget drops a repository's token after a 401, and reports whether a new token can be
+	// fetched.
 	forget(ctx context.Context, name repo.Name) bool
-	// self is the login under which the credential writes.
+	// self returns the login under which the credential writes.
 	self(ctx context.Context, c *Client, name repo.Name) (string, error)
-	// renewal and access tell a person what to do about a 401, and about a 403 or 404.
-	renewal() string
-	access() string
+	// unauthorizedAdvice tells the user what to do about a 401, and accessAdvice what to check
+	// after a 403 or 404.
+	unauthorizedAdvice() string
+	accessAdvice() string
 }
 
 func newAuthorizer(o Options, api *url.URL, cache *cache) (authorizer, error) {
 	network := http.DefaultTransport.(*http.Transport).Clone()
 	network.MaxIdleConnsPerHost = 32
-	base := fenced{api: api, next: network}
+	base := apiHostOnly{api: api, next: network}
 	switch {
 	case o.AppID == "" && o.AppKey == "":
 		if strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
@@ -57,13 +60,15 @@ func newAuthorizer(o Options, api *url.URL, cache *cache) (authorizer, error) {
 	return &app{api: api, base: base, signer: signer, cache: cache}, nil
 }
 
-// fenced sits below every credential, so that no redirect can carry one elsewhere.
-type fenced struct {
+// apiHostOnly is a transport that refuses requests to any address but the API's, and limits the
+// size of replies. It sits below every credential, so a redirect cannot carry a credential to
+// another host.
+type apiHostOnly struct {
 	api  *url.URL
 	next http.RoundTripper
 }
 
-func (f fenced) RoundTrip(r *http.Request) (*http.Response, error) {
+func (f apiHostOnly) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.Scheme != f.api.Scheme || !strings.EqualFold(r.URL.Host, f.api.Host) {
 		return nil, fmt.Errorf("it redirects to %s://%s, where the credential must not go", r.URL.Scheme, r.URL.Host)
 	}
@@ -85,7 +90,7 @@ func (w withHeader) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.next.RoundTrip(r)
 }
 
-// token is a fixed token, or none.
+// token authorizes calls with a fixed token. An empty value makes anonymous calls.
 type token struct {
 	value string
 	base  http.RoundTripper
@@ -106,9 +111,11 @@ func (token) self(ctx context.Context, c *Client, name repo.Name) (string, error
 }
 
 func (token) forget(context.Context, repo.Name) bool { return false }
-func (token) renewal() string                        { return "set PRPOD_GITHUB_TOKEN to a token that has not expired" }
+func (token) unauthorizedAdvice() string {
+	return "set PRPOD_GITHUB_TOKEN to a token that has not expired"
+}
 
-func (t token) access() string {
+func (t token) accessAdvice() string {
 	if t.value == "" {
 		return "that it is public, or else set PRPOD_GITHUB_TOKEN"
 	}

@@ -14,18 +14,19 @@ import (
 
 const entriesInMemory = 4096
 
-// Store keeps values beyond the life of a process. It may lose any of them at any time.
+// Store keeps values beyond the life of a process. It may lose any value at any time.
 type Store interface {
-	// Get returns nil when it has nothing, or cannot be reached.
+	// Get returns nil if the key is missing or the store cannot be reached.
 	Get(ctx context.Context, key string) []byte
 	Put(ctx context.Context, key string, value []byte)
 }
 
-// cache holds replies in memory and in the shared store.
+// cache keeps replies in memory and in the shared store.
 //
-// After a 304 a cached value is evidence, and anyone who may publish events may be able to
-// write to the store. So shared values are sealed with a key made from the GitHub credential.
-// With no credential nothing is shared.
+// After a 304, prpod trusts the cached value as if GitHub had just sent it, yet anyone who may
+// publish events may also be able to write to the store. Shared values are therefore encrypted and
+// authenticated with a key derived from the GitHub credential. Without a credential, nothing is
+// shared.
 type cache struct {
 	memory *lru.Cache
 	shared Store
@@ -38,7 +39,8 @@ func newCache(shared Store, api, credential string) *cache {
 	if shared == nil || credential == "" {
 		return c
 	}
-	c.shared, c.secret = shared, mac([]byte(credential), "prpod cache 1 names "+api)
+	c.shared = shared
+	c.secret = mac([]byte(credential), "prpod cache 1 names "+api)
 	// Neither call can fail with a 32-byte key.
 	block, _ := aes.NewCipher(mac([]byte(credential), "prpod cache 1 values "+api))
 	c.seal, _ = cipher.NewGCMWithRandomNonce(block)

@@ -1,4 +1,5 @@
-// Package github reads pull requests, passing on only what counts as evidence, and writes feedback to them.
+// Package github reads pull requests and writes feedback to them. It checks each reply, and passes
+// on only those that can be trusted to describe what was asked for.
 package github
 
 import (
@@ -17,32 +18,34 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// GitHub itself cuts a request off after 10 s.
+// defaultTimeout limits one call. GitHub itself ends a request after 10 s.
 const defaultTimeout = 15 * time.Second
 
-// Options configure a [Client]. With no token and no App it reads public repositories.
+// Options configure a [Client]. With no token and no App, the client reads only public
+// repositories.
 type Options struct {
 	// URL is an Enterprise Server's address, or "" for GitHub.com.
 	URL           string
 	Token         string
 	AppID, AppKey string
-	// Shared outlives the process. It may be nil.
+	// Shared is a cache that outlives the process. It may be nil.
 	Shared  Store
 	Timeout time.Duration
-	// Counts is told of the quota. It may be nil.
+	// Counts records the quota that GitHub reports. It may be nil.
 	Counts *counts.Recorder
 }
 
-// Client is safe for concurrent use.
+// Client calls GitHub's REST API. It is safe for concurrent use.
 type Client struct {
 	api   *url.URL
 	auth  authorizer
 	cache *cache
-	// A limit on writes does not stop reads, so that feedback never delays a Pod.
+	// Writes have their own rate limits. Reaching one does not stop reads, so feedback never delays
+	// a Pod.
 	limits, writeLimits *limits
 	timeout             time.Duration
-	figures             *counts.Recorder
-	// login is the credential's own, once it has been asked for.
+	counts              *counts.Recorder
+	// login caches the result of Self.
 	login atomic.Pointer[string]
 }
 
@@ -57,7 +60,15 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: api, auth: auth, cache: cache, limits: &limits{cache: cache}, writeLimits: &limits{cache: cache, of: "write "}, timeout: cmp.Or(o.Timeout, defaultTimeout), figures: o.Counts}, nil
+	return &Client{
+		api:         api,
+		auth:        auth,
+		cache:       cache,
+		limits:      &limits{cache: cache},
+		writeLimits: &limits{cache: cache, keyPrefix: "write "},
+		timeout:     cmp.Or(o.Timeout, defaultTimeout),
+		counts:      o.Counts,
+	}, nil
 }
 
 // Anonymous reports whether the client has no credential.
@@ -72,14 +83,15 @@ func apiURL(address string) (*url.URL, error) {
 	if address == "" || err == nil && strings.EqualFold(strings.TrimPrefix(u.Host, "www."), "github.com") {
 		return client.BaseURL, nil
 	}
-	if client, err = client.WithEnterpriseURLs(address, address); err != nil {
+	client, err = client.WithEnterpriseURLs(address, address)
+	if err != nil {
 		return nil, fmt.Errorf("PRPOD_GITHUB_URL: %w", err)
 	}
 	return client.BaseURL, nil
 }
 
-// restClient is made anew for each call. A go-github client remembers rate limits, at
-// times wrongly, and then refuses calls on its own.
+// restClient returns a new go-github client. Each call gets its own, because a go-github client
+// remembers rate limits, sometimes wrongly, and then refuses calls without asking GitHub.
 func restClient(api *url.URL, transport http.RoundTripper) *gh.Client {
 	client := gh.NewClient(&http.Client{Transport: transport})
 	client.BaseURL, client.UserAgent = api, "prpod"
@@ -95,7 +107,8 @@ type cached[T any] struct {
 	Value T      `json:"value"`
 }
 
-// get makes a conditional call. GitHub charges no quota for a 304.
+// get reads one value, sending the ETag of the cached reply if there is one. GitHub charges no
+// quota for a 304.
 func get[T any](ctx context.Context, c *Client, name repo.Name, what string, do call[T]) (T, error) {
 	var entry cached[T]
 	if err := c.limits.check(ctx, name); err != nil {
@@ -105,7 +118,7 @@ func get[T any](ctx context.Context, c *Client, name repo.Name, what string, do 
 	if !c.cache.get(ctx, key, &entry) {
 		entry = cached[T]{}
 	}
-	value, response, err := authorized(ctx, c, name, entry.ETag, do)
+	value, response, err := callAuthorized(ctx, c, name, entry.ETag, do)
 	switch status := statusOf(err); {
 	case err == nil && response.StatusCode != http.StatusOK:
 		return value, fmt.Errorf("reading %s of %s: the reply has status %s", what, name, response.Status)
@@ -122,12 +135,13 @@ func get[T any](ctx context.Context, c *Client, name repo.Name, what string, do 
 	return value, nil
 }
 
-// write makes a call that changes something, and returns the id of what it made or changed.
+// write makes a call that changes something on GitHub, and returns the id of the object that it
+// created or changed.
 func write(ctx context.Context, c *Client, name repo.Name, doing string, do call[int64]) (int64, error) {
 	if err := cmp.Or(c.limits.check(ctx, name), c.writeLimits.check(ctx, name)); err != nil {
 		return 0, err
 	}
-	id, _, err := authorized(ctx, c, name, "", do)
+	id, _, err := callAuthorized(ctx, c, name, "", do)
 	switch {
 	case err != nil:
 		return 0, c.explain(ctx, c.writeLimits, name, doing, err)
@@ -138,16 +152,18 @@ func write(ctx context.Context, c *Client, name repo.Name, doing string, do call
 	return id, nil
 }
 
-// authorized tries once more if the App's token has ended early.
-func authorized[T any](ctx context.Context, c *Client, name repo.Name, etag string, do call[T]) (T, *gh.Response, error) {
-	value, response, err := attempt(ctx, c, name, etag, do)
+// callAuthorized makes a call with the credential. If an App's token was revoked or expired early,
+// it tries once more with a new token.
+func callAuthorized[T any](ctx context.Context, c *Client, name repo.Name, etag string, do call[T]) (T, *gh.Response, error) {
+	value, response, err := callOnce(ctx, c, name, etag, do)
 	if statusOf(err) == http.StatusUnauthorized && c.auth.forget(ctx, name) {
-		return attempt(ctx, c, name, etag, do)
+		return callOnce(ctx, c, name, etag, do)
 	}
 	return value, response, err
 }
 
-func attempt[T any](ctx context.Context, c *Client, name repo.Name, etag string, do call[T]) (value T, _ *gh.Response, _ error) {
+// callOnce makes a single call, and records the quota that the reply reports.
+func callOnce[T any](ctx context.Context, c *Client, name repo.Name, etag string, do call[T]) (value T, _ *gh.Response, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	transport, err := c.auth.transport(ctx, name)
@@ -160,7 +176,7 @@ func attempt[T any](ctx context.Context, c *Client, name repo.Name, etag string,
 	value, response, err := do(ctx, restClient(c.api, transport))
 	if response != nil && response.Rate.Limit > 0 {
 		quota := counts.Quota{Remaining: response.Rate.Remaining, Limit: response.Rate.Limit, Reset: response.Rate.Reset.Time, At: time.Now()}
-		c.figures.Add(counts.Counts{Quota: map[string]counts.Quota{string(name): quota}})
+		c.counts.Add(counts.Counts{Quota: map[string]counts.Quota{string(name): quota}})
 	}
 	return value, response, err
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// Comment is the little that prpod keeps of a comment, since pages of them are cached.
+// Comment holds the few fields of a comment that prpod uses. It is small because whole pages of
+// comments are cached.
 type Comment struct {
 	ID     int64  `json:"id"`
 	Number int    `json:"number"`
@@ -23,19 +24,21 @@ type Comment struct {
 	Edited bool   `json:"edited,omitempty"`
 	// Command is the comment's /preview line, if it has one.
 	Command string `json:"command,omitempty"`
-	// Marker is the HTML comment that the body starts with, if any, and Digest then that of the body.
+	// Marker is the HTML comment that the body starts with, if any. Digest is the body's [Digest],
+	// and is set only when there is a marker.
 	Marker string `json:"marker,omitempty"`
 	Digest string `json:"digest,omitempty"`
 }
 
-// Digest tells whether a comment already has a body. GitHub may trim one.
+// Digest returns a short hash of a comment's body, for telling whether a comment needs an edit. It
+// ignores surrounding space, which GitHub may trim.
 func Digest(body string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.TrimSpace(body))))
 }
 
 // Comments lists all of a PR's comments, oldest first.
 func (c *Client) Comments(ctx context.Context, name repo.Name, number int) ([]Comment, error) {
-	return pages(ctx, c, name, fmt.Sprint("the comments on PR ", number), func(page int) call[[]Comment] {
+	return allPages(ctx, c, name, fmt.Sprint("the comments on PR ", number), func(page int) call[[]Comment] {
 		return listComments(name, number, gh.IssueListCommentsOptions{ListOptions: gh.ListOptions{Page: page, PerPage: pageSize}})
 	})
 }
@@ -78,8 +81,8 @@ func readComment(from *gh.IssueComment) Comment {
 	return comment
 }
 
-// CanWrite asks for a person's permission on the repository. A comment's author_association
-// does not tell: a MEMBER may have none.
+// CanWrite reports whether a user has write permission on the repository. It asks GitHub, because a
+// comment's author_association is not enough: a MEMBER may have no permission at all.
 func (c *Client) CanWrite(ctx context.Context, name repo.Name, login string) (bool, error) {
 	if login == "" {
 		return false, nil
@@ -98,7 +101,7 @@ func (c *Client) CanWrite(ctx context.Context, name repo.Name, login string) (bo
 	return may && err == nil, err
 }
 
-// Self is the login that prpod's own comments have.
+// Self returns the login of the author of prpod's own comments.
 func (c *Client) Self(ctx context.Context, name repo.Name) (string, error) {
 	if known := c.login.Load(); known != nil {
 		return *known, nil
@@ -113,7 +116,8 @@ func (c *Client) Self(ctx context.Context, name repo.Name) (string, error) {
 	return login, err
 }
 
-// PutComment edits the comment, or creates one if the id is zero. It returns the id.
+// PutComment edits the comment with the given id, or creates a comment if the id is zero. It
+// returns the comment's id.
 func (c *Client) PutComment(ctx context.Context, name repo.Name, number int, id int64, body string) (int64, error) {
 	owner, short := name.Split()
 	return write(ctx, c, name, fmt.Sprint("writing the comment on PR ", number), func(ctx context.Context, api *gh.Client) (int64, *gh.Response, error) {
@@ -126,7 +130,8 @@ func (c *Client) PutComment(ctx context.Context, name repo.Name, number int, id 
 	})
 }
 
-// React puts a reaction on a comment. GitHub keeps one of each kind per author, so a repeat is harmless.
+// React adds a reaction to a comment. GitHub keeps one reaction of each kind per author, so a
+// repeated call is harmless.
 func (c *Client) React(ctx context.Context, name repo.Name, comment int64, content string) error {
 	owner, short := name.Split()
 	_, err := write(ctx, c, name, "reacting to a comment", func(ctx context.Context, api *gh.Client) (int64, *gh.Response, error) {

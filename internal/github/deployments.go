@@ -9,7 +9,7 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// task tells our Deployments from any others in an environment of the same name.
+// task marks prpod's Deployments, to tell them from others in an environment of the same name.
 const task = "deploy:prpod"
 
 // Deployment is a GitHub Deployment.
@@ -18,7 +18,7 @@ type Deployment struct {
 	SHA string `json:"sha"`
 }
 
-// DeploymentStatus is the zero value for a Deployment that has none.
+// DeploymentStatus is the status of a Deployment. The zero value means that no status has been set.
 type DeploymentStatus struct {
 	State string `json:"state"`
 	Link  string `json:"link"`
@@ -30,7 +30,7 @@ const (
 	Inactive = "inactive"
 )
 
-// Deployments lists the last few that prpod made in an environment, newest first.
+// Deployments lists the last few Deployments that prpod created in an environment, newest first.
 func (c *Client) Deployments(ctx context.Context, name repo.Name, environment string) ([]Deployment, error) {
 	owner, short := name.Split()
 	return get(ctx, c, name, "the Deployments to "+environment, func(ctx context.Context, api *gh.Client) (ours []Deployment, _ *gh.Response, _ error) {
@@ -49,7 +49,7 @@ func (c *Client) Deployments(ctx context.Context, name repo.Name, environment st
 	})
 }
 
-// DeploymentStatus reads the newest status.
+// DeploymentStatus returns the newest status of a Deployment.
 func (c *Client) DeploymentStatus(ctx context.Context, name repo.Name, id int64) (DeploymentStatus, error) {
 	owner, short := name.Split()
 	return get(ctx, c, name, fmt.Sprint("the status of Deployment ", id), func(ctx context.Context, api *gh.Client) (DeploymentStatus, *gh.Response, error) {
@@ -64,8 +64,8 @@ func (c *Client) DeploymentStatus(ctx context.Context, name repo.Name, id int64)
 	})
 }
 
-// CreateDeployment turns off GitHub's defaults, which would merge the default branch into
-// the PR and demand green checks.
+// CreateDeployment creates a Deployment of a commit and returns its id. It turns off GitHub's
+// defaults, which would merge the default branch into the PR and require passing checks.
 func (c *Client) CreateDeployment(ctx context.Context, name repo.Name, environment, sha string) (int64, error) {
 	owner, short := name.Split()
 	return write(ctx, c, name, "creating a Deployment to "+environment, func(ctx context.Context, api *gh.Client) (int64, *gh.Response, error) {
@@ -77,7 +77,8 @@ func (c *Client) CreateDeployment(ctx context.Context, name repo.Name, environme
 	})
 }
 
-// SetDeploymentStatus changes that one Deployment, and retires no other.
+// SetDeploymentStatus sets the status of one Deployment, without making any other Deployment
+// inactive.
 func (c *Client) SetDeploymentStatus(ctx context.Context, name repo.Name, id int64, status DeploymentStatus) error {
 	owner, short := name.Split()
 	_, err := write(ctx, c, name, fmt.Sprint("setting the status of Deployment ", id), func(ctx context.Context, api *gh.Client) (int64, *gh.Response, error) {

@@ -15,26 +15,28 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// ErrNotFound proves nothing: GitHub also says it of a PR that is a moment old, and of a
-// repository that the credential may not see.
+// ErrNotFound reports a 404. It does not prove that the object is gone: GitHub also answers 404 for
+// a PR that was opened a moment ago, and for a repository that the credential may not see.
 var ErrNotFound = errors.New("GitHub answered 404")
 
-// go-github takes an empty body for success. "[]" gives an empty slice, and not a nil one.
+// errEmpty reports a reply with an empty body, which go-github treats as success. For lists, a nil
+// slice reveals it, because "[]" decodes to an empty slice that is not nil.
 var errEmpty = errors.New("the reply is empty")
 
-// RefusedError is a clear no.
+// RefusedError reports that GitHub understood a request and refused it.
 type RefusedError struct {
-	// Permission is true when the credential lacks one.
+	// Permission is true when the credential lacks a permission.
 	Permission bool
-	// Lasting is true when it is about what was asked, such as a comment on a locked PR.
+	// Lasting is true when the request itself is the problem, such as a comment on a locked PR.
 	Lasting bool
 	text    string
 }
 
 func (e *RefusedError) Error() string { return e.text }
 
-// failure digs the response and GitHub's message out of the five error types that carry one.
-func failure(err error) (*http.Response, string) {
+// responseOf returns the HTTP response and GitHub's message from any of the five error types that
+// carry a response. For other errors the response is nil.
+func responseOf(err error) (*http.Response, string) {
 	if e, ok := errors.AsType[*gh.ErrorResponse](err); ok {
 		return e.Response, e.Message
 	}
@@ -54,32 +56,35 @@ func failure(err error) (*http.Response, string) {
 }
 
 func statusOf(err error) int {
-	if response, _ := failure(err); response != nil { //nolint:bodyclose // explain closes it
+	if response, _ := responseOf(err); response != nil { //nolint:bodyclose // explain closes it
 		return response.StatusCode
 	}
 	return 0
 }
 
+// explain turns a failed call's error into one that callers can sort by type and users can act on.
+// If the response reports a rate limit, explain records it in limits.
 func (c *Client) explain(ctx context.Context, limits *limits, name repo.Name, doing string, err error) error {
-	response, message := failure(err)
+	response, message := responseOf(err)
 	if response == nil {
-		return fmt.Errorf("%s of %s: %w", doing, name, noEvidence(c.api, err))
+		return fmt.Errorf("%s of %s: %w", doing, name, explainNoResponse(c.api, err))
 	}
 	defer response.Body.Close()
-	if limit := limits.note(ctx, name, response, message); limit != nil {
+	if limit := limits.record(ctx, name, response, message); limit != nil {
 		return limit
 	}
 	refusal := &RefusedError{text: fmt.Sprintf("%s of %s: GitHub answered %d (%.200q)", doing, name, response.StatusCode, message)}
 	switch response.StatusCode {
 	case http.StatusUnauthorized:
-		return fmt.Errorf("GitHub refused the credential for %s: %s", name, c.auth.renewal())
+		return fmt.Errorf("GitHub refused the credential for %s: %s", name, c.auth.unauthorizedAdvice())
 	case http.StatusNotFound:
-		return fmt.Errorf("%w on %s of %s: check that it exists, and %s", ErrNotFound, doing, name, c.auth.access())
+		return fmt.Errorf("%w on %s of %s: check that it exists, and %s", ErrNotFound, doing, name, c.auth.accessAdvice())
 	case http.StatusForbidden:
 		refusal.text = fmt.Sprintf("GitHub forbids %s of %s (%.200q)", doing, name, message)
 		refusal.Lasting = strings.Contains(message, "locked") || strings.Contains(message, "archived")
-		if refusal.Permission = strings.HasPrefix(message, "Resource not accessible by"); limits == c.limits {
-			refusal.text += ": check " + c.auth.access()
+		refusal.Permission = strings.HasPrefix(message, "Resource not accessible by")
+		if limits == c.limits {
+			refusal.text += ": check " + c.auth.accessAdvice()
 		}
 		return refusal
 	case http.StatusConflict, http.StatusGone, http.StatusUnprocessableEntity:
@@ -89,7 +94,9 @@ func (c *Client) explain(ctx context.Context, limits *limits, name repo.Name, do
 	return fmt.Errorf("%s of %s: GitHub answered %d", doing, name, response.StatusCode)
 }
 
-func noEvidence(api *url.URL, err error) error {
+// explainNoResponse describes a failure that carries no error response from GitHub, such as a
+// network error or a body that is not JSON.
+func explainNoResponse(api *url.URL, err error) error {
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("the reply is not JSON: check that %s is GitHub's API, with no login page in front", api)
 	}

@@ -15,28 +15,29 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// Access is what a credential has on a repository.
+// Access describes what a credential may do on a repository.
 type Access struct {
-	// Quota has no Limit where GitHub sets none.
+	// Quota.Limit is zero if GitHub sets no limit.
 	Quota counts.Quota
-	// Writes says for "pull_requests", "issues" and "deployments" whether it may write them.
-	// It is nil for a fine-grained token, of which GitHub does not tell that.
+	// Writes says whether the credential may write "pull_requests", "issues" and "deployments". It
+	// is nil for a fine-grained token, whose permissions GitHub does not report.
 	Writes map[string]bool
 }
 
-// once is a read that skips the cache, since its headers matter.
-func once[T any](ctx context.Context, c *Client, name repo.Name, what string, do call[T]) (T, *gh.Response, error) {
-	value, response, err := authorized(ctx, c, name, "", do)
+// getUncached reads a value without the cache, for callers that need the response's headers.
+func getUncached[T any](ctx context.Context, c *Client, name repo.Name, what string, do call[T]) (T, *gh.Response, error) {
+	value, response, err := callAuthorized(ctx, c, name, "", do)
 	if err != nil {
 		err = c.explain(ctx, c.limits, name, "reading "+what, err)
 	}
 	return value, response, err
 }
 
-// Access reads a PR of the repository, if it has any, to prove that it can.
+// Access returns the credential's quota and write permissions on a repository. It lists one PR, if
+// there is any, to prove that the credential can read PRs.
 func (c *Client) Access(ctx context.Context, name repo.Name) (access Access, _ error) {
 	owner, short := name.Split()
-	pulls, response, err := once(ctx, c, name, "the PRs", func(ctx context.Context, api *gh.Client) ([]*gh.PullRequest, *gh.Response, error) {
+	pulls, response, err := getUncached(ctx, c, name, "the PRs", func(ctx context.Context, api *gh.Client) ([]*gh.PullRequest, *gh.Response, error) {
 		return api.PullRequests.List(ctx, owner, short, &gh.PullRequestListOptions{ListOptions: gh.ListOptions{PerPage: 1}})
 	})
 	if err == nil && pulls == nil {
@@ -65,7 +66,7 @@ func (c *Client) Access(ctx context.Context, name repo.Name) (access Access, _ e
 	return access, nil
 }
 
-// asApp is a client that signs as the App itself, or nil for a token.
+// asApp returns a client that signs as the App itself, or nil if the credential is a token.
 func (c *Client) asApp() *gh.Client {
 	if a, ok := c.auth.(*app); ok {
 		return restClient(a.api, a.signer)
@@ -75,13 +76,13 @@ func (c *Client) asApp() *gh.Client {
 
 func (c *Client) installation(ctx context.Context, name repo.Name) (*gh.Installation, error) {
 	owner, short := name.Split()
-	installation, _, err := once(ctx, c, name, "the App's installation", func(ctx context.Context, _ *gh.Client) (*gh.Installation, *gh.Response, error) {
+	installation, _, err := getUncached(ctx, c, name, "the App's installation", func(ctx context.Context, _ *gh.Client) (*gh.Installation, *gh.Response, error) {
 		return c.asApp().Apps.FindRepositoryInstallation(ctx, owner, short)
 	})
 	return installation, err
 }
 
-// Webhook is one whose path is /webhook, as prpod's is.
+// Webhook is a GitHub webhook whose path is /webhook, as prpod's is.
 type Webhook struct {
 	URL    string
 	Active bool
@@ -90,14 +91,14 @@ type Webhook struct {
 	Deliveries []Delivery
 }
 
-// Delivery has the status zero if there was no answer.
+// Delivery is one delivery of a webhook. Status is zero if GitHub got no answer.
 type Delivery struct {
 	At     time.Time
 	Status int
 }
 
-// Webhooks lists the App's own, or else the repository's, which takes a further permission.
-// An organization's are not among them.
+// Webhooks returns the App's own webhook or, failing that, the repository's webhooks, which need an
+// extra permission to read. It does not list an organization's webhooks.
 func (c *Client) Webhooks(ctx context.Context, name repo.Name) (hooks []Webhook, _ error) {
 	owner, short := name.Split()
 	add := func(hook Webhook, list call[[]*gh.HookDelivery]) error {
@@ -106,7 +107,7 @@ func (c *Client) Webhooks(ctx context.Context, name repo.Name) (hooks []Webhook,
 			return nil //nolint:nilerr // it is another product's
 		}
 		hook.URL = address.Scheme + "://" + address.Host + address.Path // the rest may hold a secret
-		deliveries, _, err := once(ctx, c, name, "the webhook's deliveries", list)
+		deliveries, _, err := getUncached(ctx, c, name, "the webhook's deliveries", list)
 		for _, d := range deliveries {
 			hook.Deliveries = append(hook.Deliveries, Delivery{At: d.GetDeliveredAt().Time, Status: d.GetStatusCode()})
 		}
@@ -115,7 +116,7 @@ func (c *Client) Webhooks(ctx context.Context, name repo.Name) (hooks []Webhook,
 	}
 	if app := c.asApp(); app != nil {
 		installation, err := c.installation(ctx, name)
-		config, _, configErr := once(ctx, c, name, "the App's webhook", func(ctx context.Context, _ *gh.Client) (*gh.HookConfig, *gh.Response, error) {
+		config, _, configErr := getUncached(ctx, c, name, "the App's webhook", func(ctx context.Context, _ *gh.Client) (*gh.HookConfig, *gh.Response, error) {
 			return app.Apps.GetHookConfig(ctx)
 		})
 		if err == nil && configErr == nil {
@@ -127,7 +128,7 @@ func (c *Client) Webhooks(ctx context.Context, name repo.Name) (hooks []Webhook,
 			return hooks, err
 		}
 	}
-	listed, _, err := once(ctx, c, name, "the webhooks", func(ctx context.Context, api *gh.Client) ([]*gh.Hook, *gh.Response, error) {
+	listed, _, err := getUncached(ctx, c, name, "the webhooks", func(ctx context.Context, api *gh.Client) ([]*gh.Hook, *gh.Response, error) {
 		return api.Repositories.ListHooks(ctx, owner, short, &gh.ListOptions{PerPage: pageSize})
 	})
 	for _, hook := range listed {

@@ -12,7 +12,7 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// No limit of GitHub's lasts longer.
+// longestWait caps a wait. None of GitHub's rate limits lasts longer.
 const longestWait = 61 * time.Minute
 
 // LimitError says that GitHub has asked us to wait.
@@ -26,20 +26,22 @@ func (e *LimitError) Error() string {
 		e.Repository, e.Until.UTC().Format(time.TimeOnly+" MST"))
 }
 
-// limits holds back calls per repository. Where repositories share a quota, each learns of
-// its end by one refused call. Where they do not, the others go on.
+// limits blocks the calls to a repository while its rate limit lasts. Repositories that share a
+// quota each learn that it has run out from one refused call. Repositories with a quota of their
+// own carry on.
 type limits struct {
 	cache *cache
-	// of keeps one kind of call's limits apart from another's.
-	of string
+	// keyPrefix separates the cache keys of write limits from those of read limits.
+	keyPrefix string
 
 	mu sync.Mutex
-	// strikes counts the refusals in a row that named no time.
-	strikes map[repo.Name]int
+	// refusals counts the consecutive refusals that did not say how long to wait.
+	refusals map[repo.Name]int
 }
 
-func (l *limits) key(name repo.Name) string { return string(name) + " " + l.of + "limit" }
+func (l *limits) key(name repo.Name) string { return string(name) + " " + l.keyPrefix + "limit" }
 
+// check returns a [LimitError] while the repository's rate limit lasts.
 func (l *limits) check(ctx context.Context, name repo.Name) error {
 	var until time.Time
 	if l.cache.get(ctx, l.key(name), &until) && time.Now().Before(until) {
@@ -51,41 +53,44 @@ func (l *limits) check(ctx context.Context, name repo.Name) error {
 func (l *limits) clear(name repo.Name) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.strikes, name)
+	delete(l.refusals, name)
 }
 
-// note returns nil if the response is not about a limit.
-func (l *limits) note(ctx context.Context, name repo.Name, response *http.Response, message string) error {
+// record stores the rate limit that a response reports, and returns it as a [LimitError]. It
+// returns nil if the response is not about a rate limit.
+func (l *limits) record(ctx context.Context, name repo.Name, response *http.Response, message string) error {
 	if response.StatusCode != http.StatusForbidden && response.StatusCode != http.StatusTooManyRequests {
 		return nil
 	}
-	wait, told := toldWait(response.Header)
-	if !told {
+	wait, requested := requestedWait(response.Header)
+	if !requested {
 		if response.StatusCode == http.StatusForbidden && !strings.Contains(strings.ToLower(message), "rate limit") {
 			return nil
 		}
 		if err := l.check(ctx, name); err != nil {
-			return err // a call that ran beside this one has counted the strike
+			return err // a concurrent call has already counted this refusal
 		}
-		wait = l.strike(name)
+		wait = l.backOff(name)
 	}
 	until := time.Now().Add(min(max(wait, time.Second), longestWait))
 	l.cache.put(ctx, l.key(name), until)
 	return &LimitError{Repository: name, Until: until}
 }
 
-func (l *limits) strike(name repo.Name) time.Duration {
+// backOff counts a refusal, and returns a wait that doubles with each consecutive refusal.
+func (l *limits) backOff(name repo.Name) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.strikes == nil {
-		l.strikes = map[repo.Name]int{}
+	if l.refusals == nil {
+		l.refusals = map[repo.Name]int{}
 	}
-	l.strikes[name]++
-	return time.Minute << min(l.strikes[name]-1, 5)
+	l.refusals[name]++
+	return time.Minute << min(l.refusals[name]-1, 5)
 }
 
-// toldWait measures against GitHub's own clock, since ours may differ.
-func toldWait(header http.Header) (time.Duration, bool) {
+// requestedWait returns how long the headers ask us to wait. It measures against GitHub's clock,
+// because ours may differ.
+func requestedWait(header http.Header) (time.Duration, bool) {
 	now, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
 		now = time.Now()

@@ -17,12 +17,13 @@ import (
 
 const (
 	pageSize = 100
-	// A page of PRs is some 2 MB, so more at once would show in the peak memory.
+	// A page of PRs is about 2 MB, so reading more pages at once would raise the peak memory.
 	pagesAtOnce = 2
 )
 
-// A label value holds 63 characters, so a longer hash could not be the Pod's prpod/sha.
-var commit = regexp.MustCompile(`^[0-9a-f]{40}$`)
+// commitHash matches a 40-digit hash. A label value holds 63 characters, so a longer hash would not
+// fit the Pod's prpod/sha label.
+var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 // Detail is a pull request with the counts that a listing lacks.
 type Detail struct {
@@ -39,7 +40,7 @@ func (c *Client) Pull(ctx context.Context, name repo.Name, number int) (*Detail,
 		if err != nil {
 			return Detail{}, response, err
 		}
-		pull, err := evidence(pr, name, response)
+		pull, err := checkedPull(pr, name, response)
 		if err == nil && pull.Number != number {
 			err = fmt.Errorf("the reply is about PR %d", pull.Number)
 		}
@@ -54,12 +55,13 @@ func (c *Client) Pull(ctx context.Context, name repo.Name, number int) (*Detail,
 type page struct {
 	Pulls []preview.Pull `json:"pulls"`
 	More  bool           `json:"more"`
-	// Last is only a guide to reading ahead: a 304 keeps an old one.
+	// Last is the number of the last page. It only guides reading ahead, because after a 304 it may
+	// be out of date.
 	Last int `json:"last,omitempty"`
 }
 
-// OpenPulls lists the open pull requests. On an error it also returns those read so far.
-// Even a whole list may miss a PR, since pages shift as others close.
+// OpenPulls lists the open pull requests. On an error it also returns those read so far. Even a
+// complete list may miss a PR, because pages shift when other PRs close.
 func (c *Client) OpenPulls(ctx context.Context, name repo.Name) ([]preview.Pull, error) {
 	var pulls []preview.Pull
 	seen := map[int]bool{}
@@ -78,7 +80,8 @@ func (c *Client) OpenPulls(ctx context.Context, name repo.Name) ([]preview.Pull,
 		if err != nil {
 			return pulls, err
 		}
-		ahead, last = ahead[1:], p.Last
+		ahead = ahead[1:]
+		last = p.Last
 		before := len(pulls)
 		for _, pull := range p.Pulls {
 			if !seen[pull.Number] {
@@ -98,7 +101,7 @@ func (c *Client) OpenPulls(ctx context.Context, name repo.Name) ([]preview.Pull,
 func listPage(name repo.Name, number int) call[page] {
 	owner, short := name.Split()
 	return func(ctx context.Context, api *gh.Client) (page, *gh.Response, error) {
-		// Oldest first, so that a new PR changes the last page alone.
+		// Oldest first, so that a new PR changes only the last page.
 		prs, response, err := api.PullRequests.List(ctx, owner, short, &gh.PullRequestListOptions{
 			State: "open", Sort: "created", Direction: "asc", ListOptions: gh.ListOptions{Page: number, PerPage: pageSize},
 		})
@@ -111,7 +114,7 @@ func listPage(name repo.Name, number int) call[page] {
 		// A full last page keeps its ETag when a page is added after it, so look past it.
 		p := page{More: response.NextPage != 0 || len(prs) >= pageSize, Last: response.LastPage}
 		for _, pr := range prs {
-			pull, err := evidence(pr, name, response)
+			pull, err := checkedPull(pr, name, response)
 			if err != nil {
 				return page{}, response, err
 			}
@@ -121,13 +124,13 @@ func listPage(name repo.Name, number int) call[page] {
 	}
 }
 
-// Identity is how GitHub knows a repository now.
+// Identity is a repository's id and current name on GitHub.
 type Identity struct {
 	ID   int64     `json:"id"`
 	Name repo.Name `json:"name"`
 }
 
-// Identify follows a repository through renames.
+// Identify returns a repository's identity, following renames.
 func (c *Client) Identify(ctx context.Context, name repo.Name) (Identity, error) {
 	owner, short := name.Split()
 	return get(ctx, c, name, "the name", func(ctx context.Context, api *gh.Client) (Identity, *gh.Response, error) {
@@ -140,8 +143,8 @@ func (c *Client) Identify(ctx context.Context, name repo.Name) (Identity, error)
 	})
 }
 
-// identify accepts another name than was asked for only if GitHub redirected to that
-// repository's id, as it does after a rename.
+// identify checks the repository in a reply. It accepts a name other than the requested name only
+// if GitHub redirected to that repository's id, as it does after a rename.
 func identify(repository *gh.Repository, asked repo.Name, response *gh.Response) (Identity, error) {
 	name, err := repo.Parse(repository.GetFullName())
 	if err != nil || repository.GetID() == 0 {
@@ -154,13 +157,15 @@ func identify(repository *gh.Repository, asked repo.Name, response *gh.Response)
 	return Identity{ID: repository.GetID(), Name: name}, nil
 }
 
-func evidence(pr *gh.PullRequest, asked repo.Name, response *gh.Response) (preview.Pull, error) {
+// checkedPull converts a PR from a reply, after checking that it belongs to the requested
+// repository and has every field that a pass relies on.
+func checkedPull(pr *gh.PullRequest, asked repo.Name, response *gh.Response) (preview.Pull, error) {
 	base, err := identify(pr.GetBase().GetRepo(), asked, response)
 	if err != nil {
 		return preview.Pull{}, err
 	}
 	state := pr.GetState()
-	if pr.GetNumber() < 1 || state != "open" && state != "closed" || pr.GetUpdatedAt().IsZero() || !commit.MatchString(pr.GetHead().GetSHA()) {
+	if pr.GetNumber() < 1 || state != "open" && state != "closed" || pr.GetUpdatedAt().IsZero() || !commitHash.MatchString(pr.GetHead().GetSHA()) {
 		return preview.Pull{}, errors.New("the reply lacks a PR's number, state, head commit or time")
 	}
 	pull := preview.Pull{

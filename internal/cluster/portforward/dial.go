@@ -16,8 +16,8 @@ import (
 	"github.com/prpod/prpod/internal/cluster"
 )
 
-// Dial opens one connection. Each gets a tunnel of its own, because SPDY has no flow
-// control, and a slow download would stall whatever shared one with it.
+// Dial opens a connection to a Pod's port. Each connection gets its own tunnel, because SPDY has no
+// flow control and a slow download would stall every other connection in the same tunnel.
 func Dial(ctx context.Context, target *cluster.Target, namespace, pod string, port int) (net.Conn, error) {
 	tunnel, err := openTunnel(ctx, target, namespace, pod)
 	if err != nil {
@@ -33,7 +33,7 @@ func Dial(ctx context.Context, target *cluster.Target, namespace, pod string, po
 	var data httpstream.Stream
 	failures, err := open(corev1.StreamTypeError)
 	if err == nil {
-		_ = failures.Close() // only our side of it, on which we have nothing to say
+		_ = failures.Close() // closes only the sending side, which we do not use
 		data, err = open(corev1.StreamTypeData)
 	}
 	if err != nil {

@@ -19,23 +19,24 @@ const timeout = 8 * time.Second
 
 var errUnreachable = errors.New("it cannot be reached: check its name, its certificate and the network")
 
-// Client takes its credentials from the Docker config file, which it reads for each
-// question, so a rotated one counts at once.
+// Client looks images up in their registries. It reads the credentials from the Docker config file
+// for each lookup, so a rotated credential takes effect at once.
 type Client struct {
-	// silent maps a registry that has not answered to when it is asked again. Each preview
-	// would otherwise wait for it in turn.
-	silent sync.Map
+	// unreachable maps a registry that did not answer to the time when it may be asked again.
+	// Without it, each preview in turn would wait for the timeout.
+	unreachable sync.Map
 }
 
-// Has asks with HEAD, which Docker Hub does not count as a pull. The error's words stay the
-// same for as long as its cause does, since they go into the record.
+// Has reports whether an image exists. It uses HEAD, which Docker Hub does not count as a pull. An
+// error's text stays the same as long as its cause does, because the text is stored in the
+// preview's record.
 func (c *Client) Has(ctx context.Context, image string) (bool, error) {
 	reference, err := name.ParseReference(image)
 	if err != nil {
 		return false, errors.New("that is not an image's name: correct the template")
 	}
 	host := reference.Context().RegistryStr()
-	if until, ok := c.silent.Load(host); ok && time.Now().Before(until.(time.Time)) {
+	if until, ok := c.unreachable.Load(host); ok && time.Now().Before(until.(time.Time)) {
 		return false, errUnreachable
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -50,7 +51,7 @@ func (c *Client) Has(ctx context.Context, image string) (bool, error) {
 	case err == nil:
 		return true, nil
 	case !answered:
-		c.silent.Store(host, time.Now().Add(timeout))
+		c.unreachable.Store(host, time.Now().Add(timeout))
 		return false, errUnreachable
 	case refusal.StatusCode == http.StatusNotFound && refusal.Request != nil && refusal.Request.Method == http.MethodHead:
 		return false, nil

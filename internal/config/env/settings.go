@@ -1,4 +1,4 @@
-// Package env reads the environment.
+// Package env reads prpod's settings from environment variables.
 package env
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/kelseyhightower/envconfig"
 )
 
-// Settings are all the variables. One that is set but empty counts as unset.
+// Settings holds all the environment variables. A variable that is set but empty counts as unset.
 type Settings struct {
 	Config    string `envconfig:"PRPOD_CONFIG"`
 	DataDir   string `envconfig:"PRPOD_DATA_DIR"`
@@ -55,8 +55,8 @@ type Settings struct {
 	Port           string   `envconfig:"PORT"`
 }
 
-// DefaultAdminAddr is the admin port of serve and dispatch. The bridge and the router open
-// one only when asked to, so that all four can share a machine.
+// DefaultAdminAddr is the admin port of serve and dispatch. The bridge and the router open an admin
+// port only when asked to, so that all four can share a machine.
 const DefaultAdminAddr = "127.0.0.1:8082"
 
 // Read reads and checks the environment, and reports every fault at once.
@@ -93,15 +93,18 @@ func Read() (*Settings, error) {
 	)
 }
 
-// WithGitHub returns a copy that has the GitHub settings of an installation's Secret.
+// WithGitHub returns a copy of s with the GitHub settings from an installation's Secret.
 func (s Settings) WithGitHub(secret map[string][]byte) *Settings {
 	value := func(name string) string { return strings.TrimSpace(string(secret["PRPOD_GITHUB_"+name])) }
-	s.GitHubURL, s.GitHubToken, s.GitHubAppID, s.GitHubAppKey = value("URL"), Secret(value("TOKEN")), Secret(value("APP_ID")), Secret(restoreLines(value("APP_KEY")))
+	s.GitHubURL = value("URL")
+	s.GitHubToken = Secret(value("TOKEN"))
+	s.GitHubAppID = Secret(value("APP_ID"))
+	s.GitHubAppKey = Secret(restoreLines(value("APP_KEY")))
 	return &s
 }
 
-// Logger logs to standard error. Both formats escape control characters, so text from a PR
-// cannot forge a line.
+// Logger returns a logger that writes to standard error. Both formats escape control characters, so
+// text from a PR cannot forge a log line.
 func (s *Settings) Logger() *slog.Logger {
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(cmp.Or(s.LogLevel, "info"))) // checked by Read

@@ -16,7 +16,7 @@ type Secret string
 
 func (Secret) String() string { return "(secret)" }
 
-// MarshalText keeps the value out of JSON logs too.
+// MarshalText returns the placeholder, which keeps the value out of JSON logs too.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 func (s *Secret) load(name string, clean func(string) string) error {
@@ -26,10 +26,11 @@ func (s *Secret) load(name string, clean func(string) string) error {
 		}
 		data, err := os.ReadFile(file) //nolint:gosec // the operator names it
 		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-			// The name is left out, in case the secret itself was put there.
+			// The message leaves out the file's name, in case the variable holds the secret itself.
 			return fmt.Errorf("the file that %s_FILE names cannot be read (%w): give the path of a file that holds the value", name, pathErr.Err)
 		}
-		if *s = Secret(data); clean(string(config.ToUTF8(data))) == "" {
+		*s = Secret(data)
+		if clean(string(config.ToUTF8(data))) == "" {
 			return fmt.Errorf("the file that %s_FILE names is empty: put the value in it", name)
 		}
 	}
@@ -39,7 +40,7 @@ func (s *Secret) load(name string, clean func(string) string) error {
 
 func trimLineBreaks(text string) string { return strings.TrimRight(text, "\r\n") }
 
-// restoreLines mends a key that was pasted into one line with \n for its line breaks.
+// restoreLines fixes a key that was pasted as one line, with \n for its line breaks.
 func restoreLines(text string) string {
 	return strings.TrimSpace(strings.NewReplacer(`\n`, "\n", "\r\n", "\n").Replace(text))
 }

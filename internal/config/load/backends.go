@@ -31,8 +31,8 @@ const (
 	statusKey = "status.json"
 )
 
-// New makes the source for a file name or "configmap:NAMESPACE/NAME". A file's status is
-// kept in dataDir. The target may be nil for a file that is only to be read.
+// New returns the source for a file name or "configmap:NAMESPACE/NAME". A file's status is kept in
+// dataDir. The target may be nil for a file that is only read.
 func New(location string, target *cluster.Target, dataDir string, mode Mode, log *slog.Logger) (*Source, error) {
 	source := &Source{mode: mode, log: log}
 	if reference, ok := strings.CutPrefix(location, ConfigMapPrefix); ok {
@@ -57,8 +57,8 @@ func New(location string, target *cluster.Target, dataDir string, mode Mode, log
 	return source, nil
 }
 
-// ReadFiles checks a configuration on disk. It returns that with the files it is made of,
-// each under the key that it has in a ConfigMap.
+// ReadFiles reads and checks a configuration on disk. It also returns the configuration's files,
+// each under the key that it would have in a ConfigMap.
 func ReadFiles(location string) (*config.Config, map[string][]byte, error) {
 	cfg, read, err := parse(file{path: location}.fetch)
 	if err != nil {
@@ -85,16 +85,16 @@ func (f file) String() string { return f.path }
 func (f file) open(context.Context) (fetch, error) { return f.fetch, nil }
 
 func (f file) fetch(podFile string) (string, []byte, error) {
-	name, mend := f.path, "run `prpod init` to write one, or name yours with --config or PRPOD_CONFIG"
+	name, advice := f.path, "run `prpod init` to write one, or name yours with --config or PRPOD_CONFIG"
 	if podFile != "" {
-		name, mend = filepath.FromSlash(strings.ReplaceAll(podFile, `\`, "/")), "give its path from the configuration's folder"
+		name, advice = filepath.FromSlash(strings.ReplaceAll(podFile, `\`, "/")), "give its path from the configuration's folder"
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(filepath.Dir(f.path), name)
 		}
 	}
 	data, err := readAtMost(name, config.MaxFileSize+1)
 	if errors.Is(err, fs.ErrNotExist) {
-		return name, nil, fmt.Errorf("there is no file %s: %s", name, mend)
+		return name, nil, fmt.Errorf("there is no file %s: %s", name, advice)
 	} else if err != nil {
 		return name, nil, fmt.Errorf("%w: name a file that prpod may read", err)
 	}
@@ -111,7 +111,7 @@ func readAtMost(name string, limit int64) ([]byte, error) {
 }
 
 func (f file) readStatus(context.Context) ([]byte, func(context.Context, []byte) error, error) {
-	data, _ := os.ReadFile(f.status) // a folder that cannot be used is reported by the save
+	data, _ := os.ReadFile(f.status) // saveStatus reports a folder that cannot be used
 	return data, f.saveStatus, nil
 }
 

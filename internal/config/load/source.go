@@ -1,5 +1,5 @@
-// Package load keeps a process's configuration current. It stores the last good one, so
-// that a broken edit changes nothing, even for a function that wakes from zero.
+// Package load reads a process's configuration and keeps it current. It stores the last good
+// configuration, so that a broken edit changes nothing, even for a function that wakes from zero.
 package load
 
 import (
@@ -18,41 +18,42 @@ import (
 // Snapshot is the configuration in force. While nothing changes, Load returns the same pointer.
 type Snapshot struct {
 	Config *config.Config
-	// Digest changes when the text behind Config does.
+	// Digest changes whenever the text of the configuration's files does.
 	Digest string
 	// Retired lists apps that have left the configuration and may still have previews.
 	Retired []Location
-	// Broken says what is wrong with the newest configuration, when Config is an older one.
+	// Broken says what is wrong with the newest configuration. When it is set, Config is an older
+	// configuration.
 	Broken error
 }
 
-// Mode says what a process may do about the stored status.
+// Mode says how a process uses the stored status, which holds the last good configuration.
 type Mode int
 
 const (
-	// Keep falls back on the last good configuration, and stores each new good one.
+	// Keep falls back on the last good configuration, and stores each new good configuration.
 	Keep Mode = iota
-	// Follow falls back, and stores nothing.
+	// Follow falls back on the last good configuration, and stores nothing.
 	Follow
 	// Strict fails on a broken configuration, and stores nothing.
 	Strict
 )
 
-// fetch returns one file of a configuration by the name that podFile gives. "" is the main file.
+// fetch returns one file of a configuration, by the name given in podFile. "" is the main file.
 type fetch func(file string) (name string, data []byte, err error)
 
 // backend is where a configuration and its status live.
 type backend interface {
 	fmt.Stringer
 	open(ctx context.Context) (fetch, error)
-	// readStatus returns nil data if there is none. save fails with errConflict if the
-	// status has changed since.
+	// readStatus returns nil data if no status is stored. save fails with errConflict if the status
+	// has changed since it was read.
 	readStatus(ctx context.Context) (data []byte, save func(context.Context, []byte) error, err error)
 }
 
 var errConflict = errors.New("the status was changed by another process")
 
-// Source is safe for concurrent use.
+// Source loads a configuration from a file or a ConfigMap. It is safe for concurrent use.
 type Source struct {
 	backend backend
 	mode    Mode
@@ -60,21 +61,23 @@ type Source struct {
 
 	mu       sync.Mutex
 	snapshot *Snapshot
-	// read holds the files behind snapshot or failure, good or not. A missing one is nil.
-	read    map[string][]byte
-	failure error
+	// contents holds the files, valid or not, that produced snapshot or failure. A missing file is
+	// nil.
+	contents map[string][]byte
+	failure  error
 }
 
 func (s *Source) String() string { return s.backend.String() }
 
-// Remember switches to [Keep], from the next Reload on.
+// Remember switches the mode to [Keep], from the next Reload on.
 func (s *Source) Remember() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.mode = Keep
 }
 
-// Load reads the configuration now. It parses it, and looks at the status, only if it has changed.
+// Load reads the configuration and returns the snapshot in force. It parses the files and reads the
+// status only if the files have changed.
 func (s *Source) Load(ctx context.Context) (*Snapshot, error) {
 	files, err := s.backend.open(ctx)
 	if err != nil {
@@ -82,21 +85,21 @@ func (s *Source) Load(ctx context.Context) (*Snapshot, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.read != nil && unchanged(s.read, files) {
+	if s.contents != nil && unchanged(s.contents, files) {
 		return s.snapshot, s.failure
 	}
 	return s.reload(ctx, nil)
 }
 
-// Reload is Load that always looks at the status too.
+// Reload is like Load, but reads the status even if the files have not changed.
 func (s *Source) Reload(ctx context.Context) (*Snapshot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.reload(ctx, nil)
 }
 
-// Retire takes the places where a full look at the cluster found previews with no app.
-// Those are remembered, and other retired places are forgotten in time.
+// Retire records the locations where a full scan of the cluster found previews without an app.
+// Other retired locations are forgotten once they are older than keepRetired.
 func (s *Source) Retire(ctx context.Context, found []Location) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -104,8 +107,8 @@ func (s *Source) Retire(ctx context.Context, found []Location) error {
 	return err
 }
 
-func unchanged(read map[string][]byte, files fetch) bool {
-	for file, before := range read {
+func unchanged(contents map[string][]byte, files fetch) bool {
+	for file, before := range contents {
 		if _, now, err := files(file); (err != nil) != (before == nil) || !bytes.Equal(now, before) {
 			return false
 		}
@@ -115,15 +118,17 @@ func unchanged(read map[string][]byte, files fetch) bool {
 
 func (s *Source) reload(ctx context.Context, retire func([]Location) []Location) (snapshot *Snapshot, err error) {
 	for range 5 {
-		if snapshot, err = s.reloadOnce(ctx, retire); !errors.Is(err, errConflict) {
+		snapshot, err = s.reloadOnce(ctx, retire)
+		if !errors.Is(err, errConflict) {
 			break
 		}
 	}
 	return snapshot, err
 }
 
-// reloadOnce reads the status before the configuration. In the other order, a slow process
-// could store an old configuration over a newer one.
+// reloadOnce reads the status and the configuration, and stores the new status if the mode allows.
+// The status is read first: in the other order, a slow process could store an old configuration
+// over a newer one.
 func (s *Source) reloadOnce(ctx context.Context, retire func([]Location) []Location) (*Snapshot, error) {
 	stored, save, err := s.backend.readStatus(ctx)
 	if err != nil {
@@ -137,12 +142,12 @@ func (s *Source) reloadOnce(ctx context.Context, retire func([]Location) []Locat
 	if err != nil {
 		return nil, fmt.Errorf("the status of %s: %w", s, err)
 	}
-	cfg, read, broken := parse(files)
+	cfg, contents, broken := parse(files)
 	if broken != nil {
-		return s.adopt(read, s.fallBack(last, broken), broken)
+		return s.setSnapshot(contents, s.fallBack(last, broken), broken)
 	}
 
-	next := last.after(cfg, read, time.Now())
+	next := last.after(cfg, contents, time.Now())
 	if retire != nil {
 		next.Retired = retire(next.Retired)
 	}
@@ -153,9 +158,11 @@ func (s *Source) reloadOnce(ctx context.Context, retire func([]Location) []Locat
 			s.log.Warn("the configuration is in force, but could not be stored as the last good one", "config", s.String(), "error", err)
 		}
 	}
-	return s.adopt(read, &Snapshot{Config: cfg, Digest: digest(read), Retired: next.Retired}, nil)
+	return s.setSnapshot(contents, &Snapshot{Config: cfg, Digest: digest(contents), Retired: next.Retired}, nil)
 }
 
+// fallBack returns the last good configuration, from the status or else from memory. It returns nil
+// if there is none, or if the mode is Strict.
 func (s *Source) fallBack(last status, broken error) *Snapshot {
 	if s.mode == Strict {
 		return nil
@@ -169,38 +176,41 @@ func (s *Source) fallBack(last status, broken error) *Snapshot {
 	return nil
 }
 
-func (s *Source) adopt(read map[string][]byte, next *Snapshot, broken error) (*Snapshot, error) {
-	same := s.read != nil && digest(s.read) == digest(read)
+// setSnapshot puts next in force and logs the change. It keeps the current pointer if nothing has
+// changed. A nil next means that there is no usable configuration.
+func (s *Source) setSnapshot(contents map[string][]byte, next *Snapshot, broken error) (*Snapshot, error) {
+	same := s.contents != nil && digest(s.contents) == digest(contents)
 	switch {
 	case next == nil:
-		s.read, s.snapshot, s.failure = read, nil, broken
+		s.contents, s.snapshot, s.failure = contents, nil, broken
 		return nil, broken
 	case same && s.snapshot != nil && slices.Equal(s.snapshot.Retired, next.Retired):
 		return s.snapshot, nil
 	case same:
 	case broken != nil:
 		s.log.Error("the configuration is broken, so the last good one stays in force", "config", s.String(), "problems", broken.Error())
-	case s.read != nil:
+	case s.contents != nil:
 		s.log.Info("the configuration changed", "config", s.String())
 	}
-	s.read, s.snapshot, s.failure = read, next, nil
+	s.contents, s.snapshot, s.failure = contents, next, nil
 	return next, nil
 }
 
-// parse also returns every file that it asked for.
+// parse parses a configuration. It also returns every file that it asked for, even on an error.
 func parse(files fetch) (*config.Config, map[string][]byte, error) {
-	read := map[string][]byte{}
-	noting := func(file string) (string, []byte, error) {
+	contents := map[string][]byte{}
+	recording := func(file string) (string, []byte, error) {
 		name, data, err := files(file)
-		if read[file] = nil; err == nil {
-			read[file] = append([]byte{}, data...)
+		contents[file] = nil
+		if err == nil {
+			contents[file] = append([]byte{}, data...)
 		}
 		return name, data, err
 	}
-	name, data, err := noting("")
+	name, data, err := recording("")
 	if err != nil {
-		return nil, read, err
+		return nil, contents, err
 	}
-	cfg, err := config.Parse(name, data, noting)
-	return cfg, read, err
+	cfg, err := config.Parse(name, data, recording)
+	return cfg, contents, err
 }

@@ -14,7 +14,8 @@ import (
 
 const (
 	statusVersion = 1
-	// keepRetired outlasts any pass that began under the old configuration and may yet write a record.
+	// keepRetired is longer than any pass that began under the old configuration and may still
+	// write a record.
 	keepRetired = time.Hour
 )
 
@@ -26,18 +27,18 @@ type Location struct {
 	Since      time.Time `json:"since,omitzero"`
 }
 
-func (p Location) in(places []Location) bool {
-	return slices.ContainsFunc(places, func(other Location) bool {
-		return other.App == p.App && other.Namespace == p.Namespace && other.Repository == p.Repository
+func (l Location) in(locations []Location) bool {
+	return slices.ContainsFunc(locations, func(other Location) bool {
+		return other.App == l.App && other.Namespace == l.Namespace && other.Repository == l.Repository
 	})
 }
 
 func locationsOf(cfg *config.Config) []Location {
-	places := make([]Location, len(cfg.Apps))
+	locations := make([]Location, len(cfg.Apps))
 	for i, app := range cfg.Apps {
-		places[i] = Location{App: app.Name, Namespace: app.Namespace, Repository: app.Repository}
+		locations[i] = Location{App: app.Name, Namespace: app.Namespace, Repository: app.Repository}
 	}
-	return places
+	return locations
 }
 
 // Locations lists the configured apps, then the retired ones.
@@ -46,14 +47,15 @@ func (s *Snapshot) Locations() []Location { return append(locationsOf(s.Config),
 // Namespaces lists every namespace that may hold previews.
 func (s *Snapshot) Namespaces() []string {
 	var names []string
-	for _, place := range s.Locations() {
-		names = append(names, place.Namespace)
+	for _, location := range s.Locations() {
+		names = append(names, location.Namespace)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// status is what is stored beside the configuration.
+// status is stored beside the configuration. It holds the last good configuration and the locations
+// of its apps.
 type status struct {
 	Version int `json:"version"`
 	// Files is the last good configuration. The main file's name is "".
@@ -63,7 +65,8 @@ type status struct {
 	Retired  []Location        `json:"retired,omitempty"`
 }
 
-// decodeStatus takes a damaged status for none, since the next good configuration mends it.
+// decodeStatus decodes a stored status. It treats a damaged status as empty, because the next good
+// configuration replaces it.
 func decodeStatus(data []byte) (status, error) {
 	var s status
 	if json.Unmarshal(data, &s) != nil {
@@ -88,34 +91,34 @@ func (s status) fetch(file string) (string, []byte, error) {
 	return file, data, nil
 }
 
-// after is the status once cfg is in force.
+// after returns the status to store once cfg is in force.
 func (s status) after(cfg *config.Config, files map[string][]byte, now time.Time) status {
 	next := status{Version: statusVersion, Files: files, Instance: cfg.Instance, Apps: locationsOf(cfg)}
 	if s.Instance != cfg.Instance {
 		return next
 	}
-	for _, place := range slices.Concat(s.Retired, s.Apps) {
-		if !place.in(next.Apps) {
-			next.Retired = retire(next.Retired, place, now)
+	for _, location := range slices.Concat(s.Retired, s.Apps) {
+		if !location.in(next.Apps) {
+			next.Retired = retire(next.Retired, location, now)
 		}
 	}
 	return next
 }
 
-func retire(retired []Location, place Location, now time.Time) []Location {
-	if place.in(retired) {
+func retire(retired []Location, location Location, now time.Time) []Location {
+	if location.in(retired) {
 		return retired
 	}
-	if place.Since.IsZero() {
-		place.Since = now.UTC().Truncate(time.Second)
+	if location.Since.IsZero() {
+		location.Since = now.UTC().Truncate(time.Second)
 	}
-	return append(retired, place)
+	return append(retired, location)
 }
 
 func stillRetired(known, found []Location, now time.Time) []Location {
-	retired := slices.DeleteFunc(slices.Clone(known), func(p Location) bool { return !p.in(found) && now.Sub(p.Since) > keepRetired })
-	for _, place := range found {
-		retired = retire(retired, place, now)
+	retired := slices.DeleteFunc(slices.Clone(known), func(l Location) bool { return !l.in(found) && now.Sub(l.Since) > keepRetired })
+	for _, location := range found {
+		retired = retire(retired, location, now)
 	}
 	return retired
 }

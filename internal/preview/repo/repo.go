@@ -11,10 +11,11 @@ import (
 // Name is "owner/name" in lower case. GitHub ignores case, so two Names can be compared with ==.
 type Name string
 
-// The lengths are checked apart, since a counted repeat takes a function a millisecond to compile.
+// valid matches a Name. Parse checks the lengths separately, because a counted repeat would add a
+// millisecond of compiling to a function's start.
 var valid = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]*/[a-z0-9._-]+$`)
 
-// Parse takes "owner/name", or the repository's web, API or clone address.
+// Parse reads "owner/name", or the repository's web, API or clone address.
 func Parse(text string) (Name, error) {
 	name := strings.ToLower(strings.TrimSpace(text))
 	if u, err := url.Parse(name); err == nil && u.Host != "" {
@@ -35,7 +36,8 @@ func Parse(text string) (Name, error) {
 	return Name(name), nil
 }
 
-// A clone address may hold a token.
+// withoutPassword removes the user and password from an address, because a clone address may hold a
+// token.
 func withoutPassword(text string) string {
 	if u, err := url.Parse(text); err == nil && u.User != nil {
 		u.User = nil
