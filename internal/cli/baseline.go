@@ -19,7 +19,7 @@ import (
 	"github.com/prpod/prpod/internal/config/load"
 )
 
-// baselineRun is one run of a baseline command.
+// baselineRun holds the flags and state of one run of a baseline command.
 type baselineRun struct {
 	*globals
 	namespace, level, version string
@@ -31,8 +31,8 @@ type baselineRun struct {
 	namespaces []corev1.Namespace
 }
 
-func (e *globals) baselineCommand() *cobra.Command {
-	b := &baselineRun{globals: e}
+func (g *globals) baselineCommand() *cobra.Command {
+	b := &baselineRun{globals: g}
 	root := &cobra.Command{Use: "baseline", Short: "Show, check and change a namespace's Pod Security level", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	add := func(name, short string, run func() error) *cobra.Command {
 		cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
@@ -63,8 +63,10 @@ func (e *globals) baselineCommand() *cobra.Command {
 	return root
 }
 
-func (b *baselineRun) read() (err error) {
-	if b.target, err = cluster.Connect(b.kubeconfig, b.context); err != nil {
+// readNamespaces connects to the cluster, and reads the namespaces that the flags select.
+func (b *baselineRun) readNamespaces() (err error) {
+	b.target, err = cluster.Connect(b.kubeconfig, b.context)
+	if err != nil {
 		return err
 	}
 	if b.all {
@@ -72,10 +74,12 @@ func (b *baselineRun) read() (err error) {
 	} else if b.namespace == "" {
 		return errors.New("the namespace is empty: name one with -n, or use -A for all")
 	}
-	if b.namespaces, err = baseline.Namespaces(b.cmd.Context(), b.target.Core, b.namespace); err == nil {
-		fmt.Fprintln(b.cmd.ErrOrStderr(), "Cluster", b.target)
+	b.namespaces, err = baseline.Namespaces(b.cmd.Context(), b.target.Core, b.namespace)
+	if err != nil {
+		return err
 	}
-	return err
+	fmt.Fprintln(b.cmd.ErrOrStderr(), "Cluster", b.target)
+	return nil
 }
 
 func (b *baselineRun) parseLevel() (psa.Level, error) {
@@ -87,7 +91,7 @@ func (b *baselineRun) parseLevel() (psa.Level, error) {
 }
 
 func (b *baselineRun) status() error {
-	if err := b.read(); err != nil {
+	if err := b.readNamespaces(); err != nil {
 		return err
 	}
 	var all []baseline.Status
@@ -96,36 +100,42 @@ func (b *baselineRun) status() error {
 	}
 	faulty := slices.ContainsFunc(all, func(s baseline.Status) bool { return s.Fault != "" })
 	if b.format.JSON() {
-		return cmp.Or(program.WriteJSON(b.cmd.OutOrStdout(), all), found(faulty))
+		return cmp.Or(program.WriteJSON(b.cmd.OutOrStdout(), all), exitIfFound(faulty))
 	}
 	baseline.WriteStatuses(b.cmd.OutOrStdout(), all)
-	return found(faulty)
+	return exitIfFound(faulty)
 }
 
-// found is the exit code for a command that worked, and came upon something that is wrong.
-func found(something bool) error {
-	if something {
+// exitIfFound returns exit code 2 if a command ran correctly but found something wrong, and
+// otherwise nil.
+func exitIfFound(found bool) error {
+	if found {
 		return program.Exit(2)
 	}
 	return nil
 }
 
-// checker, when pinning, takes no version that an upgrade of the cluster would give a new meaning.
+// checker builds a Checker from the flags, the cluster and the configuration. When pinning, it
+// refuses a version newer than the cluster's, because an upgrade of the cluster would change what
+// that version means.
 func (b *baselineRun) checker(pinning bool) (c baseline.Checker, err error) {
-	if c.Level, err = b.parseLevel(); err != nil {
+	c.Level, err = b.parseLevel()
+	if err != nil {
 		return c, err
 	}
 	asked := psa.LatestVersion()
 	if b.version != "" && b.version != psa.VersionLatest {
-		if asked, err = psa.ParseVersion("v" + strings.TrimPrefix(b.version, "v")); err != nil {
+		asked, err = psa.ParseVersion("v" + strings.TrimPrefix(b.version, "v"))
+		if err != nil {
 			return c, fmt.Errorf("--version %.40q is not a minor version of Kubernetes: write one such as v1.30", b.version)
 		}
 	}
-	if err := b.read(); err != nil {
+	if err := b.readNamespaces(); err != nil {
 		return c, err
 	}
 	c.Core = b.target.Core
-	switch c.Version, err = baseline.ServerVersion(b.cmd.Context(), c.Core); {
+	c.Version, err = baseline.ServerVersion(b.cmd.Context(), c.Core)
+	switch {
 	case err != nil:
 		return c, err
 	case asked.Latest():
@@ -158,18 +168,23 @@ func (b *baselineRun) check() error {
 	if err != nil {
 		return err
 	}
-	reports, errs, refused := []baseline.Report{}, []error{}, false
+	reports := []baseline.Report{}
+	var errs []error
+	refused := false
 	for _, namespace := range b.namespaces {
 		report, err := checker.Check(b.cmd.Context(), &namespace)
-		if errs = append(errs, err); err != nil {
+		if err != nil {
+			errs = append(errs, err)
 			continue
 		}
-		if reports, refused = append(reports, report), refused || len(report.Refused) > 0; !b.format.JSON() {
+		reports = append(reports, report)
+		refused = refused || len(report.Refused) > 0
+		if !b.format.JSON() {
 			report.WriteText(b.cmd.OutOrStdout())
 		}
 	}
 	if b.format.JSON() {
 		errs = append(errs, program.WriteJSON(b.cmd.OutOrStdout(), reports))
 	}
-	return cmp.Or(errors.Join(errs...), found(refused))
+	return cmp.Or(errors.Join(errs...), exitIfFound(refused))
 }

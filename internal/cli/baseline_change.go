@@ -16,23 +16,28 @@ import (
 	"github.com/prpod/prpod/internal/report/text"
 )
 
-// changed is the JSON form of what became of a namespace.
-type changed struct {
+// changeResult is the JSON form of what happened to one namespace.
+type changeResult struct {
 	baseline.Status
 	Changed  bool             `json:"changed"`
 	Check    *baseline.Report `json:"check,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
 }
 
-// change goes on past a namespace that fails. edit reports whether the namespace is to be saved.
-func (b *baselineRun) change(edit func(*corev1.Namespace, *changed) (bool, error)) error {
-	results, errs, out := []changed{}, []error{}, b.cmd.OutOrStdout()
+// change calls edit on each namespace, saves those for which edit returns true, and prints the
+// results. It carries on after a namespace fails.
+func (b *baselineRun) change(edit func(*corev1.Namespace, *changeResult) (bool, error)) error {
+	out := b.cmd.OutOrStdout()
+	results := []changeResult{}
+	var errs []error
 	for _, namespace := range b.namespaces {
-		result := changed{Status: baseline.StatusOf(&namespace, time.Now())}
+		result := changeResult{Status: baseline.StatusOf(&namespace, time.Now())}
 		save, err := edit(&namespace, &result)
 		if save && err == nil {
-			if result.Warnings, err = baseline.Save(b.cmd.Context(), b.target.Core, &namespace); err == nil {
-				result.Status, result.Changed = baseline.StatusOf(&namespace, time.Now()), true
+			result.Warnings, err = baseline.Save(b.cmd.Context(), b.target.Core, &namespace)
+			if err == nil {
+				result.Status = baseline.StatusOf(&namespace, time.Now())
+				result.Changed = true
 			}
 		}
 		if err == nil {
@@ -41,9 +46,9 @@ func (b *baselineRun) change(edit func(*corev1.Namespace, *changed) (bool, error
 			errs = append(errs, err)
 		}
 	}
-	refused := slices.ContainsFunc(results, func(r changed) bool { return r.Check != nil && !r.Changed })
+	refused := slices.ContainsFunc(results, func(r changeResult) bool { return r.Check != nil && !r.Changed })
 	if b.format.JSON() {
-		return cmp.Or(errors.Join(append(errs, program.WriteJSON(out, results))...), found(refused))
+		return cmp.Or(errors.Join(append(errs, program.WriteJSON(out, results))...), exitIfFound(refused))
 	}
 	var statuses []baseline.Status
 	for _, r := range results {
@@ -67,7 +72,7 @@ func (b *baselineRun) change(edit func(*corev1.Namespace, *changed) (bool, error
 	} else if !refused && len(errs) == 0 {
 		fmt.Fprintln(out, "There is nothing to change.")
 	}
-	return cmp.Or(errors.Join(errs...), found(refused))
+	return cmp.Or(errors.Join(errs...), exitIfFound(refused))
 }
 
 func (b *baselineRun) raise() error {
@@ -81,9 +86,10 @@ func (b *baselineRun) raise() error {
 	if err != nil {
 		return err
 	}
-	return b.change(func(namespace *corev1.Namespace, result *changed) (bool, error) {
+	return b.change(func(namespace *corev1.Namespace, result *changeResult) (bool, error) {
 		report, err := checker.Check(b.cmd.Context(), namespace)
-		if result.Check = &report; err != nil {
+		result.Check = &report
+		if err != nil {
 			return false, err
 		}
 		return b.force || len(report.Refused) == 0, baseline.Raise(namespace, report.Mode)
@@ -99,20 +105,20 @@ func (b *baselineRun) except(reason, untilText string) error {
 	if err := errors.Join(levelErr, baseline.CheckReason(reason), untilErr); err != nil {
 		return err
 	}
-	if err := b.read(); err != nil {
+	if err := b.readNamespaces(); err != nil {
 		return err
 	}
-	return b.change(func(namespace *corev1.Namespace, _ *changed) (bool, error) {
+	return b.change(func(namespace *corev1.Namespace, _ *changeResult) (bool, error) {
 		return true, baseline.Except(namespace, level, reason, until)
 	})
 }
 
 func (b *baselineRun) restore() error {
-	if err := b.read(); err != nil {
+	if err := b.readNamespaces(); err != nil {
 		return err
 	}
-	b.all = true // with no exception to end, one namespace is no more at fault than many
-	return b.change(func(namespace *corev1.Namespace, _ *changed) (bool, error) {
+	b.all = true // as with -A, a namespace with no exception to end is not an error
+	return b.change(func(namespace *corev1.Namespace, _ *changeResult) (bool, error) {
 		return true, baseline.Restore(namespace, time.Now())
 	})
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/prpod/prpod/internal/report/text"
 )
 
-// asideEvents is NATS itself, or an admin port in front of it.
+// asideEvents gives access to the events set aside, through NATS itself or through an admin port.
 type asideEvents interface {
 	ListAside(ctx context.Context) ([]stream.Aside, error)
 	RetryAside(ctx context.Context, id uint64) error
@@ -30,14 +30,14 @@ type asideEvents interface {
 	Close()
 }
 
-func (e *globals) eventsCommand() *cobra.Command {
+func (g *globals) eventsCommand() *cobra.Command {
 	var format program.Format
 	cmd := &cobra.Command{
 		Use: "events", Short: "List the events that were set aside, and retry or drop them", Args: cobra.NoArgs,
 		Long: "List the events that were set aside, each with its cause.\n\nIt asks the NATS in PRPOD_NATS_URL, or else the admin port in PRPOD_ADMIN_ADDR, or else\n" +
 			"the cluster's installation, or else a `prpod serve` on this machine.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			store, err := e.openEvents(cmd)
+			store, err := g.openEvents(cmd)
 			if err != nil {
 				return err
 			}
@@ -66,12 +66,12 @@ func (e *globals) eventsCommand() *cobra.Command {
 	}
 	format.AddFlag(cmd)
 	cmd.AddCommand(
-		e.onEvents("retry", "Put events back into the stream", "Retried", asideEvents.RetryAside),
-		e.onEvents("drop", "Forget events", "Dropped", asideEvents.DropAside))
+		g.eventsSubcommand("retry", "Put events back into the stream", "Retried", asideEvents.RetryAside),
+		g.eventsSubcommand("drop", "Forget events", "Dropped", asideEvents.DropAside))
 	return cmd
 }
 
-func (e *globals) onEvents(name, short, done string, do func(asideEvents, context.Context, uint64) error) *cobra.Command {
+func (g *globals) eventsSubcommand(name, short, done string, do func(asideEvents, context.Context, uint64) error) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: name + " ID... | --all", Short: short,
@@ -79,13 +79,14 @@ func (e *globals) onEvents(name, short, done string, do func(asideEvents, contex
 			if all == (len(args) > 0) {
 				return errors.New("give either ids from `prpod events`, or --all")
 			}
-			store, err := e.openEvents(cmd)
+			store, err := g.openEvents(cmd)
 			if err != nil {
 				return err
 			}
 			defer store.Close()
 			ids, err := chosenEvents(cmd.Context(), store, args)
-			errs, count := []error{err}, 0
+			errs := []error{err}
+			count := 0
 			for _, id := range ids {
 				if err := do(store, cmd.Context(), id); err != nil {
 					errs = append(errs, fmt.Errorf("event %d: %w", id, err))
@@ -119,14 +120,14 @@ func chosenEvents(ctx context.Context, store asideEvents, args []string) (ids []
 	return ids, err
 }
 
-func (e *globals) openEvents(cmd *cobra.Command) (asideEvents, error) {
-	if e.settings.NATSURL != "" {
+func (g *globals) openEvents(cmd *cobra.Command) (asideEvents, error) {
+	if g.settings.NATSURL != "" {
 		fmt.Fprintln(cmd.ErrOrStderr(), "NATS from PRPOD_NATS_URL")
-		return stream.Connect(e.settings, e.log)
+		return stream.Connect(g.settings, g.log)
 	}
 	var notInCluster error
-	if e.settings.AdminAddr == "" {
-		target, err := cluster.Connect(e.kubeconfig, e.context)
+	if g.settings.AdminAddr == "" {
+		target, err := cluster.Connect(g.kubeconfig, g.context)
 		var admin *remote.Admin
 		if err == nil {
 			admin, err = remote.InCluster(cmd.Context(), target, installed)
@@ -137,7 +138,7 @@ func (e *globals) openEvents(cmd *cobra.Command) (asideEvents, error) {
 		}
 		notInCluster = err
 	}
-	address := cmp.Or(e.settings.AdminAddr, env.DefaultAdminAddr)
+	address := cmp.Or(g.settings.AdminAddr, env.DefaultAdminAddr)
 	admin := remote.At(address)
 	if _, err := admin.Call(cmd.Context(), http.MethodGet, "/healthz"); err != nil {
 		return nil, errors.Join(notInCluster, fmt.Errorf("no prpod has its admin port at %s: start `prpod serve`, or set PRPOD_ADMIN_ADDR or PRPOD_NATS_URL", address))

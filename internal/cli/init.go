@@ -31,13 +31,13 @@ type starter struct {
 	Port                    int
 }
 
-func (e *globals) initCommand() *cobra.Command {
+func (g *globals) initCommand() *cobra.Command {
 	var s starter
 	var force bool
 	cmd := &cobra.Command{
 		Use: "init", Short: "Write a configuration to start from", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			file := e.fileLocation()
+			file := g.fileLocation()
 			if strings.HasPrefix(file, load.ConfigMapPrefix) {
 				return fmt.Errorf("init writes a file, and %s is none: name one with --config", file)
 			}
@@ -103,7 +103,8 @@ func (s *starter) fill(ctx context.Context) ([]byte, error) {
 	return data.Bytes(), nil
 }
 
-// origin is "" unless this folder is a clone of something that looks like a GitHub repository.
+// origin returns the repository that this folder is a clone of, or "" if its origin does not look
+// like a GitHub repository.
 func origin(ctx context.Context) string {
 	address, err := exec.CommandContext(ctx, "git", "remote", "get-url", "origin").Output()
 	if err != nil || !bytes.Contains(address, []byte(":")) {

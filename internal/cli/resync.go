@@ -17,14 +17,14 @@ import (
 	"github.com/prpod/prpod/internal/run/wire"
 )
 
-func (e *globals) planCommand() *cobra.Command {
+func (g *globals) planCommand() *cobra.Command {
 	var only program.Narrowing
 	var format program.Format
 	var detailed bool
 	cmd := &cobra.Command{
 		Use: "plan", Short: "Show what a resync would change, and why; change nothing", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			result, err := e.resync(cmd, only, true)
+			result, err := g.resync(cmd, only, true)
 			if err != nil {
 				return err
 			}
@@ -43,7 +43,7 @@ func (e *globals) planCommand() *cobra.Command {
 	return cmd
 }
 
-func (e *globals) resyncCommand() *cobra.Command {
+func (g *globals) resyncCommand() *cobra.Command {
 	var only program.Narrowing
 	var format program.Format
 	var address string
@@ -57,7 +57,7 @@ func (e *globals) resyncCommand() *cobra.Command {
 			if address != "" {
 				result, err = remote.Resync(cmd.Context(), address, only.Repository, only.PR)
 			} else {
-				result, err = e.resync(cmd, only, false)
+				result, err = g.resync(cmd, only, false)
 			}
 			if err != nil {
 				return err
@@ -76,18 +76,19 @@ func (e *globals) resyncCommand() *cobra.Command {
 	return cmd
 }
 
-func (e *globals) resync(cmd *cobra.Command, only program.Narrowing, dryRun bool) (report.Summary, error) {
-	s, err := e.open(cmd, load.Strict)
+func (g *globals) resync(cmd *cobra.Command, only program.Narrowing, dryRun bool) (report.Summary, error) {
+	s, err := g.open(cmd, load.Strict)
 	if err != nil {
 		return report.Summary{}, err
 	}
-	reconciler, done, err := e.reconciler(cmd, s)
+	reconciler, done, err := g.reconciler(cmd, s)
 	if err != nil {
 		return report.Summary{}, err
 	}
 	defer done()
 	if !dryRun {
-		// The configuration is good, and previews are about to be made from it.
+		// Store the configuration as the last good one: it is valid, and previews are about to be
+		// made from it.
 		s.source.Remember()
 	}
 	scope := reconcile.Scope{Repository: repo.Name(only.Repository), Number: only.PR, DryRun: dryRun}
@@ -100,15 +101,15 @@ func (e *globals) resync(cmd *cobra.Command, only program.Narrowing, dryRun bool
 	return reconciler.Resync(cmd.Context(), scope), nil
 }
 
-func (e *globals) reconciler(cmd *cobra.Command, s *session) (_ *reconcile.Reconciler, done func(), _ error) {
+func (g *globals) reconciler(cmd *cobra.Command, s *session) (_ *reconcile.Reconciler, done func(), _ error) {
 	if err := s.target.CheckNamespaces(cmd.Context(), s.snapshot.Config.Namespaces()); err != nil {
 		return nil, nil, err
 	}
-	shared, stop, err := wire.Connect(e.settings, e.log)
+	shared, stop, err := wire.Connect(g.settings, g.log)
 	if err != nil {
 		return nil, nil, err
 	}
-	reconciler, err := wire.Reconciler(e.settings, s.target, s.source, shared, e.quietLog())
+	reconciler, err := wire.Reconciler(g.settings, s.target, s.source, shared, g.quietLog())
 	if err != nil {
 		stop()
 	}

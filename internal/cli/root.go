@@ -28,7 +28,7 @@ const (
 	installedConfig = load.ConfigMapPrefix + installed + "/" + installed
 )
 
-// globals is the flags and variables that all commands share.
+// globals holds the flags and environment variables that all commands share.
 type globals struct {
 	config, kubeconfig, context string
 	settings                    *env.Settings
@@ -37,24 +37,25 @@ type globals struct {
 
 // New makes the command tree.
 func New() *cobra.Command {
-	e := &globals{}
+	g := &globals{}
 	root := &cobra.Command{
 		Use:     "prpod",
 		Short:   "A preview Pod for every open GitHub pull request",
 		Long:    "prpod keeps a preview Pod running for every open GitHub pull request.\nStart with `prpod init`, then `prpod plan` and `prpod serve`.",
 		Version: version.String(),
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
-			if e.settings, err = env.Read(); err != nil {
+			g.settings, err = env.Read()
+			if err != nil {
 				return err
 			}
-			e.log = e.settings.Logger()
-			klog.SetSlogLogger(e.log)
+			g.log = g.settings.Logger()
+			klog.SetSlogLogger(g.log)
 			return nil
 		},
 	}
-	root.PersistentFlags().StringVarP(&e.config, "config", "c", "", "the configuration: a file, or configmap:NAMESPACE/NAME (default $PRPOD_CONFIG)")
-	root.PersistentFlags().StringVar(&e.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG)")
-	root.PersistentFlags().StringVar(&e.context, "context", "", "the kubeconfig context")
+	root.PersistentFlags().StringVarP(&g.config, "config", "c", "", "the configuration: a file, or configmap:NAMESPACE/NAME (default $PRPOD_CONFIG)")
+	root.PersistentFlags().StringVar(&g.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG)")
+	root.PersistentFlags().StringVar(&g.context, "context", "", "the kubeconfig context")
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -63,17 +64,17 @@ func New() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Set up", e.initCommand(), e.rbacCommand(), e.configMapCommand())
-	group("Operate", e.planCommand(), e.resyncCommand(), e.listCommand(), e.explainCommand(), e.eventsCommand(), e.removeCommand())
-	group("Check", e.doctorCommand(), e.baselineCommand())
+	group("Set up", g.initCommand(), g.rbacCommand(), g.configMapCommand())
+	group("Operate", g.planCommand(), g.resyncCommand(), g.listCommand(), g.explainCommand(), g.eventsCommand(), g.removeCommand())
+	group("Check", g.doctorCommand(), g.baselineCommand())
 	group("Run",
-		e.part("serve", "Run everything in one process, with NATS embedded and a resync timer", load.Keep, (*run.Process).Serve),
-		e.part("dispatch", "Deliver stored events to the functions, and watch the previews", load.Follow, (*run.Process).Dispatch),
-		e.part("route", "Send browsers to previews", load.Follow, (*run.Process).Route),
+		g.processCommand("serve", "Run everything in one process, with NATS embedded and a resync timer", load.Keep, (*run.Process).Serve),
+		g.processCommand("dispatch", "Deliver stored events to the functions, and watch the previews", load.Follow, (*run.Process).Dispatch),
+		g.processCommand("route", "Send browsers to previews", load.Follow, (*run.Process).Route),
 		&cobra.Command{
 			Use: "bridge", Short: "Check GitHub's webhooks and store them in NATS", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
-				return (&run.Process{Settings: e.settings, Log: e.log}).Bridge(cmd.Context())
+				return (&run.Process{Settings: g.settings, Log: g.log}).Bridge(cmd.Context())
 			},
 		})
 	root.AddCommand(&cobra.Command{
@@ -83,59 +84,62 @@ func New() *cobra.Command {
 	return root
 }
 
-func (e *globals) part(name, short string, mode load.Mode, start func(*run.Process, context.Context) error) *cobra.Command {
+// processCommand returns a command that runs one of prpod's long-running processes.
+func (g *globals) processCommand(name, short string, mode load.Mode, start func(*run.Process, context.Context) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			target, err := cluster.Connect(e.kubeconfig, e.context)
+			target, err := cluster.Connect(g.kubeconfig, g.context)
 			if err != nil {
 				return err
 			}
-			src, err := load.New(e.fileLocation(), target, e.settings.DataDir, mode, e.log)
+			source, err := load.New(g.fileLocation(), target, g.settings.DataDir, mode, g.log)
 			if err != nil {
 				return err
 			}
-			e.log.Info("prpod "+name, "version", version.String(), "cluster", target.String(), "config", src.String())
-			return start(&run.Process{Settings: e.settings, Log: e.log, Target: target, Source: src}, cmd.Context())
+			g.log.Info("prpod "+name, "version", version.String(), "cluster", target.String(), "config", source.String())
+			return start(&run.Process{Settings: g.settings, Log: g.log, Target: target, Source: source}, cmd.Context())
 		},
 	}
 }
 
-// quietLog is for a command whose output says it all, unless a level was asked for.
-func (e *globals) quietLog() *slog.Logger {
-	if e.settings.LogLevel != "" {
-		return e.log
+// quietLog returns a logger that discards everything unless PRPOD_LOG_LEVEL is set. It is for
+// commands whose output already reports what happened.
+func (g *globals) quietLog() *slog.Logger {
+	if g.settings.LogLevel != "" {
+		return g.log
 	}
 	return slog.New(slog.DiscardHandler)
 }
 
-func (e *globals) fileLocation() string { return cmp.Or(e.config, e.settings.Config, load.DefaultFile) }
+func (g *globals) fileLocation() string { return cmp.Or(g.config, g.settings.Config, load.DefaultFile) }
 
-// session is what an operator's command works on.
+// session is the cluster and the configuration that an operator's command works on.
 type session struct {
 	target   *cluster.Target
 	source   *load.Source
 	snapshot *load.Snapshot
 }
 
-// open says which cluster and configuration it has chosen.
-func (e *globals) open(cmd *cobra.Command, mode load.Mode) (*session, error) {
-	target, err := cluster.Connect(e.kubeconfig, e.context)
+// open connects to the cluster and loads the configuration, and prints which of each it chose.
+func (g *globals) open(cmd *cobra.Command, mode load.Mode) (*session, error) {
+	target, err := cluster.Connect(g.kubeconfig, g.context)
 	if err != nil {
 		return nil, err
 	}
-	location, _, err := e.locate(cmd.Context(), target)
+	location, _, err := g.locate(cmd.Context(), target)
 	if err != nil {
 		return nil, err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Cluster %s, configuration %s\n", target, location)
-	return e.load(cmd.Context(), target, location, mode)
+	return g.load(cmd.Context(), target, location, mode)
 }
 
-// locate prefers the installation's configuration, so that a stray prpod.yaml does not fight it.
-// hidden is true when the caller may not see whether there is one.
-func (e *globals) locate(ctx context.Context, target *cluster.Target) (location string, hidden bool, _ error) {
-	if e.config == "" && e.settings.Config == "" {
+// locate returns the location of the configuration. Unless the user named one, it prefers the
+// installation's configuration, so that a stray prpod.yaml does not work against the installation.
+// hidden is true when the caller may not see whether the installation has a configuration.
+func (g *globals) locate(ctx context.Context, target *cluster.Target) (location string, hidden bool, _ error) {
+	if g.config == "" && g.settings.Config == "" {
 		switch _, err := target.ConfigMaps(installed).Get(ctx, installed, metav1.GetOptions{}); {
 		case err == nil:
 			return installedConfig, false, nil
@@ -145,18 +149,19 @@ func (e *globals) locate(ctx context.Context, target *cluster.Target) (location 
 			return "", false, cluster.Explain(err)
 		}
 	}
-	return e.fileLocation(), hidden, nil
+	return g.fileLocation(), hidden, nil
 }
 
-// unconfigured reports whether nobody named a configuration, and none is at hand.
-func (e *globals) unconfigured(location string) bool {
+// unconfigured reports whether no configuration was named and the default file does not exist.
+func (g *globals) unconfigured(location string) bool {
 	_, err := os.Stat(location)
-	return errors.Is(err, fs.ErrNotExist) && location == load.DefaultFile && e.config+e.settings.Config == ""
+	return errors.Is(err, fs.ErrNotExist) && location == load.DefaultFile && g.config+g.settings.Config == ""
 }
 
-func (e *globals) load(ctx context.Context, target *cluster.Target, location string, mode load.Mode) (_ *session, err error) {
+func (g *globals) load(ctx context.Context, target *cluster.Target, location string, mode load.Mode) (_ *session, err error) {
 	s := &session{target: target}
-	if s.source, err = load.New(location, target, e.settings.DataDir, mode, e.log); err != nil {
+	s.source, err = load.New(location, target, g.settings.DataDir, mode, g.log)
+	if err != nil {
 		return nil, err
 	}
 	s.snapshot, err = s.source.Load(ctx)

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// BriefKey is where the resync function leaves its [Brief] in the NATS cache. The function
-// scales to zero, so it cannot be asked.
+// BriefKey is the key in the NATS cache under which the resync function stores its [Brief]. The
+// function scales to zero, so it cannot be asked later.
 const BriefKey = "last-resync"
 
 // Brief is what the overview shows of the last full resync.
@@ -18,7 +18,7 @@ type Brief struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
-// Brief cuts the summary down.
+// Brief returns the short form of the summary.
 func (s Summary) Brief() Brief {
 	problems := append(append([]string{}, s.Errors...), s.Warnings...)
 	return Brief{Version: 1, At: s.StartedAt, Headline: strings.TrimPrefix(s.Headline(), "Resync: "), Problems: problems[:min(len(problems), 5)]}

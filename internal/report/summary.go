@@ -28,12 +28,12 @@ type Summary struct {
 	Cleaned []Item `json:"cleaned"`
 	// Repaired lists the previews whose resources were applied or deleted, with no new Pod.
 	Repaired []Item `json:"repaired"`
-	// Waiting lists the previews that wait for an image, a place or an approval.
+	// Waiting lists the previews that wait for an image, a slot or an approval.
 	Waiting []Item `json:"waiting"`
 	// Failed lists the previews that fail for a reason of their own.
 	Failed  []Item `json:"failed"`
 	Skipped []Item `json:"skipped"`
-	// Retired lists the previews that live on without their app.
+	// Retired lists the previews that still run although their app has left the configuration.
 	Retired []Item `json:"retired"`
 
 	Warnings []string `json:"warnings"`
@@ -41,7 +41,7 @@ type Summary struct {
 	Errors []string `json:"errors"`
 }
 
-// Item is one preview.
+// Item is one preview in a [Summary].
 type Item struct {
 	Name       string `json:"name"`
 	Namespace  string `json:"namespace"`
@@ -66,7 +66,8 @@ func (s Summary) Changes() int {
 	return len(s.Created) + len(s.Replaced) + len(s.Deleted) + len(s.Cleaned) + len(s.Repaired)
 }
 
-// ExitCode is 1 if something could not be read or written, else 2 if a preview is failing.
+// ExitCode returns 1 if something could not be read or written, else 2 if a preview is failing,
+// else 0.
 func (s Summary) ExitCode() int {
 	switch {
 	case len(s.Errors) > 0:
@@ -77,7 +78,7 @@ func (s Summary) ExitCode() int {
 	return 0
 }
 
-// Headline is the summary in one line.
+// Headline returns the summary in one line.
 func (s Summary) Headline() string {
 	line := fmt.Sprintf("Resync: %d created, %d replaced, %d deleted", len(s.Created), len(s.Replaced), len(s.Deleted))
 	cleaned, repaired := ", %d cleaned up", ", %d repaired"

@@ -1,4 +1,4 @@
-// Package web runs the HTTP servers of all parts in the same way.
+// Package web runs the HTTP servers of all of prpod's processes in the same way.
 package web
 
 import (
@@ -12,10 +12,11 @@ import (
 	"time"
 )
 
-// DrainTime is how long work in hand may take after SIGTERM. It fits Kubernetes' default grace period.
+// DrainTime is how long requests in flight may take after SIGTERM. It fits within Kubernetes'
+// default grace period.
 const DrainTime = 25 * time.Second
 
-// Listen opens the address that a variable gave.
+// Listen listens on address. Its error names the environment variable that gave the address.
 func Listen(ctx context.Context, variable, address string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
@@ -24,12 +25,13 @@ func Listen(ctx context.Context, variable, address string) (net.Listener, error)
 	return listener, nil
 }
 
-// Serve answers until ctx ends, and then finishes the requests in hand.
+// Serve serves HTTP until ctx ends, and then finishes the requests in flight.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
-		// Longer than a load balancer keeps a connection, so that it is never we who close one in use.
+		// Longer than a load balancer keeps an idle connection, so that we never close a connection
+		// that it is about to use.
 		IdleTimeout:    11 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelDebug),
@@ -54,7 +56,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 	return server.Close()
 }
 
-// Check returns nil when a part can do its job.
+// Check returns nil when a component is ready to do its job.
 type Check func(context.Context) error
 
 // Health adds /healthz, which says that the process is alive, and /readyz, which runs the checks.
@@ -73,10 +75,10 @@ func Health(mux *http.ServeMux, checks ...Check) {
 	})
 }
 
-// Text answers with a line that no browser takes for HTML.
+// Text answers with one line of plain text, which no browser treats as HTML.
 func Text(w http.ResponseWriter, status int, line string) { http.Error(w, line, status) }
 
-// JSON answers with a value.
+// JSON answers with a value as indented JSON.
 func JSON[T any](w http.ResponseWriter, status int, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)

@@ -64,7 +64,8 @@ func onePage[T any](s *Server, header http.Header, r *http.Request, repository *
 	query := r.URL.Query()
 	page, _ := strconv.Atoi(query.Get("page"))
 	size, _ := strconv.Atoi(query.Get("per_page"))
-	if page = max(page, 1); size < 1 {
+	page = max(page, 1)
+	if size < 1 {
 		size = 30
 	}
 	size = min(size, 100)

@@ -82,7 +82,8 @@ func Run(ctx context.Context, cmd *exec.Cmd) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, p.Kill)()
-	if <-p.done; p.err != nil {
+	<-p.done
+	if p.err != nil {
 		return fmt.Errorf("%s: %w\n%s", strings.Join(cmd.Args, " "), p.err, p.Tail())
 	}
 	return nil

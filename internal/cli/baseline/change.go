@@ -16,10 +16,11 @@ import (
 	"github.com/prpod/prpod/internal/cluster"
 )
 
-// ErrNothingToDo is for a change that does not apply to a namespace. Among all namespaces that is no fault.
+// ErrNothingToDo means that a change does not apply to a namespace. It is not a failure when a
+// command runs on all namespaces.
 var ErrNothingToDo = errors.New("nothing was changed")
 
-// Raise edits a namespace so that it enforces a mode, and warns of the next level.
+// Raise edits a namespace so that it enforces a mode, and warns about the next stricter level.
 func Raise(namespace *corev1.Namespace, to Mode) error {
 	exception, err := exceptionOf(namespace)
 	if err != nil {
@@ -46,7 +47,7 @@ func Raise(namespace *corev1.Namespace, to Mode) error {
 	return nil
 }
 
-// CheckReason refuses an empty one.
+// CheckReason returns an error if an exception's reason is empty.
 func CheckReason(reason string) error {
 	if strings.TrimSpace(reason) == "" {
 		return errors.New(`an exception needs a reason: add --reason, such as --reason "the profiler needs SYS_PTRACE"`)
@@ -75,8 +76,8 @@ func Except(namespace *corev1.Namespace, level psa.Level, reason string, until t
 	return err
 }
 
-// Restore edits a namespace so that an exception that has passed is over. It never lowers one
-// that has been raised by hand since.
+// Restore edits a namespace to end an exception whose date has passed. It never lowers a level that
+// someone has raised by hand in the meantime.
 func Restore(namespace *corev1.Namespace, now time.Time) error {
 	switch exception, err := exceptionOf(namespace); {
 	case err != nil:
@@ -90,8 +91,8 @@ func Restore(namespace *corev1.Namespace, now time.Time) error {
 	return nil
 }
 
-// Save writes an edited namespace, if nobody else has changed it since it was read. The
-// warnings name Pods that run on but could not be made again.
+// Save writes an edited namespace, unless someone else has changed it since it was read. The
+// warnings name the Pods that keep running but could not be created again.
 func Save(ctx context.Context, core *cluster.Core, namespace *corev1.Namespace) (warnings cluster.Warnings, _ error) {
 	_, err := core.Namespaces().Update(warnings.Collect(ctx), namespace, metav1.UpdateOptions{})
 	if apierrors.IsConflict(err) {

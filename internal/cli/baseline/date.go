@@ -8,15 +8,17 @@ import (
 	"time"
 )
 
-// Date writes a time for a person.
+// Date formats a time for a person to read.
 func Date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
 
 var dayFirstOrMonthFirst = regexp.MustCompile(`^(\d{1,2})[-/. ](\d{1,2})[-/. ](\d{4}|\d{2})$`)
 
-// ParseUntil takes a day, which lasts to its end in UTC, or a time with its zone.
+// ParseUntil parses the end of an exception: a day, which lasts until its end in UTC, or a time
+// with its zone.
 func ParseUntil(text string, now time.Time) (time.Time, error) {
 	example := now.AddDate(0, 0, 14).UTC().Format(time.DateOnly)
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return time.Time{}, errors.New("an exception needs an end: add --until, such as --until " + example)
 	}
 	until, err := time.Parse(time.RFC3339, text)
@@ -25,14 +27,14 @@ func ParseUntil(text string, now time.Time) (time.Time, error) {
 	}
 	switch {
 	case err != nil:
-		return time.Time{}, misread(text, example)
+		return time.Time{}, explainBadDate(text, example)
 	case !until.After(now):
 		return time.Time{}, fmt.Errorf("--until %s has passed: give a later date, such as %s", text, example)
 	}
 	return until.UTC(), nil
 }
 
-func misread(text, example string) error {
+func explainBadDate(text, example string) error {
 	if m := dayFirstOrMonthFirst.FindStringSubmatch(text); m != nil {
 		year := "20"[:4-len(m[3])] + m[3]
 		a, aErr := time.Parse("2 1 2006", m[1]+" "+m[2]+" "+year)

@@ -19,7 +19,8 @@ const (
 	exceptionVersion    = 1
 )
 
-// Mode is one of enforce, warn and audit. Either field is "" if its label is not set.
+// Mode is the level and version of enforce, warn or audit. Either field is "" if its label is not
+// set.
 type Mode struct {
 	Level   psa.Level `json:"level"`
 	Version string    `json:"version"`
@@ -42,7 +43,8 @@ func (m Mode) String() string {
 	return string(m.Level) + ":" + m.Version
 }
 
-// Exception is a lower level that holds for a time. It is stored on the namespace.
+// Exception is a lower level that applies until a date. It is stored in an annotation on the
+// namespace.
 type Exception struct {
 	Version  int       `json:"version"`
 	Reason   string    `json:"reason"`
@@ -50,7 +52,7 @@ type Exception struct {
 	ReturnTo Mode      `json:"returnTo"`
 }
 
-// Status is public in its JSON form.
+// Status describes a namespace's Pod Security labels and its exception. Its JSON form is public.
 type Status struct {
 	Namespace string     `json:"namespace"`
 	Enforce   Mode       `json:"enforce"`
@@ -59,11 +61,11 @@ type Status struct {
 	Unpinned  []string   `json:"unpinned"`
 	Exception *Exception `json:"exception,omitempty"`
 	Overdue   bool       `json:"overdue"`
-	// Fault says what needs a person: an exception that is overdue, or cannot be read.
+	// Fault describes what a person must fix: an exception that is overdue or cannot be read.
 	Fault string `json:"fault,omitempty"`
 }
 
-// Namespaces reads the one of that name, or all for "".
+// Namespaces returns the named namespace, or all namespaces if name is "".
 func Namespaces(ctx context.Context, core *cluster.Core, name string) ([]corev1.Namespace, error) {
 	if name != "" {
 		namespace, err := core.Namespaces().Get(ctx, name, metav1.GetOptions{})
@@ -82,13 +84,14 @@ func modeOf(namespace *corev1.Namespace, mode string) Mode {
 
 func setMode(namespace *corev1.Namespace, mode string, to Mode) {
 	for key, value := range map[string]string{label(mode): string(to.Level), label(mode) + "-version": to.Version} {
-		if delete(namespace.Labels, key); value != "" {
+		delete(namespace.Labels, key)
+		if value != "" {
 			metav1.SetMetaDataLabel(&namespace.ObjectMeta, key, value)
 		}
 	}
 }
 
-// exceptionOf returns nil if there is none.
+// exceptionOf returns the namespace's exception, or nil if it has none.
 func exceptionOf(namespace *corev1.Namespace) (*Exception, error) {
 	text, ok := namespace.Annotations[annotationException]
 	if !ok {
@@ -104,7 +107,7 @@ func exceptionOf(namespace *corev1.Namespace) (*Exception, error) {
 	return &e, nil
 }
 
-// StatusOf sums a namespace up.
+// StatusOf returns the status of a namespace at the given time.
 func StatusOf(namespace *corev1.Namespace, now time.Time) Status {
 	s := Status{Namespace: namespace.Name, Enforce: modeOf(namespace, "enforce"), Warn: modeOf(namespace, "warn"), Audit: modeOf(namespace, "audit"), Unpinned: []string{}}
 	for _, mode := range []string{"enforce", "warn", "audit"} {
@@ -113,19 +116,23 @@ func StatusOf(namespace *corev1.Namespace, now time.Time) Status {
 		}
 	}
 	var err error
-	if s.Exception, err = exceptionOf(namespace); err != nil {
+	s.Exception, err = exceptionOf(namespace)
+	if err != nil {
 		s.Fault = err.Error()
-	} else if s.Overdue = s.Exception != nil && !now.Before(s.Exception.Until); s.Overdue {
+	} else if s.Exception != nil && !now.Before(s.Exception.Until) {
+		s.Overdue = true
 		s.Fault = fmt.Sprintf("the exception of %s ended on %s: run `prpod baseline restore -n %[1]s`, or renew it", s.Namespace, Date(s.Exception.Until))
 	}
 	return s
 }
 
-// rank takes a level that is not set for privileged, which is Kubernetes' default.
+// rank orders levels from the least strict to the strictest. A level that is not set ranks as
+// privileged, which is Kubernetes' default.
 func rank(level psa.Level) int {
 	return map[psa.Level]int{psa.LevelBaseline: 1, psa.LevelRestricted: 2}[level]
 }
 
+// next returns the next stricter level. Restricted stays restricted.
 func next(level psa.Level) psa.Level {
 	if rank(level) == 0 {
 		return psa.LevelBaseline

@@ -8,7 +8,7 @@ import (
 	"github.com/prpod/prpod/internal/report/text"
 )
 
-// WriteStatuses writes a table, as kubectl would.
+// WriteStatuses writes the statuses as a table in kubectl's style, followed by their faults.
 func WriteStatuses(w io.Writer, all []Status) {
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "NAMESPACE\tENFORCE\tWARN\tAUDIT\tEXCEPTION")

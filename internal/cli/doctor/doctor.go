@@ -21,7 +21,7 @@ import (
 	"github.com/prpod/prpod/internal/report/text"
 )
 
-// Doctor works with the caller's rights.
+// Doctor checks one installation, using the caller's rights.
 type Doctor struct {
 	Target   *cluster.Target
 	Settings *env.Settings
@@ -38,7 +38,8 @@ func (d *Doctor) check(format string, args ...any) check {
 	return check{report: &d.report, name: fmt.Sprintf(format, args...)}
 }
 
-// Run goes on past every fault that leaves something to check.
+// Run runs all the checks and returns their findings. It carries on after a fault as long as
+// something is left that can be checked.
 func (d *Doctor) Run(ctx context.Context) Report {
 	d.report = Report{Version: 1}
 	version, err := baseline.ServerVersion(ctx, d.Target.Core)
@@ -48,7 +49,7 @@ func (d *Doctor) Run(ctx context.Context) Report {
 	}
 	d.check("cluster").ok("%s, Kubernetes %s", d.Target, version)
 	d.checkConfiguration(ctx)
-	d.checkParts(ctx)
+	d.checkComponents(ctx)
 	d.checkEvents(ctx)
 	if d.config == nil {
 		d.check("the rest").skip("it all rests on the configuration", "mend that first")
@@ -71,20 +72,23 @@ func (d *Doctor) checkConfiguration(ctx context.Context) {
 	if c.unread(err) {
 		return
 	}
-	if d.config = snapshot.Config; snapshot.Broken != nil {
+	d.config = snapshot.Config
+	if snapshot.Broken != nil {
 		c.fault(snapshot.Broken.Error(), "correct that; until then the last good configuration is in force, and is the one checked here")
 	} else {
 		c.ok("%s has %s", d.Source, text.Count(len(d.config.Apps), "app"))
 	}
 }
 
-// checkURL knows the router by the header on its own pages.
+// checkURL checks that a preview's address reaches the router, which it recognises by the header on
+// the router's own pages.
 func (d *Doctor) checkURL(ctx context.Context) {
 	c, address := d.check("preview URL"), d.config.HostURL("prpod-doctor-pr-1")
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	if strings.HasSuffix("."+d.config.URL.Hostname(), ".localhost") {
-		// Browsers take any such name for this machine, and not every resolver does.
-		transport.Proxy, transport.DialContext = nil, func(ctx context.Context, network, address string) (net.Conn, error) {
+		// Browsers resolve every name under localhost to this machine, but not every resolver does.
+		transport.Proxy = nil
+		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 			_, port, _ := net.SplitHostPort(address)
 			return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort("localhost", port))
 		}
@@ -93,9 +97,9 @@ func (d *Doctor) checkURL(ctx context.Context) {
 	defer cancel()
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, address, nil) // the configuration has checked it
 	response, err := transport.RoundTrip(request)
-	mend := fmt.Sprintf("point *.%s at prpod's router, as docs/routing.md shows, or correct url", d.config.URL.Hostname())
+	fix := fmt.Sprintf("point *.%s at prpod's router, as docs/routing.md shows, or correct url", d.config.URL.Hostname())
 	if err != nil {
-		c.fault(fmt.Sprintf("%s cannot be reached from here: %v", address, err), mend)
+		c.fault(fmt.Sprintf("%s cannot be reached from here: %v", address, err), fix)
 		return
 	}
 	defer response.Body.Close()
@@ -105,11 +109,12 @@ func (d *Doctor) checkURL(ctx context.Context) {
 	case status/100 == 3, status == http.StatusUnauthorized, status == http.StatusForbidden:
 		c.skip(fmt.Sprintf("%s answers %d, as a login in front of the router would", address, status), "open a preview's link in a browser")
 	default:
-		c.fault(fmt.Sprintf("%s answers %d, and not from prpod's router", address, status), mend)
+		c.fault(fmt.Sprintf("%s answers %d, and not from prpod's router", address, status), fix)
 	}
 }
 
-// checkBaseline looks for overdue exceptions in every namespace, and at the rest only in the apps'.
+// checkBaseline checks Pod Security, quotas and limit ranges in the apps' namespaces. In all other
+// namespaces it looks only for exceptions that are overdue or unreadable.
 func (d *Doctor) checkBaseline(ctx context.Context) {
 	for _, name := range d.config.Namespaces() {
 		c := d.check("Pod Security in %s", name)
@@ -152,6 +157,6 @@ func (d *Doctor) checkBaseline(ctx context.Context) {
 }
 
 func (c check) faultOf(s baseline.Status) {
-	detail, mend, _ := strings.Cut(s.Fault, ": ")
-	c.fault(detail, mend)
+	detail, fix, _ := strings.Cut(s.Fault, ": ")
+	c.fault(detail, fix)
 }

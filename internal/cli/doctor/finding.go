@@ -13,7 +13,7 @@ import (
 // Result is how a check came out.
 type Result string
 
-// The results. A Warning is for what works, and may not be what was meant.
+// The results. A Warning is for something that works but may not be what was meant.
 const (
 	OK         Result = "ok"
 	Warning    Result = "warning"
@@ -21,7 +21,7 @@ const (
 	NotChecked Result = "not checked"
 )
 
-// Finding is public in its JSON form.
+// Finding is one result of a check. Its JSON form is public.
 type Finding struct {
 	Check  string `json:"check"`
 	Result Result `json:"result"`
@@ -29,13 +29,13 @@ type Finding struct {
 	Fix    string `json:"mend,omitempty"`
 }
 
-// Report is public in its JSON form.
+// Report holds all the findings. Its JSON form is public.
 type Report struct {
 	Version  int       `json:"version"`
 	Findings []Finding `json:"findings"`
 }
 
-// Count counts the findings with one result.
+// Count returns the number of findings with the given result.
 func (r Report) Count(result Result) (n int) {
 	for _, finding := range r.Findings {
 		if finding.Result == result {
@@ -64,24 +64,25 @@ func (r Report) WriteText(w io.Writer) error {
 	return err
 }
 
-// check files findings under one name.
+// check adds findings to a report under one name.
 type check struct {
 	report *Report
 	name   string
 }
 
-func (c check) add(result Result, detail, mend string) {
-	c.report.Findings = append(c.report.Findings, Finding{Check: c.name, Result: result, Detail: detail, Fix: mend})
+func (c check) add(result Result, detail, fix string) {
+	c.report.Findings = append(c.report.Findings, Finding{Check: c.name, Result: result, Detail: detail, Fix: fix})
 }
 
 func (c check) ok(format string, args ...any) { c.add(OK, fmt.Sprintf(format, args...), "") }
-func (c check) warn(detail, mend string)      { c.add(Warning, detail, mend) }
-func (c check) fault(detail, mend string)     { c.add(Fault, detail, mend) }
-func (c check) skip(detail, mend string)      { c.add(NotChecked, detail, mend) }
+func (c check) warn(detail, fix string)       { c.add(Warning, detail, fix) }
+func (c check) fault(detail, fix string)      { c.add(Fault, detail, fix) }
+func (c check) skip(detail, fix string)       { c.add(NotChecked, detail, fix) }
 
-// failed is for one of prpod's errors, which end with what to do.
+// failed adds a fault for an error. prpod's errors end with what to do, and that part becomes the
+// finding's fix.
 func (c check) failed(err error) {
-	detail, mend := err.Error(), "correct what this names, and run prpod doctor again"
+	detail, fix := err.Error(), "correct what this names, and run prpod doctor again"
 	if at := strings.LastIndex(detail, ": "); at > 0 && !strings.Contains(detail, "\n") {
 		for _, verb := range []string{"check ", "set ", "write ", "create ", "run ", "log in ", "take ", "remove "} {
 			if strings.HasPrefix(detail[at+2:], verb) {
@@ -90,10 +91,10 @@ func (c check) failed(err error) {
 			}
 		}
 	}
-	c.fault(detail, mend)
+	c.fault(detail, fix)
 }
 
-// unread reports whether a call to the cluster failed, and then files that.
+// unread reports whether a call to the cluster failed. If so, it adds a finding that says why.
 func (c check) unread(err error) bool {
 	switch {
 	case cluster.LacksRight(err):
@@ -104,7 +105,7 @@ func (c check) unread(err error) bool {
 	return err != nil
 }
 
-// clean reports whether the check has filed nothing so far.
+// clean reports whether the check has added no finding so far.
 func (c check) clean() bool {
 	all := c.report.Findings
 	return len(all) == 0 || all[len(all)-1].Check != c.name

@@ -18,12 +18,14 @@ import (
 	"github.com/prpod/prpod/internal/run/wire"
 )
 
-// credential is the installation's own. The caller's would say nothing about it.
-func (d *Doctor) credential(ctx context.Context) *github.Client {
+// gitHubClient returns a client with the installation's own credential, because the caller's
+// credential would prove nothing about the installation. If that fails, it adds a finding and
+// returns nil.
+func (d *Doctor) gitHubClient(ctx context.Context) *github.Client {
 	c, s := d.check("GitHub credential"), d.Settings
 	if d.shape != outside {
 		var secret corev1.Secret
-		if !c.there(cluster.Decode(ctx, d.Target.JSON("GET", "v1").Namespace(d.Namespace).Resource("secrets").Name("prpod-github"), &secret)) {
+		if !c.exists(cluster.Decode(ctx, d.Target.JSON("GET", "v1").Namespace(d.Namespace).Resource("secrets").Name("prpod-github"), &secret)) {
 			return nil
 		}
 		s = s.WithGitHub(secret.Data)
@@ -40,12 +42,12 @@ func (d *Doctor) credential(ctx context.Context) *github.Client {
 }
 
 func (d *Doctor) checkGitHub(ctx context.Context) {
-	client := d.credential(ctx)
+	client := d.gitHubClient(ctx)
 	if client == nil {
 		d.check("GitHub").skip("its permissions, quota and webhook take the credential", "")
 		return
 	}
-	denied, _ := (&feedback.Reporter{Core: d.Target.Core}).Denied(ctx, d.config) // it only adds to what GitHub tells
+	denied, _ := (&feedback.Reporter{Core: d.Target.Core}).Denied(ctx, d.config) // the ledger only adds to what GitHub reports
 	var checked []repo.Name
 	for _, app := range d.config.Apps {
 		name := app.Repository
@@ -74,7 +76,8 @@ func (d *Doctor) checkGitHub(ctx context.Context) {
 func (d *Doctor) checkPermissions(name repo.Name, access github.Access, denied []string) {
 	var on config.Feedback
 	for _, app := range d.config.AppsOf(name) {
-		on.Comment, on.Deployment = on.Comment || app.Feedback.Comment, on.Deployment || app.Feedback.Deployment
+		on.Comment = on.Comment || app.Feedback.Comment
+		on.Deployment = on.Deployment || app.Feedback.Deployment
 	}
 	c := d.check("permissions on %s", name)
 	for _, p := range []struct {
@@ -107,7 +110,8 @@ func (d *Doctor) checkWebhook(ctx context.Context, client *github.Client, name r
 	if len(hooks) == 0 {
 		c.warn("it has none with the path /webhook, so changes wait for a resync, unless its organization has one", "add one, as docs/getting-started.md shows")
 	}
-	// Beside one that is sent pull requests, the others are taken for other products'.
+	// If any active webhook receives pull requests, assume that the others belong to other
+	// products.
 	if likely := slices.DeleteFunc(slices.Clone(hooks), func(hook github.Webhook) bool { return !hook.Active || !sends(hook, "pull_request") }); len(likely) > 0 {
 		hooks = likely
 	}
@@ -119,7 +123,7 @@ func (d *Doctor) checkWebhook(ctx context.Context, client *github.Client, name r
 		case !sends(hook, "pull_request"):
 			c.fault(hook.URL+" is not sent pull requests", `add the event "Pull requests"`)
 		case len(failed) > 0 && failed[0] == hook.Deliveries[0]:
-			c.fault(failures(hook, failed), deliveryMend(failed[0].Status))
+			c.fault(failures(hook, failed), deliveryFix(failed[0].Status))
 		case len(failed) > 0 && time.Since(failed[0].At) < 24*time.Hour:
 			c.warn(failures(hook, failed)+", and the newest went well", "")
 		case !sends(hook, "issue_comment"):
@@ -144,7 +148,7 @@ func failures(hook github.Webhook, failed []github.Delivery) string {
 	return fmt.Sprintf("%d of the last %d deliveries to %s failed, the latest with %s", len(failed), len(hook.Deliveries), hook.URL, answer)
 }
 
-func deliveryMend(status int) string {
+func deliveryFix(status int) string {
 	switch status {
 	case http.StatusUnauthorized:
 		return "give the webhook the same secret as PRPOD_WEBHOOK_SECRET"

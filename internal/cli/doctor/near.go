@@ -9,8 +9,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// slip is how many letters may differ between two words that were meant to be the same.
-const slip = 2
+// maxTypos is how many letters may differ between two words that were meant to be the same.
+const maxTypos = 2
 
 // labelled is an object that a selector might have been meant for.
 type labelled struct {
@@ -18,10 +18,10 @@ type labelled struct {
 	labels map[string]string
 }
 
-// nearMiss is the end of a sentence that names the object which a selector misses by a few
-// letters, or "" if there is none.
+// nearMiss returns the end of a sentence that names the object which a selector misses by a few
+// letters, or "" if there is no such object.
 func nearMiss(selector map[string]string, candidates []labelled) (words string) {
-	least := slip + 1
+	least := maxTypos + 1
 	for _, candidate := range candidates {
 		var has []string
 		for _, key := range slices.Sorted(maps.Keys(candidate.labels)) {
@@ -31,7 +31,8 @@ func nearMiss(selector map[string]string, candidates []labelled) (words string) 
 		for _, key := range slices.Sorted(maps.Keys(selector)) {
 			wanted := key + "=" + selector[key]
 			near, distance := nearest(wanted, has)
-			if total += distance; distance > 0 && first == "" {
+			total += distance
+			if distance > 0 && first == "" {
 				first = fmt.Sprintf(": %s has %s, where the selector has %s", strings.TrimSpace(candidate.name), near, wanted)
 			}
 		}
@@ -42,10 +43,11 @@ func nearMiss(selector map[string]string, candidates []labelled) (words string) 
 	return words
 }
 
-// didYouMean is the end of a sentence about a name that is not among these.
+// didYouMean returns the end of a sentence about a name that is not among names. It suggests the
+// nearest name, or else lists them all.
 func didYouMean(name string, names []string) string {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
-	if near, distance := nearest(name, names); distance <= slip {
+	if near, distance := nearest(name, names); distance <= maxTypos {
 		return fmt.Sprintf(": did you mean %q?", near)
 	}
 	if len(names) == 0 {
@@ -55,7 +57,7 @@ func didYouMean(name string, names []string) string {
 }
 
 func nearest(word string, words []string) (best string, least int) {
-	least = slip + 1
+	least = maxTypos + 1
 	for _, candidate := range words {
 		if distance := levenshtein.ComputeDistance(word, candidate); distance < least {
 			best, least = candidate, distance

@@ -1,4 +1,5 @@
-// Package program holds what prpod and its kn plugin do alike: signals, errors, exit codes and output formats.
+// Package program holds what prpod and its kn plugin share: signals, errors, exit codes and output
+// formats.
 package program
 
 import (
@@ -19,12 +20,14 @@ import (
 	"github.com/prpod/prpod/internal/report/text"
 )
 
-// Exit ends a command that has already said all there is to say.
+// Exit is an error that sets the exit code and prints nothing. It is for a command that has already
+// printed its result.
 type Exit int
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
-// Run returns the exit code. The first signal asks the command to finish, and a second ends it.
+// Run runs a command and returns its exit code. The first signal asks the command to finish, and a
+// second signal ends the process.
 func Run(root *cobra.Command) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -42,10 +45,10 @@ func Run(root *cobra.Command) int {
 	return 1
 }
 
-// Format is the value of -o.
+// Format is the value of the -o flag.
 type Format string
 
-// AddFlag gives a command -o.
+// AddFlag adds -o to a command.
 func (f *Format) AddFlag(cmd *cobra.Command) {
 	*f = "text"
 	cmd.Flags().VarP(f, "output", "o", "output format: text or json")
@@ -84,13 +87,13 @@ func WriteJSON[T any](w io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-// Narrowing is the flags that limit a resync.
+// Narrowing holds the flags that limit a resync to one repository or PR.
 type Narrowing struct {
 	Repository string
 	PR         int
 }
 
-// AddFlags gives a command --repository and --pr.
+// AddFlags adds --repository and --pr to a command.
 func (n *Narrowing) AddFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&n.Repository, "repository", "", "look only at this repository, as owner/name")
 	cmd.Flags().IntVar(&n.PR, "pr", 0, "look only at this PR of --repository")

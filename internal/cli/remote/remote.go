@@ -37,13 +37,14 @@ type Admin struct {
 	client *http.Client
 }
 
-// At makes a client for HOST:PORT.
+// At returns a client for the admin port at HOST:PORT.
 func At(address string) *Admin {
 	return &Admin{base: "http://" + address, client: &http.Client{Transport: &http.Transport{}}}
 }
 
-// InCluster makes a client for the installation in a namespace. The Pod need not be ready:
-// dispatch is not while NATS is away, and that is just when a resync is wanted.
+// InCluster returns a client for the installation in a namespace. It accepts a Pod that is not
+// ready, because dispatch is not ready while NATS is unreachable, and that is when a resync is most
+// needed.
 func InCluster(ctx context.Context, target *cluster.Target, namespace string) (*Admin, error) {
 	pods, err := target.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: adminSelector})
 	if err != nil {
@@ -61,12 +62,12 @@ func InCluster(ctx context.Context, target *cluster.Target, namespace string) (*
 	return nil, fmt.Errorf("%w in namespace %q of %s", ErrNotInstalled, namespace, target)
 }
 
-// Resync runs one and waits for its summary. repository may be "" and number zero.
+// Resync runs a resync and waits for its summary. repository may be "" and number zero.
 func (a *Admin) Resync(ctx context.Context, repository string, number int) (report.Summary, error) {
 	return resync(ctx, a.client, a.base+"/resync", repository, number)
 }
 
-// Resync is [Admin.Resync] at the resync function's own address.
+// Resync is like [Admin.Resync], but calls the resync function at its own address.
 func Resync(ctx context.Context, address, repository string, number int) (report.Summary, error) {
 	return resync(ctx, http.DefaultClient, address, repository, number)
 }
@@ -86,7 +87,7 @@ func resync(ctx context.Context, client *http.Client, address, repository string
 	return result, err
 }
 
-// Call makes a request with no body, and returns the answer's.
+// Call makes a request with no body, and returns the body of the answer.
 func (a *Admin) Call(ctx context.Context, method, path string) ([]byte, error) {
 	return call(ctx, a.client, method, a.base+path)
 }

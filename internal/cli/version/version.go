@@ -11,7 +11,7 @@ import (
 // A release sets these through the linker.
 var version, commit string
 
-// String gives the version, the commit and the platform.
+// String returns the version, the commit and the platform.
 func String() string {
 	module, revision := "", ""
 	if info, ok := debug.ReadBuildInfo(); ok {

@@ -1,4 +1,4 @@
-// Package text makes outside text safe to print.
+// Package text makes untrusted text safe to print.
 package text
 
 import (
@@ -7,8 +7,8 @@ import (
 	"unicode"
 )
 
-// Line writes control characters as escapes, so that text from a PR or an event cannot move
-// a terminal's cursor, reorder what it shows, or pose as another line.
+// Line replaces control characters with escapes, so that text from a PR or an event cannot move a
+// terminal's cursor, reorder what the terminal shows, or pose as another line.
 func Line(s string) string {
 	var out strings.Builder
 	for _, r := range s {
@@ -21,7 +21,8 @@ func Line(s string) string {
 	return out.String()
 }
 
-// Lines is [Line] for text whose line breaks are ours.
+// Lines is like [Line], but keeps line breaks and indents each line after the first. Use it only
+// for text whose line breaks prpod wrote.
 func Lines(s, indent string) string {
 	lines := strings.Split(s, "\n")
 	for i, line := range lines {
@@ -30,7 +31,7 @@ func Lines(s, indent string) string {
 	return strings.Join(lines, "\n"+indent)
 }
 
-// Count writes "1 preview" or "3 previews".
+// Count returns a number with its noun, such as "1 preview" or "3 previews".
 func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun

@@ -1,5 +1,6 @@
-// Package admin is the admin port: health, metrics, resync, the events set aside, and the overview.
-// It has no login, so it must be kept from anyone who should not see PR titles.
+// Package admin serves the admin port: health, metrics, resync, the events set aside, and the
+// overview. The port has no login, so it must be out of reach of anyone who should not see PR
+// titles.
 package admin
 
 import (
@@ -17,7 +18,7 @@ import (
 	"github.com/prpod/prpod/internal/web"
 )
 
-// Options are the parts behind the port.
+// Options are the components that the admin port uses.
 type Options struct {
 	Index  *watch.Index
 	Stream *stream.Client
@@ -49,13 +50,14 @@ func New(o Options) http.Handler {
 			web.JSON(w, http.StatusOK, list)
 		}
 	})
-	mux.Handle("POST /events/{id}/retry", onEvent(o.Stream.RetryAside))
-	mux.Handle("DELETE /events/{id}", onEvent(o.Stream.DropAside))
-	// Previews are other sites, and run code that nobody has reviewed in the operator's browser.
-	return againstRebinding(http.NewCrossOriginProtection().Handler(mux))
+	mux.Handle("POST /events/{id}/retry", eventHandler(o.Stream.RetryAside))
+	mux.Handle("DELETE /events/{id}", eventHandler(o.Stream.DropAside))
+	// Refuse cross-origin requests: previews are other sites, and run unreviewed code in the
+	// operator's browser.
+	return blockDNSRebinding(http.NewCrossOriginProtection().Handler(mux))
 }
 
-func onEvent(do func(context.Context, uint64) error) http.HandlerFunc {
+func eventHandler(do func(context.Context, uint64) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		id, _ := strconv.ParseUint(r.PathValue("id"), 10, 64) // no event has id 0
 		switch err := do(r.Context(), id); {
@@ -69,9 +71,9 @@ func onEvent(do func(context.Context, uint64) error) http.HandlerFunc {
 	}
 }
 
-// againstRebinding stops a site that points its own name at 127.0.0.1, and so would count
-// as the same origin.
-func againstRebinding(next http.Handler) http.Handler {
+// blockDNSRebinding refuses a request on loopback unless its host is localhost or an IP address.
+// Otherwise a site could point its own name at 127.0.0.1, and count as the same origin.
+func blockDNSRebinding(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 		host := (&url.URL{Host: r.Host}).Hostname()
@@ -83,7 +85,8 @@ func againstRebinding(next http.Handler) http.Handler {
 	})
 }
 
-// RemoteResync passes a resync on to the function at address, which may be "".
+// RemoteResync returns a handler that forwards a resync to the function at address. If address is
+// "", the handler answers 501.
 func RemoteResync(address string) http.Handler {
 	target, err := url.Parse(address)
 	if address == "" || err != nil {
@@ -94,7 +97,8 @@ func RemoteResync(address string) http.Handler {
 	return &httputil.ReverseProxy{
 		Transport: &http.Transport{DisableKeepAlives: true},
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL, p.Out.Host = new(*target), ""
+			p.Out.URL = new(*target)
+			p.Out.Host = ""
 			p.Out.URL.RawQuery = p.In.URL.RawQuery
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

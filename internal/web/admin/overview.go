@@ -46,7 +46,7 @@ type overviewData struct {
 }
 
 func newOverview(o Options) *overview {
-	site, _ := url.Parse(cmp.Or(o.GitHubURL, "https://github.com")) // checked with the settings
+	site, _ := url.Parse(cmp.Or(o.GitHubURL, "https://github.com")) // env.Read has checked it
 	return &overview{
 		index: o.Index, cache: o.Stream.Cache(), gitHub: site.Scheme + "://" + strings.TrimPrefix(site.Host, "api."),
 		page: page.New[overviewData](overviewHTML, overviewScript),
@@ -60,7 +60,7 @@ func (o *overview) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if snapshot := o.index.Snapshot(); snapshot != nil {
 		all := report.Rows(snapshot.Config, o.index.All())
-		data.Count = count(all)
+		data.Count = countByState(all)
 		data.Rows = slices.DeleteFunc(all, func(row report.Row) bool { return !matches(row, data.Filter) })
 		if snapshot.Broken != nil {
 			data.Problem = "The configuration is broken, so the last good one stays in force.\n" + snapshot.Broken.Error()
@@ -72,7 +72,7 @@ func (o *overview) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	o.page.Write(w, http.StatusOK, data)
 }
 
-func count(rows []report.Row) string {
+func countByState(rows []report.Row) string {
 	line := text.Count(len(rows), "preview")
 	for _, state := range []preview.State{preview.Ready, preview.Starting, preview.Failed, preview.Expired, preview.Skipped} {
 		n := 0
@@ -88,8 +88,8 @@ func count(rows []report.Row) string {
 	return line
 }
 
-// matches wants every word of the filter. A commit matches by its start only, or any short
-// number would find some.
+// matches reports whether a row contains every word of the filter. A commit matches only by its
+// prefix, because otherwise any short number would match some commit.
 func matches(row report.Row, filter string) bool {
 	all := strings.ToLower(fmt.Sprint(row.Name, " ", row.Repository, "#", row.Number, " ", row.Title, " ", row.State, " ", row.Note()))
 	for word := range strings.FieldsSeq(strings.ToLower(filter)) {

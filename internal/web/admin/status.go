@@ -11,23 +11,24 @@ import (
 	"github.com/prpod/prpod/internal/report"
 )
 
-// Status is what `prpod doctor` cannot see from outside.
+// Status reports what `prpod doctor` cannot see from outside the process.
 type Status struct {
 	Version int `json:"version"`
-	// NATS says why events cannot be stored. The rest is then not known.
+	// NATS says why events cannot be stored. When it is set, the fields below are unknown.
 	NATS           string       `json:"nats,omitempty"`
 	Queue          stream.State `json:"queue"`
 	LastGoodResync time.Time    `json:"lastGoodResync,omitzero"`
 	LastResync     report.Brief `json:"lastResync,omitzero"`
 }
 
-func statusOf(ctx context.Context, q *stream.Client) Status {
-	state, err := q.State(ctx)
-	if err = cmp.Or(err, q.Ready(ctx)); err != nil {
+func statusOf(ctx context.Context, client *stream.Client) Status {
+	state, err := client.State(ctx)
+	err = cmp.Or(err, client.Ready(ctx))
+	if err != nil {
 		return Status{Version: 1, NATS: err.Error()}
 	}
-	cache := q.Cache()
+	cache := client.Cache()
 	status := Status{Version: 1, Queue: state, LastGoodResync: counts.Decode(cache.Get(ctx, counts.Key)).LastGoodResync}
-	_ = json.Unmarshal(cache.Get(ctx, report.BriefKey), &status.LastResync) // there may have been none
+	_ = json.Unmarshal(cache.Get(ctx, report.BriefKey), &status.LastResync) // there may have been no resync yet
 	return status
 }

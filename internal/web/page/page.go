@@ -1,5 +1,5 @@
-// Package page holds what the router's pages and the overview share: one style sheet, and
-// the headers that keep a page from running anything but its own script.
+// Package page renders the router's pages and the overview. They share one style sheet, and the
+// headers that keep a page from running anything but its own script.
 package page
 
 import (
@@ -20,7 +20,8 @@ type Page[T any] struct {
 	policy   string
 }
 
-// New panics on a bad template. The template places the two with {{style}} and {{script}}.
+// New parses a page's template, and panics if it is invalid. The template includes the style sheet
+// with {{style}} and the script with {{script}}.
 func New[T any](html, script string) *Page[T] {
 	funcs := template.FuncMap{
 		"style":  func() template.CSS { return template.CSS(style) }, //nolint:gosec // embedded

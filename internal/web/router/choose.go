@@ -18,17 +18,19 @@ const (
 	off           = "off"
 )
 
-// choice is where a request asks to go.
+// choice is the app and preview that a request asks for.
 type choice struct {
-	// name is "" when the host is none of ours. app is nil also for a retired app.
+	// name is the app's name, or "" if the host is not one of prpod's. app is nil in that case, and
+	// also for a retired app.
 	name string
 	app  *config.App
-	// asked is what named the preview, and "" when nothing did. number is zero unless that is a PR number.
+	// asked is the text that named the preview, or "" if the request named none. number is zero
+	// unless that text is a PR number.
 	asked  string
 	number int
 	// shared is true on a host that serves all of an app's previews.
 	shared bool
-	// byQuery is true when the choice should stick.
+	// byQuery is true when the query named the preview. A cookie then remembers the choice.
 	byQuery bool
 }
 
@@ -60,7 +62,8 @@ func choose(snapshot *load.Snapshot, r *http.Request, cookie string) choice {
 
 func onSharedHost(c choice, r *http.Request, cookie string) choice {
 	c.shared = true
-	if c.asked, c.byQuery = queryValue(r.URL.RawQuery); !c.byQuery {
+	c.asked, c.byQuery = queryValue(r.URL.RawQuery)
+	if !c.byQuery {
 		c.asked = r.Header.Get(headerPreview)
 		if sticky, err := r.Cookie(cookie); c.asked == "" && err == nil {
 			c.asked = sticky.Value
@@ -75,7 +78,8 @@ func onSharedHost(c choice, r *http.Request, cookie string) choice {
 	return c
 }
 
-// namesAnother is for a preview's own host. There, a ?preview= that is no number is the app's own parameter.
+// namesAnother reports whether a request to a preview's own host names a different preview in its
+// header or query. On such a host, a ?preview= that is not a number is the app's own parameter.
 func namesAnother(r *http.Request, number int) bool {
 	header := r.Header.Get(headerPreview)
 	query, _ := queryValue(r.URL.RawQuery)
@@ -83,8 +87,8 @@ func namesAnother(r *http.Request, number int) bool {
 	return header != "" && header != strconv.Itoa(number) || err == nil && queried != number
 }
 
-// queryValue does not use url.ParseQuery, which drops a pair that it finds malformed. The
-// request would then silently get the fallback.
+// queryValue returns the last value of ?preview=. It does not use url.ParseQuery, which drops a
+// malformed pair, so that the request would silently go to the fallback.
 func queryValue(rawQuery string) (value string, found bool) {
 	for pair := range strings.SplitSeq(rawQuery, "&") {
 		if key, rest, _ := strings.Cut(pair, "="); key == queryKey {
@@ -103,8 +107,9 @@ func hostname(host string) string {
 	return strings.TrimSuffix(strings.ToLower(host), ".")
 }
 
-// cookieName has the __Host- prefix where browsers allow it, so that code on one preview's
-// host cannot set the cookie for its neighbours.
+// cookieName returns the name of the cookie that remembers a preview. The name has the __Host-
+// prefix where browsers allow it, so that code on one preview's host cannot set the cookie for
+// other hosts.
 func cookieName(scheme string) string {
 	if scheme == "https" {
 		return "__Host-prpod-preview"
@@ -112,7 +117,8 @@ func cookieName(scheme string) string {
 	return "prpod-preview"
 }
 
-// stickyCookie remembers a preview for the browser's session, or forgets it for number zero.
+// stickyCookie returns a cookie that remembers a preview for the browser's session, or that forgets
+// the preview if number is zero.
 func stickyCookie(scheme string, number int) *http.Cookie {
 	cookie := &http.Cookie{Name: cookieName(scheme), Path: "/", HttpOnly: true, Secure: scheme == "https", SameSite: http.SameSiteLaxMode, MaxAge: -1} //nolint:gosec // Secure wherever there is TLS
 	if number > 0 {

@@ -21,7 +21,8 @@ const (
 	headerFallback = "Prpod-Fallback"
 )
 
-// hop is one request on its way through. It goes to fallback if that is set, else to pod.
+// hop is the routing state of one request. The request goes to fallback if that is set, and
+// otherwise to pod.
 type hop struct {
 	choice
 	scheme, forwardedFor string
@@ -60,8 +61,9 @@ func (rt *Router) newProxy(dial Dial) *httputil.ReverseProxy {
 	}
 }
 
-// readForwarding believes a trusted proxy's headers. Of its X-Forwarded-For, it takes the
-// last address that is not a trusted proxy: whatever stands before that, the client wrote.
+// readForwarding sets the hop's scheme and client address, believing only a trusted proxy's
+// headers. From X-Forwarded-For it takes the last address that is not a trusted proxy, because the
+// client wrote whatever comes before that.
 func (rt *Router) readForwarding(r *http.Request, hop *hop) {
 	peer, err := netip.ParseAddrPort(r.RemoteAddr)
 	if err != nil {
@@ -100,7 +102,8 @@ func rewrite(p *httputil.ProxyRequest) {
 	header["X-Forwarded-Host"] = []string{p.In.Host}
 	header["X-Forwarded-Proto"] = []string{hop.scheme}
 
-	// Two versions may give one validator to different files, and a 304 would then keep the wrong one.
+	// Two versions may give the same validator to different files, and a 304 would then make the
+	// browser keep the wrong file.
 	if p.In.Method == http.MethodGet || p.In.Method == http.MethodHead {
 		delete(header, "If-None-Match")
 		delete(header, "If-Modified-Since")
@@ -116,7 +119,8 @@ func rewrite(p *httputil.ProxyRequest) {
 	}
 }
 
-// forgeable also matches names with underscores, which CGI-style servers take for hyphens.
+// forgeable reports whether a header is one that the router must not accept from a client. It also
+// matches names with underscores, which CGI-style servers treat as hyphens.
 func forgeable(name string) bool {
 	if strings.Contains(name, "_") {
 		name = http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
@@ -128,8 +132,9 @@ func forgeable(name string) bool {
 	return strings.HasPrefix(name, "X-Forwarded-")
 }
 
-// finishResponse forbids caching. Under one URL there are many versions: by cookie, by
-// header and from push to push. Vary would not do, since CDNs ignore it.
+// finishResponse adds the preview's headers and cookie to a response, and forbids caching. One URL
+// serves many versions: by cookie, by header and from push to push. Vary is not enough, because
+// CDNs ignore it.
 func finishResponse(response *http.Response) error {
 	hop, header := hopOf(response.Request), response.Header
 	cacheControl := "no-store"

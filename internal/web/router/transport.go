@@ -17,16 +17,17 @@ const dialTimeout = 5 * time.Second
 
 // DialDirect connects to the Pod's own address.
 func DialDirect(ctx context.Context, pod preview.Pod) (net.Conn, error) {
-	if pod.IP == "" { // Go would take that for this machine
+	if pod.IP == "" { // Go would dial this machine
 		return nil, errors.New("the Pod has no address")
 	}
 	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(pod.IP, strconv.Itoa(pod.Port)))
 }
 
-// notConnected marks an error from before any of the request was sent.
+// notConnected marks an error that happened before any of the request was sent.
 type notConnected struct{ error }
 
-// transport takes its destination from the hop, and never from anything in the request.
+// transport sends a request to a Pod or a fallback. It takes the destination from the hop, and
+// never from anything that the client sent.
 type transport struct {
 	previews                 Previews
 	pods, podsH2C            *http.Transport
@@ -75,7 +76,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return t.fallbacks.RoundTrip(r)
 	}
 	if r.Body != nil {
-		r.Body = io.NopCloser(r.Body) // a failed try would close it; ReverseProxy does so in the end
+		r.Body = io.NopCloser(r.Body) // a failed try would close the body; ReverseProxy closes it at the end
 	}
 	response, err := t.toPod(r, hop.pod)
 	if _, unsent := errors.AsType[notConnected](err); !unsent {
@@ -93,7 +94,8 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (t *transport) toPod(r *http.Request, pod preview.Pod) (*http.Response, error) {
 	r = r.WithContext(context.WithValue(r.Context(), podKey{}, &pod))
-	// Connections are pooled by this name. An address would not do: the next Pod may get it.
+	// Connections are pooled by host, so the host is the Pod's UID. Its address would not do,
+	// because a later Pod may get the same address.
 	r.URL = new(*r.URL)
 	r.URL.Scheme, r.URL.Host = "http", string(pod.UID)
 	if pod.H2C || isGRPC(r) {

@@ -33,15 +33,16 @@ const (
 )
 
 const (
-	// These go with the alert rules.
+	// These thresholds match the alert rules.
 	resyncOverdue = 20 * time.Minute
 	queueStuck    = 5 * time.Minute
 
 	deployAgain = "run `task deploy` again"
 )
 
-// part is the little that is read of a Deployment, a Knative Service or a CronJob.
-type part struct {
+// component holds the few fields that the doctor reads from a Deployment, a Knative Service or a
+// CronJob.
+type component struct {
 	Spec struct {
 		Suspend bool `json:"suspend"`
 	} `json:"spec"`
@@ -51,13 +52,14 @@ type part struct {
 	} `json:"status"`
 }
 
-func (d *Doctor) part(ctx context.Context, apiVersion, resource, name string) (p part, err error) {
+func (d *Doctor) readComponent(ctx context.Context, apiVersion, resource, name string) (p component, err error) {
 	err = cluster.Decode(ctx, d.Target.JSON("GET", apiVersion).Namespace(d.Namespace).Resource(resource).Name(name), &p)
 	return p, err
 }
 
-// there reports whether a part was read, and otherwise files why not.
-func (c check) there(err error) bool {
+// exists reports whether an object of the installation could be read. If not, it adds a finding
+// that says why.
+func (c check) exists(err error) bool {
 	if apierrors.IsNotFound(err) {
 		c.fault("it does not exist", deployAgain)
 		return false
@@ -65,8 +67,9 @@ func (c check) there(err error) bool {
 	return !c.unread(err)
 }
 
-func (d *Doctor) checkParts(ctx context.Context) {
-	if d.findShape(ctx); d.shape < standalone {
+func (d *Doctor) checkComponents(ctx context.Context) {
+	d.findShape(ctx)
+	if d.shape < standalone {
 		return
 	}
 	deployments := []string{"prpod"}
@@ -76,7 +79,7 @@ func (d *Doctor) checkParts(ctx context.Context) {
 	}
 	for _, name := range deployments {
 		c := d.check("Deployment %s", name)
-		if p, err := d.part(ctx, "apps/v1", "deployments", name); c.there(err) && p.Status.AvailableReplicas == 0 {
+		if p, err := d.readComponent(ctx, "apps/v1", "deployments", name); c.exists(err) && p.Status.AvailableReplicas == 0 {
 			c.fault("none of its Pods is ready", fmt.Sprintf("see `kubectl -n %s describe deployment %s`, and its Pods' logs", d.Namespace, name))
 		} else if err == nil {
 			c.ok("%d ready", p.Status.AvailableReplicas)
@@ -89,7 +92,7 @@ func (d *Doctor) checkParts(ctx context.Context) {
 		} `json:"spec"`
 	}
 	for _, resource := range []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"} {
-		if !c.there(cluster.Decode(ctx, d.Target.JSON("GET", "admissionregistration.k8s.io/v1").Resource(resource).Name("prpod-own-objects"), &binding)) {
+		if !c.exists(cluster.Decode(ctx, d.Target.JSON("GET", "admissionregistration.k8s.io/v1").Resource(resource).Name("prpod-own-objects"), &binding)) {
 			return
 		}
 	}
@@ -100,14 +103,15 @@ func (d *Doctor) checkParts(ctx context.Context) {
 	}
 }
 
-// findShape goes by the accounts, which are there even when a part is not.
+// findShape sets d.shape. It looks at the service accounts, which exist even when a component is
+// missing.
 func (d *Doctor) findShape(ctx context.Context) {
 	c := d.check("installation")
 	for _, candidate := range []struct {
 		account, words string
 		shape          shape
 	}{{"dispatch", "on Knative", knative}, {"prpod", "as one Deployment", standalone}} {
-		_, err := d.part(ctx, "v1", "serviceaccounts", candidate.account)
+		_, err := d.readComponent(ctx, "v1", "serviceaccounts", candidate.account)
 		if apierrors.IsNotFound(err) {
 			continue
 		}
@@ -124,8 +128,8 @@ func (d *Doctor) findShape(ctx context.Context) {
 func (d *Doctor) checkKnative(ctx context.Context) {
 	for _, name := range []string{"bridge", "pr-opened", "pr-closed", "resync"} {
 		c := d.check("Knative Service %s", name)
-		p, err := d.part(ctx, "serving.knative.dev/v1", "services", name)
-		if !c.there(err) {
+		p, err := d.readComponent(ctx, "serving.knative.dev/v1", "services", name)
+		if !c.exists(err) {
 			continue
 		}
 		why := "it has no status, so Knative Serving may not be running"
@@ -140,26 +144,28 @@ func (d *Doctor) checkKnative(ctx context.Context) {
 	}
 
 	c := d.check("schedule")
-	p, err := d.part(ctx, "batch/v1", "cronjobs", "resync")
-	if _, pingErr := d.part(ctx, "sources.knative.dev/v1", "pingsources", "resync"); pingErr == nil {
+	p, err := d.readComponent(ctx, "batch/v1", "cronjobs", "resync")
+	if _, pingErr := d.readComponent(ctx, "sources.knative.dev/v1", "pingsources", "resync"); pingErr == nil {
 		c.ok("a PingSource calls resync")
-	} else if c.there(err) && p.Spec.Suspend {
+	} else if c.exists(err) && p.Spec.Suspend {
 		c.fault("the CronJob resync is suspended, so nothing repairs a missed event", fmt.Sprintf(`run kubectl -n %s patch cronjob resync -p '{"spec":{"suspend":false}}'`, d.Namespace))
 	} else if err == nil {
 		c.ok("a CronJob calls resync")
 	}
 }
 
-// askAdmin reports false if it has filed why there is no answer.
+// askAdmin reads the status from the admin port. If there is no answer, it adds a finding and
+// returns false.
 func (d *Doctor) askAdmin(ctx context.Context) (status admin.Status, _ bool) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	address := cmp.Or(d.Settings.AdminAddr, env.DefaultAdminAddr)
-	port, mend := remote.At(address), "start `prpod serve`, or set PRPOD_ADMIN_ADDR if it is not at "+address
+	port := remote.At(address)
+	fix := "start `prpod serve`, or set PRPOD_ADMIN_ADDR if it is not at " + address
 	var err error
 	if d.shape != outside && d.Settings.AdminAddr == "" {
 		port, err = remote.InCluster(ctx, d.Target, d.Namespace)
-		mend = fmt.Sprintf("see why with `kubectl -n %s get pods`", d.Namespace)
+		fix = fmt.Sprintf("see why with `kubectl -n %s get pods`", d.Namespace)
 	}
 	var body []byte
 	if err == nil {
@@ -172,7 +178,7 @@ func (d *Doctor) askAdmin(ctx context.Context) (status admin.Status, _ bool) {
 	case cluster.LacksRight(err):
 		c.unread(err)
 	case err != nil:
-		c.fault(err.Error(), mend)
+		c.fault(err.Error(), fix)
 	}
 	return status, err == nil
 }
@@ -193,7 +199,8 @@ func (d *Doctor) checkEvents(ctx context.Context) {
 		nats.ok("events can be stored, and %d wait", status.Queue.Waiting)
 	}
 
-	problems, mend := "", "run a resync now, with `kn service invoke resync` or from the overview, and mend what it reports"
+	problems := ""
+	fix := "run a resync now, with `kn service invoke resync` or from the overview, and mend what it reports"
 	if last := status.LastResync; len(last.Problems) > 0 && last.At.After(status.LastGoodResync) {
 		problems = ", and the last one said:\n" + strings.Join(last.Problems, "\n")
 	}
@@ -201,9 +208,9 @@ func (d *Doctor) checkEvents(ctx context.Context) {
 	case !answered || status.NATS != "":
 		resync.skip("its time is kept in NATS", "")
 	case status.LastGoodResync.IsZero():
-		resync.fault("none is known to have gone well"+problems, mend)
+		resync.fault("none is known to have gone well"+problems, fix)
 	case age > resyncOverdue || problems != "":
-		resync.fault("the last good one was "+duration.HumanDuration(age)+" ago"+problems, mend)
+		resync.fault("the last good one was "+duration.HumanDuration(age)+" ago"+problems, fix)
 	default:
 		resync.ok("it went well, %s ago", duration.HumanDuration(age))
 	}
