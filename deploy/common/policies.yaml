@@ -12,6 +12,11 @@ spec:
     expression: request.userInfo.username.startsWith('system:serviceaccount:prpod:')
   - name: not-its-status
     expression: "!(request.namespace == 'prpod' && request.resource.resource == 'configmaps' && request.operation == 'UPDATE' && request.name == 'prpod-status')"
+  # A StatefulSet that the first release made has claims without the labels. prpod may add them.
+  - name: not-labeling-a-statefulsets-claim
+    expression: >-
+      !(request.resource.resource == 'persistentvolumeclaims' && request.operation == 'UPDATE' && object.spec == oldObject.spec &&
+        object.metadata.?labels['prpod/pr'].hasValue() && object.metadata.name.matches('^.+-.*' + object.metadata.labels['prpod/pr'] + '.*-[0-9]+$'))
   validations:
   - expression: >-
       [object, oldObject].all(o, o == null || has(o.metadata.labels) && 'prpod/instance' in o.metadata.labels &&

@@ -133,8 +133,8 @@ func (b *baselineRun) checker(pinning bool) (c baseline.Checker, err error) {
 	if err := b.readNamespaces(); err != nil {
 		return c, err
 	}
-	c.Core = b.target.Core
-	c.Version, err = baseline.ServerVersion(b.cmd.Context(), c.Core)
+	c.Target = b.target
+	c.Version, err = baseline.ServerVersion(b.cmd.Context(), b.target.Core)
 	switch {
 	case err != nil:
 		return c, err

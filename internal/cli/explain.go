@@ -13,7 +13,7 @@ import (
 	"github.com/prpod/prpod/internal/config/load"
 )
 
-func (e *globals) explainCommand() *cobra.Command {
+func (g *globals) explainCommand() *cobra.Command {
 	var format program.Format
 	cmd := &cobra.Command{
 		Use: "explain APP PR", Short: "Say why a PR has the preview that it has, or none; change nothing", Args: cobra.ExactArgs(2),
@@ -23,7 +23,7 @@ func (e *globals) explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s, err := e.open(cmd, load.Follow)
+			s, err := g.open(cmd, load.Follow)
 			if err != nil {
 				return err
 			}
@@ -35,19 +35,23 @@ func (e *globals) explainCommand() *cobra.Command {
 				}
 				return fmt.Errorf("the configuration has no app %.60q: name one of %s", args[0], strings.Join(names, ", "))
 			}
-			reconciler, done, err := e.reconciler(cmd, s)
+			reconciler, done, err := g.reconciler(cmd, s)
 			if err != nil {
 				return err
 			}
 			defer done()
 			rehearsed, err := reconciler.Rehearse(cmd.Context(), app, number)
 			switch {
-			case rehearsed == nil || rehearsed.Pull == nil && rehearsed.Record == nil:
+			case err != nil:
 				return err
-			case format.JSON():
-				return cmp.Or(program.WriteJSON(cmd.OutOrStdout(), explain.Of(app, number, rehearsed)), err)
+			case rehearsed.Pull == nil && rehearsed.Record == nil:
+				return rehearsed.Problem
 			}
-			return cmp.Or(explain.Of(app, number, rehearsed).WriteText(cmd.OutOrStdout()), err)
+			explanation := explain.Of(app, number, rehearsed)
+			if format.JSON() {
+				return cmp.Or(program.WriteJSON(cmd.OutOrStdout(), explanation), rehearsed.Problem)
+			}
+			return cmp.Or(explanation.WriteText(cmd.OutOrStdout()), rehearsed.Problem)
 		},
 	}
 	format.AddFlag(cmd)

@@ -15,21 +15,21 @@ import (
 	"github.com/prpod/prpod/internal/cli/program"
 	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/cluster/watch"
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/reconcile"
 	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/internal/report/text"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
-func (e *globals) listCommand() *cobra.Command {
+func (g *globals) listCommand() *cobra.Command {
 	var format program.Format
 	var follow bool
 	cmd := &cobra.Command{
 		Use: "list [APP]", Aliases: []string{"ls"}, Short: "List the previews, with their states and links", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := e.open(cmd, load.Follow)
+			s, err := g.open(cmd, load.Follow)
 			if err != nil {
 				return err
 			}
@@ -37,7 +37,7 @@ func (e *globals) listCommand() *cobra.Command {
 			if len(args) == 1 {
 				app = args[0]
 			}
-			all, err := s.inventory(cmd.Context(), app)
+			all, err := s.inventory(cmd.Context(), app, reconcile.Inventory)
 			if err != nil {
 				return err
 			}
@@ -45,7 +45,7 @@ func (e *globals) listCommand() *cobra.Command {
 			out := &rowWriter{out: cmd.OutOrStdout(), json: format.JSON()}
 			switch {
 			case follow:
-				return e.followRows(cmd.Context(), s, app, rows, out)
+				return g.followRows(cmd.Context(), s, app, rows, out)
 			case format.JSON():
 				return program.WriteJSON(out.out, rows)
 			case len(rows) == 0:
@@ -60,21 +60,24 @@ func (e *globals) listCommand() *cobra.Command {
 	return cmd
 }
 
+// listPreviews is [reconcile.Inventory] or [reconcile.FullInventory].
+type listPreviews func(context.Context, reconcile.Cluster, *config.Config, string) ([]*preview.Observed, error)
+
 // inventory lists the previews of one app, or of all for "".
-func (s *session) inventory(ctx context.Context, app string) ([]*preview.Objects, error) {
+func (s *session) inventory(ctx context.Context, app string, list listPreviews) ([]*preview.Observed, error) {
 	client, err := store.New(s.target)
 	if err != nil {
 		return nil, err
 	}
-	var found []*preview.Objects
+	var found []*preview.Observed
 	for _, namespace := range s.snapshot.Namespaces() {
-		all, err := reconcile.Inventory(ctx, client, s.snapshot.Config.Instance, namespace)
+		all, err := list(ctx, client, s.snapshot.Config, namespace)
 		if err != nil {
 			return nil, err
 		}
-		for _, objects := range all {
-			if app == "" || objects.Ref.App == app {
-				found = append(found, objects)
+		for _, observed := range all {
+			if app == "" || observed.Ref.App == app {
+				found = append(found, observed)
 			}
 		}
 	}
@@ -84,7 +87,7 @@ func (s *session) inventory(ctx context.Context, app string) ([]*preview.Objects
 	return found, nil
 }
 
-func (e *globals) followRows(ctx context.Context, s *session, app string, rows []report.Row, out *rowWriter) error {
+func (g *globals) followRows(ctx context.Context, s *session, app string, rows []report.Row, out *rowWriter) error {
 	printed := map[string]report.Row{}
 	for _, row := range rows {
 		printed[row.Namespace+"/"+row.Name] = row
@@ -92,10 +95,10 @@ func (e *globals) followRows(ctx context.Context, s *session, app string, rows [
 	if err := out.write(rows...); err != nil {
 		return err
 	}
-	changed := workqueue.NewTyped[kube.Ref]()
+	changed := workqueue.NewTyped[preview.Ref]()
 	defer context.AfterFunc(ctx, changed.ShutDown)()
-	index := watch.New(s.target.Core, s.source, e.log)
-	index.Listen(&watch.Listener{Preview: func(_, after *preview.Objects) { changed.Add(after.Ref) }})
+	index := watch.New(s.target.Core, s.source, g.log)
+	index.Listen(&watch.Listener{Preview: func(_, after *preview.Observed) { changed.Add(after.Ref) }})
 	go index.Run(ctx)
 
 	for {
@@ -104,14 +107,14 @@ func (e *globals) followRows(ctx context.Context, s *session, app string, rows [
 			return nil
 		}
 		changed.Done(ref)
-		objects, known := index.Get(ref)
+		observed, known := index.Get(ref)
 		if !known {
 			time.AfterFunc(50*time.Millisecond, func() { changed.Add(ref) })
 			continue
 		}
 		key := ref.Namespace + "/" + ref.Name()
 		before, shown := printed[key]
-		row, exists := report.RowOf(index.Snapshot().Config, objects)
+		row, exists := report.RowOf(index.Snapshot().Config, observed)
 		if !exists {
 			row = before
 			row.State, row.Reason, row.Serving = "removed", "", ""
@@ -120,7 +123,8 @@ func (e *globals) followRows(ctx context.Context, s *session, app string, rows [
 		if app != "" && ref.App != app || row == before || gone && !shown {
 			continue
 		}
-		if printed[key] = row; gone {
+		printed[key] = row
+		if gone {
 			delete(printed, key)
 		}
 		if err := out.write(row); err != nil {

@@ -19,16 +19,15 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
-func (e *globals) rbacCommand() *cobra.Command {
+func (g *globals) rbacCommand() *cobra.Command {
 	var installation rbac.Installation
 	cmd := &cobra.Command{
 		Use: "rbac", Short: "Print the roles that the configuration needs", Args: cobra.NoArgs,
 		Example: "  prpod rbac --config prpod.yaml | kubectl apply -f -",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			installation.Plural = func(kind preview.Kind) string { return e.plural(cmd, kind) }
+			installation.Plural = func(kind preview.Kind) string { return g.plural(cmd, kind) }
 			write := func(cfg *config.Config, namespaces []string) error {
 				roles, err := installation.Roles(cfg, namespaces)
 				if err != nil {
@@ -38,15 +37,15 @@ func (e *globals) rbacCommand() *cobra.Command {
 			}
 			// A file needs no cluster, so that roles can be made for review or in CI.
 			_, statErr := os.Stat(load.DefaultFile)
-			if named := cmp.Or(e.config, e.settings.Config); !strings.HasPrefix(named, load.ConfigMapPrefix) && (named != "" || statErr == nil) {
-				fmt.Fprintln(cmd.ErrOrStderr(), "Configuration", e.fileLocation())
-				cfg, _, err := load.ReadFiles(e.fileLocation())
+			if named := cmp.Or(g.config, g.settings.Config); !strings.HasPrefix(named, load.ConfigMapPrefix) && (named != "" || statErr == nil) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Configuration", g.fileLocation())
+				cfg, _, err := load.ReadFiles(g.fileLocation())
 				if err != nil {
 					return err
 				}
 				return write(cfg, cfg.Namespaces())
 			}
-			s, err := e.open(cmd, load.Strict)
+			s, err := g.open(cmd, load.Strict)
 			if err != nil {
 				return err
 			}
@@ -58,13 +57,13 @@ func (e *globals) rbacCommand() *cobra.Command {
 	return cmd
 }
 
-// plural asks the cluster if there is one to ask.
-func (e *globals) plural(cmd *cobra.Command, kind preview.Kind) string {
+// plural asks the cluster for a kind's resource name, and guesses the name if no cluster answers.
+func (g *globals) plural(cmd *cobra.Command, kind preview.Kind) string {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 	defer cancel()
-	if target, err := cluster.Connect(e.kubeconfig, e.context); err == nil {
-		if plural, err := target.Plural(ctx, kind.APIVersion, kind.Kind); err == nil {
-			return plural
+	if target, err := cluster.Connect(g.kubeconfig, g.context); err == nil {
+		if resource, err := target.Resource(ctx, kind); err == nil {
+			return resource.Resource
 		}
 	}
 	guess := rbac.GuessPlural(kind)
@@ -72,23 +71,23 @@ func (e *globals) plural(cmd *cobra.Command, kind preview.Kind) string {
 	return guess
 }
 
-func (e *globals) configMapCommand() *cobra.Command {
+func (g *globals) configMapCommand() *cobra.Command {
 	var namespace string
 	cmd := &cobra.Command{
 		Use: "configmap", Short: "Check a configuration file, and print it with its podFiles as an installation's ConfigMap", Args: cobra.NoArgs,
 		Example: "  prpod configmap | kubectl apply --server-side --force-conflicts -f -",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if strings.HasPrefix(e.fileLocation(), load.ConfigMapPrefix) {
+			if strings.HasPrefix(g.fileLocation(), load.ConfigMapPrefix) {
 				return errors.New("the configuration is a ConfigMap already: name a file with --config")
 			}
-			cfg, files, err := load.ReadFiles(e.fileLocation())
+			cfg, files, err := load.ReadFiles(g.fileLocation())
 			if err != nil {
 				return err
 			}
 			object := corev1.ConfigMap{
 				TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
 				ObjectMeta: metav1.ObjectMeta{
-					Name: installed, Namespace: namespace, Labels: map[string]string{kube.LabelInstance: cfg.Instance},
+					Name: installed, Namespace: namespace, Labels: map[string]string{preview.LabelInstance: cfg.Instance},
 					// For scripts, which cannot read the configuration itself.
 					Annotations: map[string]string{"prpod/host": cfg.URL.Hostname(), "prpod/namespaces": strings.Join(cfg.Namespaces(), " ")},
 				},

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/cluster/resources"
 	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
@@ -19,7 +18,7 @@ import (
 	"github.com/prpod/prpod/internal/report/text"
 )
 
-func (e *globals) removeCommand() *cobra.Command {
+func (g *globals) removeCommand() *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use: "remove APP [PR]", Short: "Remove an app's previews now, or one of them", Args: cobra.RangeArgs(1, 2),
@@ -28,14 +27,15 @@ func (e *globals) removeCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			number := 0
 			if len(args) == 2 {
-				if number, err = prNumber(cmd, args); err != nil {
+				number, err = prNumber(cmd, args)
+				if err != nil {
 					return err
 				}
 			}
 			if args[0] == "" {
 				return errors.New("the app's name is empty: write `prpod remove web`")
 			}
-			s, err := e.open(cmd, load.Follow)
+			s, err := g.open(cmd, load.Follow)
 			if err != nil {
 				return err
 			}
@@ -48,12 +48,12 @@ func (e *globals) removeCommand() *cobra.Command {
 
 func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	all, err := s.inventory(ctx, app)
+	all, err := s.inventory(ctx, app, reconcile.FullInventory)
 	if err != nil {
 		return err
 	}
-	all = slices.DeleteFunc(all, func(o *preview.Objects) bool { return number != 0 && o.Ref.Number != number })
-	current := func(o *preview.Objects) bool { return s.snapshot.Config.AppFor(o) != nil }
+	all = slices.DeleteFunc(all, func(o *preview.Observed) bool { return number != 0 && o.Ref.Number != number })
+	current := func(o *preview.Observed) bool { return s.snapshot.Config.AppFor(o) != nil }
 	if retired := slices.DeleteFunc(slices.Clone(all), current); len(retired) > 0 {
 		all = retired // the app has moved, and what it left behind is what is meant
 	}
@@ -61,8 +61,8 @@ func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) e
 		fmt.Fprintln(out, "There is nothing to remove.")
 		return nil
 	}
-	for _, objects := range all {
-		fmt.Fprintf(out, "- %s in namespace %s: %s\n", text.Line(objects.Ref.Name()), objects.Ref.Namespace, contents(objects))
+	for _, observed := range all {
+		fmt.Fprintf(out, "- %s in namespace %s: %s\n", text.Line(observed.Ref.Name()), observed.Ref.Namespace, contents(observed))
 	}
 	if current(all[0]) {
 		fmt.Fprintf(out, "The app %s is still configured, so the previews of its open PRs will be made again.\n", app)
@@ -79,13 +79,13 @@ func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) e
 	}
 	var errs []error
 	removed := 0
-	for _, objects := range all {
-		err := reconcile.Remove(ctx, client, resources.Client{Core: s.target.Core}, objects)
-		if err == nil && number == 0 && s.snapshot.Config.AppOf(objects.Ref) == nil {
-			err = cluster.Explain(client.DeleteService(ctx, objects.Ref))
+	for _, observed := range all {
+		err := reconcile.Remove(ctx, client, observed)
+		if err == nil && number == 0 && s.snapshot.Config.AppOf(observed.Ref) == nil {
+			err = cluster.Explain(client.DeleteService(ctx, preview.AppOf(observed.Ref)))
 		}
 		if err != nil {
-			errs = append(errs, fmt.Errorf("removing %s: %w", objects.Ref.Name(), err))
+			errs = append(errs, fmt.Errorf("removing %s: %w", observed.Ref.Name(), err))
 		} else {
 			removed++
 		}
@@ -94,18 +94,18 @@ func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) e
 	return errors.Join(errs...)
 }
 
-func contents(objects *preview.Objects) string {
+func contents(observed *preview.Observed) string {
 	var names []string
-	if objects.Record != nil || objects.Unreadable != nil {
+	if observed.Record != nil || observed.Unreadable != nil {
 		names = append(names, "its record")
 	}
-	for _, pod := range objects.Pods {
+	for _, pod := range observed.Pods {
 		names = append(names, "Pod "+pod.Name)
 	}
-	for _, kind := range resources.Kinds(nil, objects.Record) {
-		names = append(names, "its resources of kind "+kind.Kind)
+	for _, object := range observed.Objects {
+		names = append(names, object.String())
 	}
-	return strings.Join(names, ", ")
+	return text.Line(strings.Join(names, ", "))
 }
 
 func confirm(cmd *cobra.Command, question string) error {

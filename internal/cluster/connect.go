@@ -73,7 +73,7 @@ func (t *Target) CheckNamespaces(ctx context.Context, names []string) error {
 	return errors.Join(missing...)
 }
 
-// Explain turns the failures that a person must mend into a sentence that says how.
+// Explain turns the failures that a person must fix into a sentence that says how.
 func Explain(err error) error {
 	var status *apierrors.StatusError
 	var unreachable *url.Error

@@ -1,7 +1,8 @@
-// Package cluster connects to Kubernetes and words its failures for a person.
+// Package cluster connects to Kubernetes, and explains its errors.
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
@@ -10,17 +11,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 )
 
 const callTimeout = 20 * time.Second
 
-// Core has typed clients for the core API group alone. client-go's clientset registers every
-// group at start-up, which a function would pay for each time it wakes.
+// Core has typed clients for the core API group, and client-go's dynamic client for the rest.
+// client-go's clientset would add a typed client for every group to each function's binary.
 type Core struct {
-	calls, watches *rest.RESTClient
-	params         runtime.ParameterCodec
-	plurals        sync.Map
+	calls, watches          *rest.RESTClient
+	params                  runtime.ParameterCodec
+	objects, watchedObjects *dynamic.DynamicClient
+	mapper                  *restmapper.DeferredDiscoveryRESTMapper
 }
 
 var coreScheme = sync.OnceValues(func() (*runtime.Scheme, error) {
@@ -36,26 +42,31 @@ func NewCore(config *rest.Config) (*Core, error) {
 		return nil, err
 	}
 
-	config = rest.CopyConfig(config)
-	config.APIPath = "/api"
-	config.GroupVersion = &corev1.SchemeGroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.ContentType = runtime.ContentTypeProtobuf
+	forWatches := rest.CopyConfig(config)
+	forWatches.APIPath = "/api"
+	forWatches.GroupVersion = &corev1.SchemeGroupVersion
+	forWatches.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	forWatches.ContentType = runtime.ContentTypeProtobuf
 	// The default of 5 calls a second would stretch a resync over minutes. Our concurrency
 	// is bounded, and the server has flow control of its own.
-	config.QPS = -1
-	config.WarningHandlerWithContext = warningHandler{}
-	config.Timeout = 0
-	watches, err := rest.RESTClientFor(config)
-	if err != nil {
+	forWatches.QPS = -1
+	forWatches.WarningHandlerWithContext = warningHandler{}
+	forWatches.Timeout = 0
+	forCalls := rest.CopyConfig(forWatches)
+	forCalls.Timeout = callTimeout
+
+	calls, callsErr := rest.RESTClientFor(forCalls)
+	watches, watchesErr := rest.RESTClientFor(forWatches)
+	objects, objectsErr := dynamic.NewForConfig(forCalls)
+	watchedObjects, watchedErr := dynamic.NewForConfig(forWatches)
+	kinds, kindsErr := discovery.NewDiscoveryClientForConfig(forCalls)
+	if err := cmp.Or(callsErr, watchesErr, objectsErr, watchedErr, kindsErr); err != nil {
 		return nil, fmt.Errorf("making a client for %s: %w", config.Host, err)
 	}
-	config.Timeout = callTimeout
-	calls, err := rest.RESTClientFor(config)
-	if err != nil {
-		return nil, fmt.Errorf("making a client for %s: %w", config.Host, err)
-	}
-	return &Core{calls: calls, watches: watches, params: runtime.NewParameterCodec(scheme)}, nil
+	return &Core{
+		calls: calls, watches: watches, params: runtime.NewParameterCodec(scheme), objects: objects, watchedObjects: watchedObjects,
+		mapper: restmapper.NewDeferredDiscoveryRESTMapperWithContext(memory.NewMemCacheClientWithContext(kinds)),
+	}, nil
 }
 
 // Watches is a client with no time limit, for informers.

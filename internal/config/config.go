@@ -9,7 +9,6 @@ import (
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 // APIVersion is the format of the configuration file.
@@ -28,8 +27,11 @@ type App struct {
 	Repository repo.Name
 	Namespace  string
 	// Port is zero when the template's first port serves.
-	Port     int32
-	Recreate bool
+	Port int32
+	// Strategy is "" unless the configuration names one.
+	Strategy Strategy
+	// MinReady is how long a rollout must stay ready before it counts as that.
+	MinReady time.Duration
 	// TTL is zero for never.
 	TTL    time.Duration
 	Filter Filter
@@ -52,6 +54,15 @@ type App struct {
 	link      document
 }
 
+// Strategy says whether a preview's old Pod runs on while its new one starts.
+type Strategy string
+
+// The strategies.
+const (
+	RollingUpdate Strategy = "RollingUpdate"
+	Recreate      Strategy = "Recreate"
+)
+
 // Feedback says what is written to the PR.
 type Feedback struct{ Comment, Deployment bool }
 
@@ -67,7 +78,7 @@ func (c *Config) App(name string) *App {
 
 // AppOf finds the app that a preview belongs to. An app that has moved to another namespace
 // is not the app of the previews that it left behind.
-func (c *Config) AppOf(ref kube.Ref) *App {
+func (c *Config) AppOf(ref preview.Ref) *App {
 	if app := c.App(ref.App); app != nil && app.Ref(ref.Number) == ref {
 		return app
 	}
@@ -75,8 +86,8 @@ func (c *Config) AppOf(ref kube.Ref) *App {
 }
 
 // AppFor is [Config.AppOf] that also leaves out the previews of a repository that the app no longer has.
-func (c *Config) AppFor(objects *preview.Objects) *App {
-	if app := c.AppOf(objects.Ref); app != nil && cmp.Or(objects.Repository(), app.Repository) == app.Repository {
+func (c *Config) AppFor(observed *preview.Observed) *App {
+	if app := c.AppOf(observed.Ref); app != nil && cmp.Or(observed.Repository(), app.Repository) == app.Repository {
 		return app
 	}
 	return nil
@@ -103,8 +114,13 @@ func (c *Config) HostURL(label string) string {
 }
 
 // Ref identifies the app's preview of a PR.
-func (a *App) Ref(number int) kube.Ref {
-	return kube.Ref{Instance: a.config.Instance, Namespace: a.Namespace, App: a.Name, Number: number}
+func (a *App) Ref(number int) preview.Ref {
+	return a.AppRef().Preview(number)
+}
+
+// AppRef identifies the app in its namespace.
+func (a *App) AppRef() preview.AppRef {
+	return preview.AppRef{Instance: a.config.Instance, Namespace: a.Namespace, App: a.Name}
 }
 
 // SharedURL is the address on which ?preview= picks among the app's previews.

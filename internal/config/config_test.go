@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 const clean = `apiVersion: prpod/v1
@@ -50,8 +49,8 @@ func mustApp(t *testing.T, text string, files ...string) *App {
 
 func TestDefaults(t *testing.T) {
 	app := mustApp(t, clean)
-	want := kube.Ref{Instance: "default", Namespace: "previews", App: "web", Number: 12}
-	if app.Ref(12) != want || app.TTL != 30*24*time.Hour || app.Recreate || app.Link(samplePull()) != "http://web-pr-12.localhost:8081" {
+	want := preview.Ref{Instance: "default", Namespace: "previews", App: "web", Number: 12}
+	if app.Ref(12) != want || app.TTL != 30*24*time.Hour || app.Strategy != "" || app.MinReady != 5*time.Second || app.Link(samplePull()) != "http://web-pr-12.localhost:8081" {
 		t.Errorf("got %+v", app)
 	}
 }
@@ -238,7 +237,7 @@ func TestFilters(t *testing.T) {
 		`{headBranches: ["feat/**"]}`: false, `{headBranches: ["feat/*"]}`: true,
 		`{excludeAuthors: [dependabot]}`: false, `{excludeAuthors: ["Dependabot[bot]"]}`: true,
 	} {
-		if why := mustApp(t, clean+"  filter: "+filter+"\n").Skips(pull); (why != "") != skipped {
+		if why := mustApp(t, clean+"  filter: "+filter+"\n").Miss(pull); why.IsZero() == skipped {
 			t.Errorf("%s gives %q", filter, why)
 		}
 	}
@@ -319,10 +318,10 @@ func TestEveryKeyIsDocumentedAndTheExampleLoads(t *testing.T) {
 func TestAForksImageIsCheckedAgainForItsOwnPR(t *testing.T) {
 	app := mustApp(t, strings.Replace(clean, "{{ .head_sha }}", "{{ .branch_slug }}-{{ if ne .branch `main` }}{{ .head_sha }}{{ end }}", 1)+"  forks: approve\n")
 	pull := samplePull()
-	if err := app.CheckPinned(pull, nil); err != nil {
+	if err := app.CheckPinned(pull); err != nil {
 		t.Error(err)
 	}
-	if pull.Branch = "main"; app.CheckPinned(pull, nil) == nil {
+	if pull.Branch = "main"; app.CheckPinned(pull) == nil {
 		t.Error("an image without the commit was let through")
 	}
 }

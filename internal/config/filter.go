@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -22,53 +23,53 @@ type Filter struct {
 	Paths          []string `json:"paths"`
 }
 
-// PathsMiss is why a PR that filter.paths leaves out has no preview.
-const PathsMiss = "the PR changes no file that matches filter.paths"
-
 // Rule is one of an app's conditions, held against a PR.
 type Rule struct {
 	// Key is where the configuration sets it.
 	Key string
-	// Miss says why the PR does not meet it, and is "" if it does.
-	Miss string
+	// Miss says why the PR does not meet it, and is zero if it does.
+	Miss preview.Reason
 }
 
 // Rules lists the conditions that are set and that the PR itself decides. filter.paths
 // needs its files too, and is left to [App.Touches].
 func (a *App) Rules(pull *preview.Pull) []Rule {
 	var rules []Rule
-	add := func(set bool, key string, missed bool, miss string) {
+	add := func(set bool, key string, missed bool, miss preview.Reason) {
 		if !missed {
-			miss = ""
+			miss = preview.Reason{}
 		}
 		if set {
 			rules = append(rules, Rule{Key: key, Miss: miss})
 		}
 	}
 	f := a.Filter
-	add(true, "forks", pull.Fork && !a.ApproveForks, "the PR comes from a fork")
-	add(f.Drafts != nil && !*f.Drafts, "filter.drafts", pull.Draft, "the PR is a draft, and filter.drafts is false")
-	add(len(f.ExcludeAuthors) > 0, "filter.excludeAuthors", containsFold(f.ExcludeAuthors, pull.Author), "the PR's author is in filter.excludeAuthors")
-	add(len(f.BaseBranches) > 0, "filter.baseBranches", !matches(f.BaseBranches, pull.TargetBranch), "the PR's base branch matches none of filter.baseBranches")
-	add(len(f.HeadBranches) > 0, "filter.headBranches", !matches(f.HeadBranches, pull.Branch), "the PR's branch matches none of filter.headBranches")
+	add(true, "forks", pull.Fork && !a.ApproveForks, preview.Reason{Code: preview.FromFork})
+	add(f.Drafts != nil && !*f.Drafts, "filter.drafts", pull.Draft, preview.Reason{Code: preview.IsDraft})
+	add(len(f.ExcludeAuthors) > 0, "filter.excludeAuthors", containsFold(f.ExcludeAuthors, pull.Author), preview.Reason{Code: preview.ExcludedAuthor})
+	add(len(f.BaseBranches) > 0, "filter.baseBranches", !matches(f.BaseBranches, pull.TargetBranch), preview.Reason{Code: preview.OtherBase})
+	add(len(f.HeadBranches) > 0, "filter.headBranches", !matches(f.HeadBranches, pull.Branch), preview.Reason{Code: preview.OtherBranch})
 	for _, label := range f.Labels {
-		add(true, "filter.labels", !containsFold(pull.Labels, label), fmt.Sprintf("the PR lacks the label %q of filter.labels", label))
+		add(true, "filter.labels", !containsFold(pull.Labels, label), preview.Reason{Code: preview.MissingLabel, Value: strconv.Quote(label)})
 	}
 	for _, label := range f.ExcludeLabels {
-		add(true, "filter.excludeLabels", containsFold(pull.Labels, label), fmt.Sprintf("the PR has the label %q of filter.excludeLabels", label))
+		add(true, "filter.excludeLabels", containsFold(pull.Labels, label), preview.Reason{Code: preview.ExcludedLabel, Value: strconv.Quote(label)})
 	}
 	return rules
 }
 
-// Skips gives the first of the [App.Rules] that the PR misses, or "".
-func (a *App) Skips(pull *preview.Pull) string {
+// Miss says why the PR fails the first of the [App.Rules] that it does. It is zero if the PR meets them all.
+func (a *App) Miss(pull *preview.Pull) preview.Reason {
 	for _, rule := range a.Rules(pull) {
-		if rule.Miss != "" {
+		if !rule.Miss.IsZero() {
 			return rule.Miss
 		}
 	}
-	return ""
+	return preview.Reason{}
 }
+
+// Skips reports whether the PR fails one of the [App.Rules].
+func (a *App) Skips(pull *preview.Pull) bool { return !a.Miss(pull).IsZero() }
 
 // Touches reports whether one of the files matches filter.paths. A glob that matches a
 // folder covers all that is in it.

@@ -1,11 +1,11 @@
 package config
 
 import (
-	"errors"
+	"encoding/json"
+	"maps"
 	"math"
+	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -64,13 +64,32 @@ func repositoryOf(image string) string {
 	return image
 }
 
-// CheckPinned is for a fork's own Pod. A template with conditions can pass for the samples,
-// and still leave the commit out for this PR.
-func (a *App) CheckPinned(pull *preview.Pull, original *corev1.PodTemplateSpec) error {
-	for _, image := range a.varying(pull, original) {
-		if !strings.Contains(image, pull.HeadSHA) || strings.Contains(image, "@") {
-			return errors.New("its image is not tied to the approved commit: " + image + ": put the full {{ .head_sha }} in its tag")
+// CheckPinned checks every image that a fork's commit would run, in the Pod and in the resources.
+// A template with conditions can pass for the samples, and still leave the commit out for this PR.
+func (a *App) CheckPinned(pull *preview.Pull) error {
+	fixed := a.Render(otherPull()).imageValues()
+	for _, image := range a.Render(pull).imageValues() {
+		if !slices.Contains(fixed, image) && (!strings.Contains(image, pull.HeadSHA) || strings.Contains(image, "@")) {
+			return preview.Reason{Code: preview.UnpinnedImage, Value: image}
 		}
 	}
 	return nil
+}
+
+// imageValues lists the images that the templates name. It lists none of a template that fails.
+func (r Rendered) imageValues() (images []string) {
+	documents := r.resources
+	if r.replicated {
+		var byContainer map[string]string
+		_ = json.Unmarshal(r.pod, &byContainer)
+		images = slices.Sorted(maps.Values(byContainer))
+	} else {
+		documents = append([][]byte{r.pod}, documents...)
+	}
+	for _, data := range documents {
+		var fields map[string]any
+		_ = json.Unmarshal(data, &fields)
+		images = append(images, ImagesIn(fields)...)
+	}
+	return images
 }

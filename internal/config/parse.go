@@ -23,8 +23,9 @@ const (
 	// DefaultNamespace is where previews go unless an app says otherwise.
 	DefaultNamespace = "previews"
 
-	defaultURL = "http://localhost:8081"
-	defaultTTL = "30d"
+	defaultURL      = "http://localhost:8081"
+	defaultTTL      = "30d"
+	defaultMinReady = "5s"
 	// maxAppName leaves room for "-pr-" and any PR number in a DNS label.
 	maxAppName = 49
 )
@@ -44,6 +45,7 @@ type appKeys struct {
 	PodFile    string    `json:"podFile"`
 	Port       int32     `json:"port"`
 	Strategy   string    `json:"strategy"`
+	MinReady   string    `json:"minReady"`
 	Hosts      []string  `json:"hosts"`
 	Fallback   string    `json:"fallback"`
 	Link       string    `json:"link"`
@@ -121,25 +123,23 @@ func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile)
 		c.appName(v.field("name"), keys.Name)
 	}
 	if c.require(v, "repository", "the GitHub repository as owner/name") {
-		var err error
-		if app.Repository, err = repo.Parse(keys.Repository); err != nil {
+		name, err := repo.Parse(keys.Repository)
+		if err != nil {
 			c.fail(v.field("repository"), "%s", err)
 		}
+		app.Repository = name
 	}
 	c.dnsLabel(v.field("namespace"), app.Namespace)
 	if port := v.field("port"); port != nil && !port.wrong() && len(validation.IsValidPortNum(int(keys.Port))) > 0 {
 		c.fail(port, "%d is not a port: use 1 to 65535", keys.Port)
 	}
-	app.Recreate = c.oneOf(v.field("strategy"), keys.Strategy, "RollingUpdate", "Recreate") == "Recreate"
+	app.Strategy = Strategy(c.oneOf(v.field("strategy"), keys.Strategy, string(RollingUpdate), string(Recreate)))
 	app.ApproveForks = c.oneOf(v.field("forks"), keys.Forks, "never", "approve") == "approve"
 	if limit := v.field("maxPreviews"); limit != nil && !limit.wrong() && keys.MaxPreviews < 1 {
 		c.fail(limit, "%d would let no preview run: use 1 or more, or remove the key for no cap", keys.MaxPreviews)
 	}
 
-	var err error
-	if app.TTL, err = parseTTL(cmp.Or(keys.TTL, defaultTTL)); err != nil {
-		c.fail(v.field("ttl"), "%.40q is not a lifetime: write one such as 30d, 12h or 90s, or never", keys.TTL)
-	}
+	c.durations(v, keys, app)
 	c.filter(v.field("filter"))
 	c.routing(v, keys, app)
 	if v.field("replicate") != nil {
@@ -149,6 +149,18 @@ func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile)
 	}
 	c.resources(v.field("resources"), app)
 	return app
+}
+
+func (c *checker) durations(v *value, keys appKeys, app *App) {
+	var err error
+	app.TTL, err = parseTTL(cmp.Or(keys.TTL, defaultTTL))
+	if err != nil {
+		c.fail(v.field("ttl"), "%.40q is not a lifetime: write one such as 30d, 12h or 90s, or never", keys.TTL)
+	}
+	app.MinReady, err = time.ParseDuration(cmp.Or(keys.MinReady, defaultMinReady))
+	if err != nil || app.MinReady < 0 || app.MinReady > time.Hour {
+		c.fail(v.field("minReady"), "%.40q is not a wait of up to an hour: write one with its unit, such as 5s or 2m, or 0s for none", keys.MinReady)
+	}
 }
 
 func (c *checker) routing(v *value, keys appKeys, app *App) {

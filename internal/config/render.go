@@ -12,7 +12,7 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// Rendered is an app's templates filled in for one PR.
+// Rendered is an app's templates filled in for one PR. The errors of its methods are [preview.Reason]s.
 type Rendered struct {
 	// Revision covers the head SHA and what the user wrote, and none of prpod's defaults, so
 	// that an upgrade of prpod rolls nothing.
@@ -32,7 +32,8 @@ func (a *App) Render(pull *preview.Pull) Rendered {
 	input := fmt.Appendf(nil, "%s\n%d\n%s", pull.HeadSHA, a.Port, r.pod)
 	for _, resource := range a.resources {
 		data, err := resource.document.render(vars)
-		r.resources, r.err = append(r.resources, data), cmp.Or(r.err, err)
+		r.resources = append(r.resources, data)
+		r.err = cmp.Or(r.err, err)
 		input = append(input, data...)
 	}
 	sum := sha256.Sum256(input)
@@ -40,8 +41,7 @@ func (a *App) Render(pull *preview.Pull) Rendered {
 	return r
 }
 
-// Template decodes the Pod. Most passes need only the revision, so this is left until asked
-// for. An app that replicates gets the original, with its own images in it.
+// Template decodes the Pod. An app that replicates gets the original, with its own images in it.
 func (r Rendered) Template(original *corev1.PodTemplateSpec) (*corev1.PodTemplateSpec, error) {
 	switch {
 	case r.err != nil:
@@ -51,12 +51,12 @@ func (r Rendered) Template(original *corev1.PodTemplateSpec) (*corev1.PodTemplat
 	}
 	var template corev1.PodTemplateSpec
 	if err := json.Unmarshal(r.pod, &template); err != nil {
-		return nil, fmt.Errorf("the template does not give a Pod for this PR: %w", err)
+		return nil, preview.Reason{Code: preview.NotAPod, Detail: err.Error()}
 	}
 	return &template, nil
 }
 
-// Resources decodes the further objects.
+// Resources decodes the objects of the key resources.
 func (r Rendered) Resources() ([]*unstructured.Unstructured, error) {
 	if r.err != nil {
 		return nil, r.err
@@ -65,7 +65,7 @@ func (r Rendered) Resources() ([]*unstructured.Unstructured, error) {
 	for i, data := range r.resources {
 		objects[i] = &unstructured.Unstructured{}
 		if err := objects[i].UnmarshalJSON(data); err != nil {
-			return nil, fmt.Errorf("the template does not give an object for this PR: resources[%d]: %w", i, err)
+			return nil, preview.Reason{Code: preview.NotAnObject, Detail: fmt.Sprintf("resources[%d]: %s", i, err)}
 		}
 	}
 	return objects, nil

@@ -3,13 +3,14 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/prpod/prpod/internal/preview"
 )
 
 // Replicate names the Deployment whose Pod template an app copies.
@@ -73,15 +74,17 @@ func (c *checker) replicate(parent *value, keys *replicateKeys, app *App) {
 
 func withImages(original *corev1.PodTemplateSpec, rendered []byte) (*corev1.PodTemplateSpec, error) {
 	if original == nil {
-		return nil, errors.New("the Deployment to copy has not been read")
+		return nil, preview.Reason{Code: preview.OriginalNotRead}
 	}
 	var images map[string]string
-	err := json.Unmarshal(rendered, &images)
+	if err := json.Unmarshal(rendered, &images); err != nil {
+		return nil, preview.Reason{Code: preview.NotAPod, Detail: err.Error()}
+	}
 	template := original.DeepCopy()
 	for _, containers := range [][]corev1.Container{template.Spec.InitContainers, template.Spec.Containers} {
 		for i, container := range containers {
 			containers[i].Image = cmp.Or(images[container.Name], container.Image)
 		}
 	}
-	return template, err
+	return template, nil
 }

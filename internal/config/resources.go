@@ -11,7 +11,7 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// resource is one further object per PR.
+// resource is one entry of the key resources, which gives each PR an object.
 type resource struct {
 	kind     preview.Kind
 	document document

@@ -92,7 +92,7 @@ func (d document) render(vars variables) ([]byte, error) {
 		}
 		var text strings.Builder
 		if err := s.template.Execute(&text, vars); err != nil {
-			return nil, fmt.Errorf("the template fails for this PR: %s: %s", s.key, templateCause(err))
+			return nil, preview.Reason{Code: preview.TemplateFails, Detail: s.key + ": " + templateCause(err)}
 		}
 		out = append(out, quote(text.String())...)
 	}

@@ -22,10 +22,10 @@ import (
 )
 
 const (
-	// workLimit bounds one job, and claimLife is how long the job's lock lasts. The lock outlasts
+	// workLimit bounds one job, and lockLife is how long the job's lock lasts. The lock outlasts
 	// the job by more than the time for which a call can be in flight.
 	workLimit  = 30 * time.Second
-	claimLife  = time.Minute
+	lockLife   = time.Minute
 	quietAfter = 10 * time.Minute
 	// deniedFor is how long a missing permission is assumed to stay missing.
 	deniedFor = 10 * time.Minute
@@ -56,7 +56,7 @@ type Request struct {
 	PR
 	Config *config.Config
 	// Refs are the previews that the PR may have.
-	Refs []kube.Ref
+	Refs []preview.Ref
 	// Unfinished asks for all feedback to be compared with GitHub, whatever the records say that
 	// GitHub shows.
 	Unfinished bool
@@ -119,7 +119,7 @@ func (j *job) read(ctx context.Context) error {
 			return err
 		}
 		if record != nil {
-			j.views = append(j.views, viewOf(j.Config, &preview.Objects{Ref: ref, Record: record}))
+			j.views = append(j.views, viewOf(j.Config, &preview.Observed{Ref: ref, Record: record}))
 			j.backlog = j.backlog && j.now().Sub(record.Pull.UpdatedAt) > quietAfter
 		}
 	}
@@ -128,7 +128,7 @@ func (j *job) read(ctx context.Context) error {
 
 // readRecord returns a preview's record, or nil if the preview has no valid record for this PR. A
 // pass reports what is wrong with any other record.
-func (j *job) readRecord(ctx context.Context, ref kube.Ref) (*preview.Record, error) {
+func (j *job) readRecord(ctx context.Context, ref preview.Ref) (*preview.Record, error) {
 	object, err := j.Records.Record(ctx, ref)
 	if err != nil && !errors.Is(err, kube.ErrNameTaken) && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("reading the record of %s: %w", ref.Name(), cluster.Explain(err))
@@ -143,7 +143,7 @@ func (j *job) readRecord(ctx context.Context, ref kube.Ref) (*preview.Record, er
 }
 
 // editRecord changes a record's account of what GitHub shows, and retries on a conflict.
-func (j *job) editRecord(ctx context.Context, ref kube.Ref, change func(*preview.Record)) error {
+func (j *job) editRecord(ctx context.Context, ref preview.Ref, change func(*preview.Record)) error {
 	for {
 		record, err := j.readRecord(ctx, ref)
 		if record == nil {

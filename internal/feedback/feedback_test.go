@@ -18,7 +18,6 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/controlplane"
 	"github.com/prpod/prpod/test/fakegithub"
 )
@@ -77,7 +76,7 @@ func (f *fixture) reporter() *Reporter {
 }
 
 func (f *fixture) report(r *Reporter, number int) error {
-	request := Request{PR: PR{"acme/web", number}, Config: f.config, Refs: []kube.Ref{f.config.Apps[0].Ref(number)}}
+	request := Request{PR: PR{"acme/web", number}, Config: f.config, Refs: []preview.Ref{f.config.Apps[0].Ref(number)}}
 	unfinished, err := r.HalfDone(f.Context(), f.config)
 	request.Unfinished = slices.Contains(unfinished, request.PR)
 	warnings, reportErr := r.Report(f.Context(), request)
@@ -94,8 +93,9 @@ func (f *fixture) set(change fakegithub.Change, state preview.State) {
 		record, _ = preview.DecodeRecord(object)
 	}
 	record.Pull, record.State = preview.Pull{Repository: "acme/web", Number: change.Number, HeadSHA: change.SHA, UpdatedAt: change.UpdatedAt}, state
-	if record.Wanted, record.Serving = nil, ""; state == preview.Ready {
-		record.Wanted, record.Serving = &preview.Rollout{}, change.SHA
+	record.Wanted, record.Serving = nil, ""
+	if state == preview.Ready {
+		record.Wanted, record.Serving = &preview.Rollout{Pull: record.Pull, WasReady: true}, change.SHA
 	}
 	object, _ := record.Encode(ref)
 	_, err := f.records.SaveRecord(f.Context(), object)
@@ -129,7 +129,7 @@ func TestAWriteWhoseAnswerIsLostIsNotMadeTwice(t *testing.T) {
 		if f.must(f.report(f.reporter(), 1)); len(f.github.Requests("")) != before {
 			t.Error("GitHub was called while the claim was running")
 		}
-		f.wait(claimLife)
+		f.wait(lockLife)
 		f.must(f.report(f.reporter(), 1))
 		if comments, deployments := f.web.Comments(1, fakegithub.TokenUser), f.web.Deployments("web-pr-1"); len(comments) != 1 || len(deployments) != 1 || deployments[0].State != "success" {
 			t.Errorf("%s: %v, %v", path, comments, deployments)
@@ -147,7 +147,7 @@ func TestWorkLeftHalfDoneIsUndoneWhenThePreviewGoesBack(t *testing.T) {
 	f.loseAnswer(http.MethodPost, "/statuses")
 	_ = f.report(f.reporter(), 1)
 	f.set(opened, preview.Stopped)
-	f.wait(claimLife)
+	f.wait(lockLife)
 	f.must(f.report(f.reporter(), 1))
 	if comment, deployment := f.web.Comments(1, fakegithub.TokenUser)[0], f.web.Deployments("web-pr-1")[0]; !strings.Contains(comment.Body, "Stopped") || deployment.State != "inactive" {
 		t.Errorf("%v, %v", comment, deployment)
@@ -216,7 +216,7 @@ func TestACommentThatWasNeverNotedStillShowsTheClose(t *testing.T) {
 	f.loseAnswer(http.MethodPost, "/comments")
 	_ = f.report(f.reporter(), 1)
 	f.set(f.web.Close(1), preview.Closed)
-	f.wait(claimLife)
+	f.wait(lockLife)
 	if f.must(f.report(f.reporter(), 1)); !strings.Contains(f.web.Comments(1, fakegithub.TokenUser)[0].Body, "Closed") {
 		t.Error("it does not say so")
 	}
@@ -231,7 +231,7 @@ func TestARefusalThatMayPassIsTriedAgain(t *testing.T) {
 		f.github.Break(fakegithub.Answer(status, `{"message": "not from this address"}`))
 		_ = f.report(f.reporter(), 1)
 		f.github.Break(nil)
-		f.wait(claimLife)
+		f.wait(lockLife)
 		f.must(f.report(f.reporter(), 1))
 		if comment, deployment := f.web.Comments(1, fakegithub.TokenUser)[0], f.web.Deployments("web-pr-1")[0]; !strings.Contains(comment.Body, "Closed") || deployment.State != "inactive" {
 			t.Errorf("after %d: %v, %v", status, comment, deployment)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
@@ -133,7 +134,7 @@ func (r *Reporter) editLedger(ctx context.Context, cfg *config.Config, change fu
 // blocks no other app. If there is no ledger yet, it returns a new ConfigMap with no namespace.
 func (r *Reporter) findLedger(ctx context.Context, cfg *config.Config) (*corev1.ConfigMap, error) {
 	name := "prpod-" + cfg.Instance + "-feedback"
-	ours := labels.Set{kube.LabelManagedBy: kube.ManagedBy, kube.LabelInstance: cfg.Instance}
+	ours := labels.Set{preview.LabelManagedBy: preview.ManagedBy, preview.LabelInstance: cfg.Instance}
 	for _, namespace := range cfg.Namespaces() {
 		switch object, err := r.Core.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err), apierrors.IsForbidden(err):

@@ -53,7 +53,7 @@ func (j *job) lock(ctx context.Context) (until time.Time, _ error) {
 		if last.Until.After(j.now()) || len(j.dueUpdates()) == 0 && !unfinished || errors.Is(err, errPRBudget) {
 			return errUnchanged
 		}
-		until = j.now().Add(claimLife)
+		until = j.now().Add(lockLife)
 		l.Locks[j.String()] = lock{Until: until, Failures: last.Failures}
 		return err
 	})

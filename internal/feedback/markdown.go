@@ -31,6 +31,9 @@ func body(instance string, rows []*row) string {
 		}
 		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", r.app, sentence(string(r.state)), link, code(preview.Short(r.serving)), code(preview.Short(r.coming)), expires)
 		notes = append(notes, r.note())
+		if r.flips {
+			notes = append(notes, fmt.Sprintf("**%s**: %s.", r.app, preview.FlipWarning))
+		}
 		for _, warning := range r.warnings {
 			notes = append(notes, fmt.Sprintf("**%s**: the cluster warns: %s", r.app, code(warning)))
 		}
@@ -39,8 +42,8 @@ func body(instance string, rows []*row) string {
 		if r.approve != "" {
 			notes = append(notes, "This PR comes from a fork. To run its head commit, someone with write permission reviews it and comments:\n\n```\n/preview approve "+r.approve+"\n```")
 		}
-		if r.hint.Text != "" {
-			notes = append(notes, fmt.Sprintf("To %s: %s", code(r.hint.Author), r.hint.Text))
+		if !r.hint.Reason.IsZero() {
+			notes = append(notes, fmt.Sprintf("To %s: %s", code(r.hint.Author), r.hint.Reason))
 		}
 	}
 	for i, note := range notes {
@@ -52,17 +55,21 @@ func body(instance string, rows []*row) string {
 }
 
 func (r *row) note() string {
-	words, detail, _ := strings.Cut(r.reason, ": ")
 	switch r.state {
-	case preview.Ready, preview.Starting, preview.Closed, preview.Unapproved:
+	case preview.Ready, preview.Closed, preview.Unapproved:
 		return ""
+	case preview.Starting:
+		if r.reason.Object == "" {
+			return ""
+		}
 	case preview.Stopped:
 		return fmt.Sprintf("**%s** was stopped. `/preview start %[1]s` brings it back.", r.app)
 	case preview.Expired:
 		return fmt.Sprintf("**%s** has expired. A push or `/preview start %[1]s` brings it back.", r.app)
 	}
+	words, detail := r.reason.Public(), r.reason.Private()
 	if !ourWords.MatchString(words) {
-		return fmt.Sprintf("**%s**: %s", r.app, code(r.reason))
+		return fmt.Sprintf("**%s**: %s", r.app, code(r.reason.String()))
 	}
 	if detail != "" {
 		words += ": " + code(detail)
@@ -70,7 +77,7 @@ func (r *row) note() string {
 	return fmt.Sprintf("**%s**: %s", r.app, words)
 }
 
-// ourWords has nothing that Markdown or GitHub would act on.
+// ourWords matches text that has nothing that Markdown or GitHub would act on.
 var ourWords = regexp.MustCompile(`^[A-Za-z0-9 ,.'()]+$`)
 
 func sentence(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
@@ -78,7 +85,8 @@ func sentence(word string) string { return strings.ToUpper(word[:1]) + word[1:] 
 // code keeps text from a PR as text: in a code span it mentions nobody, links nowhere and
 // is no HTML. The fence is longer than any run of backticks in it.
 func code(s string) string {
-	if s = text.Line(fmt.Sprintf("%.1000s", s)); s == "" {
+	s = text.Line(fmt.Sprintf("%.1000s", s))
+	if s == "" {
 		return ""
 	}
 	fence := "`"

@@ -3,6 +3,7 @@ package feedback
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
@@ -13,13 +14,15 @@ import (
 type row struct {
 	app             string
 	state           preview.State
-	reason, link    string
+	reason          preview.Reason
+	link            string
 	serving, coming string
 	expires         time.Time
 	// approve is a commit that waits for approval.
 	approve  string
 	hint     preview.Hint
 	warnings []string
+	flips    bool
 }
 
 // target is what a preview's Deployment should point to. The zero target is no Deployment.
@@ -27,34 +30,38 @@ type target struct{ sha, link string }
 
 // view is what GitHub should show of one preview. It follows from the record and the configuration.
 type view struct {
-	*preview.Objects
+	*preview.Observed
 	// row is nil if the comment leaves the preview out.
 	row *row
-	// ended is the row of a preview that ended before it was shown. It is for mending a
+	// ended is the row of a preview that ended before it was shown. It is for correcting a
 	// comment whose making was never noted.
 	ended  *row
 	target target
-	// keepDeployment is true while a preview that had one is between two Pods.
+	// keepDeployment is true while the preview runs and no ready commit serves, as between two Pods.
 	keepDeployment bool
 }
 
-func viewOf(cfg *config.Config, objects *preview.Objects) view {
-	v, record := view{Objects: objects}, objects.Record
+func viewOf(cfg *config.Config, observed *preview.Observed) view {
+	v, record := view{Observed: observed}, observed.Record
 	// A retired app goes on as it was, so that its comment is not left behind.
 	on := config.Feedback{Comment: record.Shown.Row != "", Deployment: record.Shown.Deployment != 0}
-	link, allowed := cfg.HostURL(objects.Ref.Name()), record.Allowed()
-	if app := cfg.AppFor(objects); app != nil {
+	link, allowed := cfg.HostURL(observed.Ref.Name()), record.Allowed()
+	if app := cfg.AppFor(observed); app != nil {
 		on, link = app.Feedback, app.Link(&allowed)
 	}
 	link = plainURL(link)
 
 	unwanted := record.State == preview.Closed || record.State == preview.Skipped
 	if on.Comment {
-		v.row = &row{app: objects.Ref.App, state: record.State, reason: record.Reason, serving: record.Serving, expires: record.ExpiresAt, hint: record.Commands.Hint, warnings: record.Warnings()}
+		v.row = &row{
+			app: observed.Ref.App, state: record.State, reason: record.Reason, serving: record.Serving, expires: record.ExpiresAt,
+			hint: record.Commands.Hint, warnings: record.Warnings(), flips: record.Flips.Frequent(),
+		}
 		if record.Wanted != nil {
-			if v.row.link = link; record.State != preview.Ready && allowed.HeadSHA != record.Serving {
-				v.row.coming = allowed.HeadSHA
-			}
+			v.row.link = link
+		}
+		if record.Wanted != nil && record.State != preview.Ready && allowed.HeadSHA != record.Serving {
+			v.row.coming = allowed.HeadSHA
 		}
 		if !unwanted && allowed.HeadSHA != record.Pull.HeadSHA {
 			v.row.approve = record.Pull.HeadSHA
@@ -66,21 +73,34 @@ func viewOf(cfg *config.Config, objects *preview.Objects) view {
 	// A Deployment starts the `on: deployment` workflows at its commit, with the repository's
 	// secrets. An approval to preview a fork's commit does not stretch to that.
 	if on.Deployment && record.Wanted != nil && !record.Pull.Fork {
-		if v.keepDeployment = record.Serving == ""; !v.keepDeployment {
+		// A first Pod serves before all of its commit is ready, and a Deployment would call that a success.
+		v.keepDeployment = !servingWasReady(record)
+		if !v.keepDeployment {
 			v.target = target{sha: record.Serving, link: link}
 		}
 	}
 	return v
 }
 
+// servingWasReady reports whether a commit serves that has been ready as a whole.
+func servingWasReady(record *preview.Record) bool {
+	return slices.ContainsFunc([]*preview.Rollout{record.Wanted, record.Previous}, func(rollout *preview.Rollout) bool {
+		return rollout != nil && rollout.WasReady && rollout.Pull.HeadSHA == record.Serving
+	})
+}
+
 func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
-// digest covers the facts and not their wording, so that an upgrade rewrites no comment.
+// digest covers what the row says and not its layout, so that an upgrade rewrites no comment.
 func (r *row) digest() string {
 	if r == nil {
 		return ""
 	}
-	return digest(fmt.Sprintf("%q %q %d", r.warnings, []string{string(r.state), r.reason, r.link, r.serving, r.coming, r.approve, r.hint.Author, r.hint.Text}, r.expires.Unix()/60))
+	facts := []string{string(r.state), r.reason.String(), r.link, r.serving, r.coming, r.approve, r.hint.Author, r.hint.Reason.String()}
+	if r.flips {
+		facts = append(facts, "flips")
+	}
+	return digest(fmt.Sprintf("%q %q %d", r.warnings, facts, r.expires.Unix()/60))
 }
 
 func (t target) digest() string {
@@ -97,13 +117,13 @@ func (v view) deploymentDue() bool {
 }
 
 // Due reports whether GitHub has yet to be told something about a preview.
-func Due(cfg *config.Config, objects *preview.Objects) bool {
-	if objects.Record.Blank() {
+func Due(cfg *config.Config, observed *preview.Observed) bool {
+	if observed.Record.Blank() {
 		return false
 	}
-	if app := cfg.AppFor(objects); app != nil && app.Feedback == (config.Feedback{}) && objects.Record.Shown.Target == "" {
+	if app := cfg.AppFor(observed); app != nil && app.Feedback == (config.Feedback{}) && observed.Record.Shown.Target == "" {
 		return false
 	}
-	v := viewOf(cfg, objects)
+	v := viewOf(cfg, observed)
 	return v.commentDue() || v.reactionsDue() || v.deploymentDue()
 }

@@ -34,7 +34,7 @@ func (j *job) dueUpdates() (updates []update) {
 		updates = append(updates, j.reactions())
 	}
 	for _, v := range j.views {
-		app := j.Config.AppFor(v.Objects)
+		app := j.Config.AppFor(v.Observed)
 		if v.deploymentDue() || j.Unfinished && app != nil && app.Feedback.Deployment {
 			updates = append(updates, j.deployment(v))
 		}

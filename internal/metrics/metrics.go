@@ -81,11 +81,11 @@ func (m *Metrics) collectPreviews(s sink) {
 		return
 	}
 	for _, app := range snapshot.Config.Apps {
-		if _, known := m.index.Get(app.Ref(0)); !known {
+		if !m.index.Knows(app.AppRef()) {
 			continue
 		}
 		counts := map[preview.State]float64{}
-		for _, record := range m.index.Records(app.Ref(0)) {
+		for _, record := range m.index.Records(app.AppRef()) {
 			counts[record.State]++
 		}
 		for _, state := range []preview.State{preview.Ready, preview.Starting, preview.Waiting, preview.Failed, preview.Queued, preview.Unapproved, preview.Stopped, preview.Expired} {

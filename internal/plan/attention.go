@@ -1,16 +1,14 @@
 package plan
 
 import (
+	"slices"
 	"time"
-
-	"github.com/prpod/prpod/internal/config"
-	"github.com/prpod/prpod/internal/preview"
 )
 
 // Need is what the cluster alone tells about a preview.
 type Need struct {
-	// Pass is true when a Pod has turned ready, died or gone, one is there that the record
-	// does not want, a place has come free, or a time has passed.
+	// Pass is true when an object has turned ready, failed or gone, one is there that the record
+	// does not want, a slot has come free, or a time has passed.
 	Pass bool
 	// Poll is true while something is awaited that no watch shows. It calls for a pass at each Next.
 	Poll bool
@@ -18,15 +16,15 @@ type Need struct {
 	Next time.Time
 }
 
-// Attention tells what a preview needs. The line matters only for one that is queued.
-func Attention(cfg *config.Config, objects *preview.Objects, line Line, now time.Time) Need {
-	if objects.Unreadable != nil {
+// Attention tells what a preview needs, from an input with nothing from GitHub in it.
+func Attention(in Input) Need {
+	switch {
+	case in.Unreadable != nil:
 		return Need{}
+	case in.Record.Blank():
+		return Need{Pass: in.App != nil && (in.Record != nil || in.HasObjects())}
 	}
-	app := cfg.AppFor(objects)
-	if objects.Record.Blank() {
-		return Need{Pass: app != nil && (objects.Record != nil || preview.AnyLive(objects.Pods))}
-	}
-	p := Make(Input{App: app, Record: objects.Record, Pods: objects.Pods, Line: line, Now: now})
+	p := Make(in)
+	p.Apply = slices.DeleteFunc(p.Apply, func(step ObjectStep) bool { return step.Retry })
 	return Need{Pass: !p.Empty(), Poll: p.Polls, Next: p.NextCheck}
 }

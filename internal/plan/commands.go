@@ -7,11 +7,6 @@ import (
 	"github.com/prpod/prpod/internal/preview/command"
 )
 
-// remembered bounds a record's lists, which anyone who can comment could otherwise fill.
-const remembered = 20
-
-const notTheHead = "that commit is not the PR's head. It runs only if it becomes the head."
-
 // Comments is one reading of a PR's comments.
 type Comments struct {
 	Count  int
@@ -22,67 +17,84 @@ type Comments struct {
 	Commands []command.Command
 }
 
-// asked is what commands ask of this pass, beyond what they leave in the record.
-type asked struct{ start, restart bool }
-
 // obey carries out the commands that the record has not seen. A new record sees them all
 // again, and comes to the same state.
-func (p *planner) obey(formerHead string) (a asked) {
-	known := &p.record.Commands
-	if p.Comments != nil {
-		for _, c := range p.Comments.Commands {
+func (p *planner) obey(formerHead string) asked {
+	var a asked
+	if read, known := p.in.Comments, &p.record.Commands; read != nil {
+		for _, c := range read.Commands {
 			if c.Comment > known.Newest {
-				p.obeyOne(c, formerHead, &a)
+				a = p.obeyOne(c, a)
+				p.answer(c, formerHead)
 			}
 		}
-		known.Count, known.Newest = p.Comments.Count, max(known.Newest, p.Comments.Newest)
-		known.Behind = p.Comments.Behind
+		known.Count, known.Newest, known.Behind = read.Count, max(known.Newest, read.Newest), read.Behind
 	}
-
-	// The former head is the one that our comment offered. A Pod's is for a record that was lost.
-	commits := []string{p.Pull.HeadSHA, formerHead, known.Approved}
-	for _, pod := range preview.ReadyPods(p.record, p.Pods) {
-		commits = append(commits, pod.SHA)
-	}
-	for _, commit := range commits {
-		if commit != "" && (commit == known.Approved || slices.Contains(known.Approvals, commit)) {
-			if commit != known.Approved && known.Hint.Text == notTheHead && commit == known.Approvals[len(known.Approvals)-1] {
-				known.Hint = preview.Hint{}
-			}
-			known.Approved = commit
-			break
-		}
-	}
+	p.chooseApproved(formerHead)
 	return a
 }
 
-func (p *planner) obeyOne(c command.Command, formerHead string, a *asked) {
-	known, refusal := &p.record.Commands, c.Refusal
-	switch {
-	case refusal != "", c.App != "" && c.App != p.App.Name:
-	case c.Verb == command.Stop:
-		known.Stopped, *a = true, asked{}
-	case c.Verb == command.Start:
-		known.Stopped, a.start = false, true
-	case c.Verb == command.Restart:
-		a.start, a.restart = a.start || p.record.Wanted == nil, true
-		known.Stopped = false
-	case p.Pull.Fork:
-		// Kept also if it is not the head, since our read of the PR may be the one that lags.
-		known.Approvals = withLast(known.Approvals, c.SHA)
-		if c.SHA != p.Pull.HeadSHA && c.SHA != formerHead {
-			refusal = notTheHead
+// obeyOne returns what is asked once the command is added to those before it.
+func (p *planner) obeyOne(c command.Command, a asked) asked {
+	if !c.Refusal.IsZero() || c.App != "" && c.App != p.app.Name {
+		return a
+	}
+	known := &p.record.Commands
+	switch c.Verb {
+	case command.Approve:
+		if p.record.Pull.Fork {
+			// This is kept even if it is not the head, since our read of the PR may be the one that lags.
+			known.Approvals = withLast(known.Approvals, c.SHA)
 		}
+		return a
+	case command.Stop:
+		// A reset that a stop follows has still happened.
+		a = asked{reset: a.reset}
+	case command.Start:
+		a.start = true
+	case command.Restart:
+		a.start, a.restart = a.start || p.record.Wanted == nil, true
+	case command.Reset:
+		a.start, a.reset = true, true
+		known.Reset, p.record.Objects.Finished = c.Comment, nil
+	}
+	known.Stopped = c.Verb == command.Stop
+	return a
+}
+
+// answer notes the reaction to a command, and the hint if it was refused.
+func (p *planner) answer(c command.Command, formerHead string) {
+	known, pull, refusal := &p.record.Commands, p.record.Pull, c.Refusal
+	if refusal.IsZero() && c.Verb == command.Approve && pull.Fork && c.SHA != pull.HeadSHA && c.SHA != formerHead {
+		refusal = preview.Reason{Code: preview.NotTheHead}
 	}
 	known.Hint = preview.Hint{}
-	if refusal != "" {
-		known.Hint = preview.Hint{Author: c.Author, Text: refusal}
+	if !refusal.IsZero() {
+		known.Hint = preview.Hint{Author: c.Author, Reason: refusal}
 	}
-	if p.App.Feedback.Comment {
-		known.Reactions = withLast(known.Reactions, preview.Reaction{Comment: c.Comment, Done: refusal == ""})
+	if p.app.Feedback.Comment {
+		known.Reactions = withLast(known.Reactions, preview.Reaction{Comment: c.Comment, Done: refusal.IsZero()})
 	}
 }
 
-func withLast[T any](list []T, item T) []T {
-	return append(slices.Clone(list[max(0, len(list)-remembered+1):]), item)
+// chooseApproved picks the commit of a fork that runs: the newest one that has been approved.
+func (p *planner) chooseApproved(formerHead string) {
+	known := &p.record.Commands
+	// The former head is the one that our comment offered. A Pod's commit is for a record that was lost.
+	commits := []string{p.record.Pull.HeadSHA, formerHead, known.Approved}
+	for _, pod := range slices.SortedFunc(slices.Values(p.in.Pods), func(a, b preview.Pod) int { return b.Order - a.Order }) {
+		if pod.Ready {
+			commits = append(commits, pod.SHA)
+		}
+	}
+	at := slices.IndexFunc(commits, func(commit string) bool {
+		return commit != "" && (commit == known.Approved || slices.Contains(known.Approvals, commit))
+	})
+	if at < 0 || commits[at] == known.Approved {
+		return
+	}
+	known.Approved = commits[at]
+	if known.Hint.Reason.HasCode(preview.NotTheHead) && known.Approved == known.Approvals[len(known.Approvals)-1] {
+		known.Hint = preview.Hint{}
+	}
 }

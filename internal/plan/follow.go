@@ -1,156 +1,139 @@
 package plan
 
 import (
-	"fmt"
+	"slices"
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
 )
 
+// asked is what GitHub asks of this pass, beyond what stays in the record.
+type asked struct {
+	// run is true if the PR is open and meets every rule but maxPreviews.
+	run                   bool
+	start, restart, reset bool
+}
+
 // followPull brings the record in line with what GitHub said.
-func (p *planner) followPull() {
-	if p.Pull != nil && p.Touched == nil && NeedsFiles(p.App, p.Pull, p.Record) {
-		// The new commit waits for its files. Commands need not, where the last commit's are known.
-		if p.Pull = nil; !p.record.Blank() && !NeedsFiles(p.App, &p.record.Pull, p.Record) && p.Comments != nil {
-			p.Pull = new(p.record.Pull)
-		}
+func (p *planner) followPull() asked {
+	var a asked
+	switch pull := p.evidence(); {
+	case p.in.Remove && !p.record.State.DeletesData():
+		p.end(preview.Skipped, preview.Reason{Code: preview.Removed})
+	case pull != nil:
+		a = p.follow(pull)
 	}
-	pull := p.Pull
-	if pull == nil {
-		return
+	if p.app != nil && p.app.Repository != p.record.Pull.Repository {
+		p.app = nil // the app has been pointed at another repository
 	}
-	skip := p.skip()
-	otherPR := !p.record.Blank() && p.record.Pull.RepositoryID != pull.RepositoryID
-	nothingYet := p.Record == nil && !preview.AnyLive(p.Pods)
+	return a
+}
 
+// evidence returns the read of the PR that can be acted on, or nil.
+func (p *planner) evidence() *preview.Pull {
+	pull, record := p.in.Pull, p.record
 	switch {
-	case otherPR && (pull.Closed || skip != "" || p.App == nil):
-		// The app has been pointed at another repository. A PR there with the same number
-		// may take the name over, but says nothing about the PR that has it now.
-	case pull.Closed && (p.App != nil || !nothingYet):
-		// Written even where there was no record, to stop a slower pass that still saw it open.
-		p.end(preview.Closed, "the PR is closed")
-		p.record.Pull = *pull
-	case p.App == nil:
-		if p.record.Wanted != nil {
-			p.record.Pull.UpdatedAt = pull.UpdatedAt
-		}
-	case skip != "" && skip != config.PathsMiss && nothingYet:
-		p.why = skip // the listing shows this again, so it needs no record
-	default:
-		if otherPR {
-			p.record.Commands, p.record.Shown = preview.Commands{}, preview.Shown{}
-		}
-		p.followOpen(skip)
+	case pull == nil, record.Blank() && IsStale(pull, p.in.Objects):
+		return nil
+	case p.in.Touched != nil || !NeedsFiles(p.app, pull, record):
+		return pull
+	case p.in.Comments != nil && !record.Blank() && !NeedsFiles(p.app, &record.Pull, record):
+		// The new commit waits for its files. Commands need not, since the last commit's are known.
+		return new(record.Pull)
 	}
+	return nil
 }
 
-func (p *planner) followOpen(skip string) {
-	record := p.record
-	before := record.Clone()
-	record.Pull = *p.Pull
-	if p.Touched != nil {
-		record.Paths = preview.Paths{Key: p.App.PathsKey(p.Pull), Touched: *p.Touched}
-	}
-	asked := p.obey(before.Pull.HeadSHA)
-	renewed := asked.start || record.Allowed().HeadSHA != before.Allowed().HeadSHA
-
-	switch {
-	case before.State == preview.Expired && !renewed && !record.Commands.Stopped:
-	case skip != "":
-		p.end(preview.Skipped, skip)
-	case record.Commands.Stopped:
-		p.end(preview.Stopped, "it was stopped by /preview stop")
-	case record.Allowed().HeadSHA == "":
-		p.end(preview.Unapproved, "the PR comes from a fork, and its commit has not been approved")
-	case record.Wanted != nil || p.getPlace():
-		if renewed {
-			record.HeadSeenAt = p.Now
-		}
-		p.want(asked.restart)
-	}
+// IsStale reports whether one of the objects was made from a later state of the PR. Without a
+// record, only this keeps an old read of a PR that was closed then from deleting its data.
+func IsStale(pull *preview.Pull, objects []preview.Object) bool {
+	return slices.ContainsFunc(objects, func(object preview.Object) bool {
+		return object.Stamp.Repository == pull.Repository && pull.UpdatedAt.Before(object.Stamp.UpdatedAt)
+	})
 }
 
-// skip says why the filter leaves the PR out, or returns "".
-func (p *planner) skip() string {
-	if p.App == nil || p.Pull.Closed {
-		return ""
-	}
-	if miss := p.App.Skips(p.Pull); miss != "" || len(p.App.Filter.Paths) == 0 {
-		return miss
-	}
-	touched := p.record.Paths.Touched
-	if p.Touched != nil {
-		touched = *p.Touched
-	}
-	if !touched {
-		return config.PathsMiss
-	}
-	return ""
-}
-
-// NeedsFiles reports whether filter.paths has yet to be held against this commit.
+// NeedsFiles reports whether filter.paths has yet to be compared with this commit.
 func NeedsFiles(app *config.App, pull *preview.Pull, record *preview.Record) bool {
-	return app != nil && len(app.Filter.Paths) > 0 && !pull.Closed && app.Skips(pull) == "" &&
+	return app != nil && len(app.Filter.Paths) > 0 && !pull.Closed && !app.Skips(pull) &&
 		(record.Blank() || record.Paths.Key != app.PathsKey(pull))
 }
 
-// followRecord is for what must go on while GitHub is away: a Pod that has yet to be made,
-// and a place that has come free. The Pod is made from the configuration as it is now, so
-// the record must name that revision, or a change back would go unseen.
-func (p *planner) followRecord() {
-	switch record := p.record; {
-	case p.App == nil || p.followed:
-	case record.Wanted != nil && record.Wanted.StartedAt.IsZero(), record.State == preview.Queued && p.getPlace():
-		p.want(false)
+func (p *planner) follow(pull *preview.Pull) asked {
+	record, miss := p.record, p.filterMiss(pull)
+	otherPR := !record.Blank() && record.Pull.RepositoryID != pull.RepositoryID
+	nothingYet := p.in.Record == nil && !p.in.HasObjects()
+
+	switch {
+	case otherPR && (pull.Closed || !miss.IsZero() || p.app == nil):
+		// The app has been pointed at another repository. A PR there with the same number
+		// may take the name over, but says nothing about the PR that has it now.
+	case pull.Closed && (p.app != nil || !nothingYet):
+		// This is written even where there was no record, to stop a slower pass that still saw the PR open.
+		p.end(preview.Closed, preview.Reason{Code: preview.PRClosed})
+		record.Pull = *pull
+	case p.app == nil:
+		if record.Wanted != nil {
+			record.Pull.UpdatedAt = pull.UpdatedAt
+		}
+	case p.app.Skips(pull) && nothingYet:
+		p.plan.Skip = miss // the list of PRs shows this again, so it needs no record
+	case otherPR:
+		p.end(preview.Closed, preview.Reason{Code: preview.PRClosed}) // the other PR's data is not this one's
+		record.Commands, record.Shown = preview.Commands{}, preview.Shown{}
+		return p.followOpen(pull, miss)
+	default:
+		return p.followOpen(pull, miss)
 	}
+	return asked{}
 }
 
-// want makes the record's allowed commit the wanted rollout.
-func (p *planner) want(restart bool) {
-	record, pull := p.record, p.record.Allowed()
-	if record.Wanted == nil {
-		record.HeadSeenAt, record.EndedAt = p.Now, time.Time{}
+func (p *planner) followOpen(pull *preview.Pull, miss preview.Reason) asked {
+	record := p.record
+	before := record.Clone()
+	record.Pull = *pull
+	if p.in.Touched != nil {
+		record.Paths = preview.Paths{Key: p.app.PathsKey(pull), Touched: *p.in.Touched}
 	}
-	if p.App.Replicate == nil {
-		record.Original = ""
-	} else if p.Original != nil {
-		record.Original = p.Original.Digest
+	if before.Blank() && p.in.Comments == nil && p.app.Skips(pull) {
+		record.Commands.Behind = true // a pass reads no comments for a PR that it expects to get no record
 	}
-	revision := p.App.Render(&pull).Revision + record.Original
-	old := record.Wanted
-	switch {
-	case old == nil && preview.AnyLive(p.Pods) && p.Record.Blank():
-		p.why = "its record is missing"
-	case old == nil:
-		p.why = "the PR is open"
-	case old.Pull.HeadSHA != pull.HeadSHA:
-		p.why = fmt.Sprintf("the head moved from %s to %s", preview.Short(old.Pull.HeadSHA), preview.Short(pull.HeadSHA))
-	case old.Revision != revision:
-		p.why = "its Pod template, or a PR field that it uses, changed"
-	case restart:
-		p.why = "/preview restart asked for it"
-	default:
-		old.Pull = pull
-		return
-	}
+	a := p.obey(before.Pull.HeadSHA)
+	renewed := a.start || record.Allowed().HeadSHA != before.Allowed().HeadSHA
 
-	if p.App.Recreate && !needsCheck(p.App) {
-		record.Previous = nil
-	} else if old != nil && old.WasReady {
-		record.Previous = old
+	switch {
+	case before.State == preview.Expired && !renewed && !record.Commands.Stopped:
+	case !miss.IsZero():
+		p.end(preview.Skipped, miss)
+	case record.Commands.Stopped:
+		p.end(preview.Stopped, preview.Reason{Code: preview.StopCommand})
+	case record.Allowed().HeadSHA == "":
+		p.end(preview.Unapproved, preview.Reason{Code: preview.NotApproved})
+	default:
+		a.run = true
+		if renewed && record.Wanted != nil {
+			record.HeadSeenAt = p.in.Now
+		}
 	}
-	// Going back to a revision that still runs gets a new Pod too. If the old one could win
-	// again, two passes could each delete the Pod that the other keeps.
-	record.Generation++
-	record.Wanted = &preview.Rollout{
-		Order: record.Generation, Generation: record.Generation,
-		Revision: revision, Pull: pull, Recreate: p.App.Recreate,
+	return a
+}
+
+// filterMiss says why the filter leaves the PR out. It is zero if the filter does not.
+func (p *planner) filterMiss(pull *preview.Pull) preview.Reason {
+	if p.app == nil || pull.Closed {
+		return preview.Reason{}
 	}
-	if needsCheck(p.App) {
-		record.Wanted.HeldSince = p.Now
+	if miss := p.app.Miss(pull); !miss.IsZero() || len(p.app.Filter.Paths) == 0 {
+		return miss
 	}
+	touched := p.record.Paths.Touched
+	if p.in.Touched != nil {
+		touched = *p.in.Touched
+	}
+	if !touched {
+		return preview.Reason{Code: preview.OtherPaths}
+	}
+	return preview.Reason{}
 }
 
 // expire needs no word from GitHub, so the previews of a deleted repository end too.
@@ -159,39 +142,27 @@ func (p *planner) expire() {
 	if record.Wanted == nil {
 		return
 	}
-	if p.App != nil {
+	if p.app != nil {
 		record.ExpiresAt = time.Time{}
-		if p.App.TTL > 0 {
-			record.ExpiresAt = record.HeadSeenAt.Add(p.App.TTL)
+		if p.app.TTL > 0 {
+			record.ExpiresAt = record.HeadSeenAt.Add(p.app.TTL)
 		}
 	}
-	if !record.ExpiresAt.IsZero() && !p.Now.Before(record.ExpiresAt) {
-		p.end(preview.Expired, "its ttl has passed with no push")
+	if !record.ExpiresAt.IsZero() && p.reached(record.ExpiresAt) {
+		p.end(preview.Expired, preview.Reason{Code: preview.TTLPassed})
 	}
 }
 
-func (p *planner) end(state preview.State, reason string) { End(p.record, state, reason, p.Now) }
-
-// End leaves a record wanting no Pod.
-func End(record *preview.Record, state preview.State, reason string, now time.Time) {
+// end puts the record into a state in which the preview does not run.
+func (p *planner) end(state preview.State, reason preview.Reason) {
+	record := p.record
 	if record.State != state {
-		record.EndedAt, record.Ticket = now, 0
+		record.EndedAt, record.Ticket = p.in.Now, 0
 	}
-	record.State, record.Reason, record.Serving = state, reason, ""
-	record.Wanted, record.Previous, record.ExpiresAt = nil, nil, time.Time{}
-}
-
-// Settled reports whether nothing but a change on GitHub's listing can revive a record. Any
-// other is kept, and its PR is read when the listing no longer has it.
-func Settled(app *config.App, record *preview.Record) bool {
-	return !record.Blank() && record.Wanted == nil &&
-		(app == nil || record.State == preview.Closed || record.State == preview.Skipped && record.Reason != config.PathsMiss)
-}
-
-// keepEnded is how long a settled record guards against stale reads.
-const keepEnded = time.Hour
-
-// Forgettable reports whether a record has done its job.
-func Forgettable(in Input) bool {
-	return Settled(in.App, in.Record) && in.Now.Sub(in.Record.EndedAt) >= keepEnded
+	record.State, record.Reason, record.Serving, record.ExpiresAt = state, reason, "", time.Time{}
+	record.Wanted, record.Previous, record.Flips = nil, nil, preview.Flips{}
+	record.Objects.Refusals, record.Objects.Warnings = nil, nil
+	if state.DeletesData() {
+		record.DataFrom, record.Objects.Finished = record.Generation+1, nil
+	}
 }

@@ -1,168 +1,205 @@
-// Package plan decides what a preview needs. It does no I/O and reads no clock.
+// Package plan makes every decision about a preview: its record, its Pod and its other objects.
+// It does no I/O, reads no clock, and links no client.
 package plan
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/render/replica"
 )
 
 // Input is all that a decision rests on.
 type Input struct {
 	// App is nil when the configuration no longer has the preview's app.
 	App *config.App
+	// Observed has a record that was read before the Pods and the objects.
+	preview.Observed
+	Now time.Time
+	// ReadAt is when the reading of the Pods and the objects began. It is zero for a watch, which is up to date.
+	ReadAt time.Time
+
 	// Pull is nil when GitHub gave no evidence. The record's last word then stands.
 	Pull *preview.Pull
-	// Record is nil when the preview has none. It must have been read before the Pods.
-	Record *preview.Record
-	Pods   []preview.Pod
-	Now    time.Time
-
-	// The rest is read only where it matters, and is nil if it has not been.
-
+	// Comments is nil unless they have been read.
 	Comments *Comments
-	// Touched says whether the PR changes a file of filter.paths. See [NeedsFiles].
+	// Touched says whether the PR changes a file of filter.paths. It is nil unless [NeedsFiles].
 	Touched *bool
-	// Line must have been read after the record.
-	Line     Line
-	Original *replica.Copy
-	// Obstacle answers the plan's [Check]. The zero Obstacle is none.
+	// Queue is needed only for a queued preview, and must have been read after its record.
+	Queue Queue
+	// Remove ends the preview because a person has asked for that.
+	Remove bool
+
+	// Bundles has one bundle for each of the [Commits].
+	Bundles []*preview.Bundle
+
+	// Obstacle answers [Plan.Check]. The zero Obstacle means that there is none.
 	Obstacle *preview.Obstacle
+	// WorkloadPods answers [Plan.Inspect].
+	WorkloadPods map[preview.Key][]preview.Pod
+	// Answers are the API server's, to the steps that this pass has taken so far.
+	Answers []Answer
 }
 
-// Change is what a plan comes to, in the user's words.
-type Change string
-
-// The changes. A plan that at most updates the record has none.
-const (
-	Create  Change = "create"
-	Replace Change = "replace"
-	Delete  Change = "delete"
-	// Clean removes Pods that a preview has moved on from.
-	Clean Change = "clean"
-	// Repair makes or removes further objects, and no Pod.
-	Repair Change = "repair"
-)
-
-// Plan is the steps for one preview. The record is written first.
+// Plan is the steps for one preview, in the order in which they are taken.
 type Plan struct {
 	Change Change
 	// Why explains the change, or why the PR has no preview.
 	Why string
+	// Skip is set for a PR that the filter leaves out, and that needs no record.
+	Skip preview.Reason
 
 	// Record is the record as it should be, or nil if there should be none.
 	Record *preview.Record
 	Write  bool
-	// Start lists the rollouts of Record whose Pod is to be created.
-	Start  []*preview.Rollout
+	Apply  []ObjectStep
+	Start  []PodStep
 	Delete []preview.Pod
+	Prune  []preview.Object
+
 	// NextCheck is when time alone will next change the plan, or zero.
 	NextCheck time.Time
-
-	// Check is nil when the plan has no question. Polls is true if NextCheck is for asking it again.
-	Check *Check
+	// Polls is true while the preview waits for something that no watch shows.
 	Polls bool
-	// Again is true when writing the record is only a step, and the next can follow at once.
-	Again bool
+
+	// Check and Inspect are questions that the input does not answer. A pass finds out, and plans
+	// again before it takes a step. Inspect lists the workloads whose Pods matter.
+	Check   *Check
+	Inspect []preview.Manifest
 }
 
 // Empty reports whether there is nothing to write.
-func (p Plan) Empty() bool { return !p.Write && len(p.Start) == 0 && len(p.Delete) == 0 }
+func (p Plan) Empty() bool {
+	return !p.Write && len(p.Apply)+len(p.Start)+len(p.Delete)+len(p.Prune) == 0
+}
 
-// planner is a plan in the making. It changes only its own copy of the record.
+// Asks reports whether the plan has a question.
+func (p Plan) Asks() bool { return p.Check != nil || len(p.Inspect) > 0 }
+
+// planner is a plan in the making.
 type planner struct {
-	Input
+	in Input
+	// app is nil if the record is not of a PR that a configured app serves.
+	app *config.App
+	// record is the planner's own copy, which becomes the plan's. in.Record stays as it was read.
 	record *preview.Record
-	why    string
-	// followed is true once the queue has been dealt with.
-	followed, again bool
+	// bundle is the wanted rollout's. It is nil while the preview's objects are to stay as they are.
+	bundle *preview.Bundle
+	plan   Plan
 }
 
 // Make plans one preview.
 func Make(in Input) Plan {
-	p := planner{Input: in, record: startingRecord(in)}
-	// A Pod of a generation that this record does not know is a later pass's business.
-	p.Pods = slices.DeleteFunc(slices.Clone(in.Pods), func(pod preview.Pod) bool {
-		return p.record.Owns(pod) && pod.Generation > p.record.Generation
-	})
-
+	p := newPlanner(in)
 	p.notePods()
-	p.followPull()
-	if p.record.Blank() {
-		return Plan{Why: p.why}
+	asked := p.followPull()
+	if p.record.Blank() && !in.Remove {
+		return Plan{Why: p.plan.Skip.String(), Skip: p.plan.Skip}
 	}
+	backsOff := p.rollOut(asked)
 	p.expire()
-	p.replaceLost()
-	p.followRecord()
-	p.expire() // a preview that has just got a place needs its time too
-	check, poll := p.check()
-	p.describe()
-	p.noteKinds()
-
-	plan := Plan{
-		Record:    p.record,
-		Write:     in.Record == nil || !reflect.DeepEqual(p.record, in.Record),
-		Start:     p.starts(),
-		Delete:    p.unwanted(),
-		NextCheck: p.nextCheck(poll),
-		Check:     check,
-		Polls:     check != nil && !poll.IsZero(),
-		Again:     p.again,
+	p.noteData()
+	if p.record.Wanted != nil && !backsOff {
+		p.advance()
 	}
-	plan.Change, plan.Why = p.summarize(plan)
-	return plan
+	p.planDeletes()
+	p.planDataMarks()
+	p.noteKinds()
+	return p.finish()
 }
 
-func startingRecord(in Input) *preview.Record {
-	if !in.Record.Blank() {
-		return in.Record.Clone()
+// advance takes the wanted rollout as far as it can go now.
+func (p *planner) advance() {
+	p.replaceLostPods()
+	p.keepWritersApart()
+	p.check()
+	p.chooseBundle()
+	p.noteObjects()
+	p.passEarlyJobs()
+	p.planStarts()
+	p.judge()
+	p.planObjects()
+}
+
+// Commits lists the states of the PR whose bundles [Make] needs.
+func Commits(in Input) []preview.Pull {
+	p := newPlanner(in)
+	asked := p.followPull()
+	if p.app == nil || !p.mayRun(asked) {
+		return nil
 	}
+	commits := []preview.Pull{p.record.Allowed()}
+	for _, rollout := range []*preview.Rollout{p.record.Wanted, p.record.Previous} {
+		if rollout != nil && !slices.ContainsFunc(commits, rollout.Pull.SameContent) {
+			commits = append(commits, rollout.Pull)
+		}
+	}
+	return commits
+}
+
+// newPlanner raises the record's generation to the latest in the cluster. A new record thus starts
+// above all that it finds. For any other record the raise is a write, which fails if a later pass
+// made what was found, and so keeps this pass from touching it.
+func newPlanner(in Input) *planner {
 	record := &preview.Record{}
 	if in.Record != nil {
-		record.Object = in.Record.Object
+		record = in.Record.Clone()
 	}
-	// A damaged record keeps its UID, so it must count on from the Pods that it made.
 	for _, pod := range in.Pods {
-		if record.Owns(pod) {
-			record.Generation = max(record.Generation, pod.Generation)
-		}
+		record.Generation = max(record.Generation, pod.Generation)
 	}
-	return record
+	for _, object := range in.Objects {
+		record.Generation = max(record.Generation, object.Stamp.Generation)
+	}
+	if record.Blank() {
+		record.Inherited = record.Generation
+	}
+	return &planner{in: in, app: in.App, record: record}
 }
 
-// noteKinds adds to the kinds. They are taken out again where their objects are deleted.
-func (p *planner) noteKinds() {
-	if p.App == nil || p.record.Wanted == nil {
-		return
-	}
-	for _, kind := range p.App.Kinds() {
-		if known := p.record.Resources.Kinds; !slices.Contains(known, kind) {
-			p.record.Resources.Kinds = append(slices.Clone(known), kind)
+// bundleOf returns the bundle that was rendered for a state of the PR, or nil.
+func (p *planner) bundleOf(pull preview.Pull) *preview.Bundle {
+	for _, bundle := range p.in.Bundles {
+		if p.app != nil && bundle.Pull.SameContent(pull) {
+			return bundle
 		}
 	}
+	return nil
 }
 
-func (p *planner) summarize(plan Plan) (Change, string) {
-	renewed := !p.Record.Blank() && p.Record.Generation != p.record.Generation
-	hadPreview := preview.AnyLive(p.Pods) || !p.Record.Blank() && p.Record.Wanted != nil && renewed
-	switch {
-	case p.record.Wanted == nil && len(plan.Delete) > 0:
-		return Delete, p.record.Reason
-	case p.record.Wanted == nil, p.record.Wanted.Held() && len(plan.Start)+len(plan.Delete) == 0:
-		return "", p.record.Reason
-	case renewed || len(plan.Start) > 0 || p.Record.Blank():
-		p.why = cmp.Or(p.why, "its Pod has yet to be made")
-		if hadPreview {
-			return Replace, p.why
-		}
-		return Create, p.why
-	case len(plan.Delete) > 0:
-		return Clean, "a newer Pod has taken over"
+// reached reports whether a time has come. If it has not, the plan is due again then.
+func (p *planner) reached(t time.Time) bool {
+	if !p.in.Now.Before(t) {
+		return true
 	}
-	return "", ""
+	if p.plan.NextCheck.IsZero() || t.Before(p.plan.NextCheck) {
+		p.plan.NextCheck = t
+	}
+	return false
+}
+
+func (p *planner) finish() Plan {
+	p.plan.Record = p.record
+	p.plan.Write = !p.record.Blank() && !reflect.DeepEqual(p.record, p.in.Record)
+	p.plan.Change, p.plan.Why = p.summarize()
+	return p.plan
+}
+
+// withLast adds an item to a copy of one of the record's lists, and keeps only the latest items.
+func withLast[T any](list []T, item T) []T {
+	const kept = 20 // anyone who can comment could otherwise fill the record
+	return append(slices.Clone(list[max(0, len(list)-kept+1):]), item)
+}
+
+// without returns a copy of one of the record's lists that lacks some items. An empty list is nil,
+// as it is after a trip through JSON.
+func without[T any](list []T, drop func(T) bool) (kept []T) {
+	for _, item := range list {
+		if !drop(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

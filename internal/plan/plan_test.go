@@ -1,118 +1,54 @@
 package plan
 
 import (
-	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/command"
+	"github.com/prpod/prpod/internal/render/replica"
 )
 
-const plainPod = `{spec: {containers: [{name: web, image: "web:{{ .head_sha }}", ports: [{containerPort: 8080}]}]}}`
-
-func appWith(t *testing.T, pod, keys string) *config.App {
-	t.Helper()
-	cfg, err := config.Parse("prpod.yaml", []byte("apiVersion: prpod/v1\napps: [{name: web, repository: acme/web, pod: "+pod+", "+keys+"}]"), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return cfg.Apps[0]
-}
-
-// scene is an input, with ways to move it on.
-type scene struct {
-	Input
-	t *testing.T
-}
-
-func newScene(t *testing.T) *scene {
-	return &scene{t: t, Input: Input{
-		App:  appWith(t, plainPod, "filter: {excludeLabels: [skip]}"),
-		Pull: &preview.Pull{Repository: "acme/web", RepositoryID: 1, Number: 12, HeadSHA: "aaaaaaa"},
-		Now:  time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
-	}}
-}
-
-// apply carries the plan out. A deleted Pod is gone at once.
-func (s *scene) apply() *scene {
-	p := Make(s.Input)
-	s.Record = p.Record
-	s.Record.Object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "web-pr-12", UID: "ours"}}
-	for _, pod := range p.Delete {
-		s.lose(pod.Generation)
-	}
-	for _, rollout := range p.Start {
-		Started(s.Record, rollout, s.Now)
-		s.Pods = append(s.Pods, preview.Pod{UID: types.UID(fmt.Sprint(rollout.Generation)), RecordUID: "ours", Generation: rollout.Generation, Order: rollout.Order})
-	}
-	return s
-}
-
-func (s *scene) pod(generation int) *preview.Pod {
-	for i := range s.Pods {
-		if s.Pods[i].Generation == generation {
-			return &s.Pods[i]
-		}
-	}
-	s.t.Fatalf("no Pod of generation %d", generation)
-	return nil
-}
-
-func (s *scene) lose(generation int) *scene {
-	*s.pod(generation) = s.Pods[len(s.Pods)-1]
-	s.Pods = s.Pods[:len(s.Pods)-1]
-	return s
-}
-
-func (s *scene) ready(generation int) *scene { s.pod(generation).Ready = true; return s }
-func (s *scene) serving() *scene             { return s.apply().ready(1).apply() }
-func (s *scene) push(sha string) *scene      { s.Pull.HeadSHA = sha; return s }
-func (s *scene) wait(d time.Duration) *scene { s.Now = s.Now.Add(d); return s }
-func (s *scene) recreate() *scene            { s.App = appWith(s.t, plainPod, "strategy: Recreate"); return s }
-
-func (s *scene) with(keys string) *scene { s.App = appWith(s.t, plainPod, keys); return s }
-func (s *scene) fork() *scene            { s.Pull.Fork = true; return s.with("forks: approve") }
-
-func (s *scene) say(verb command.Verb, sha string) *scene {
-	s.Comments = &Comments{Count: 1, Newest: 1, Commands: []command.Command{{Comment: 1, Verb: verb, SHA: sha}}}
-	return s
-}
-
 func (s *scene) awaitImage() *scene {
-	s.Obstacle = &preview.Obstacle{State: preview.Waiting, Reason: "no image"}
+	s.Obstacle = &preview.Obstacle{State: preview.Waiting, Reason: preview.Reason{Code: preview.ImageNotPushed}}
 	return s.with("strategy: Recreate, waitForImage: true").push("bbbbbbb")
 }
 
-// steps names every write of a plan. Pods go by their generation.
-func steps(p Plan) string {
-	var all []string
-	if p.Write {
-		all = append(all, "record "+string(p.Record.State))
+// other is the record of another PR of the app.
+func other(number int, state preview.State, ticket int) *preview.Record {
+	record := &preview.Record{}
+	record.Pull, record.State, record.Ticket = preview.Pull{Repository: "acme/web", Number: number}, state, ticket
+	return record
+}
+
+// behind has the preview ask for the app's only slot, and then see these others.
+func (s *scene) behind(others ...*preview.Record) *scene {
+	s.with("maxPreviews: 1").apply().Queue = others
+	return s
+}
+
+// copying has the app replicate a Deployment whose container runs this command.
+func (s *scene) copying(command string) *scene {
+	s.with(`replicate: {deployment: shop, images: {app: "app:{{ .head_sha }}"}}`).Obstacle = &preview.Obstacle{}
+	original := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Command: []string{command}}}}}
+	s.original = replica.Of(&original, s.App.Replicate)
+	return s
+}
+
+// flip changes the template to another edition and back, as a second prpod with the same instance would.
+func (s *scene) flip(times int) *scene {
+	for range times {
+		s.with("pod: " + strings.Replace(plainPod, "web:", "other:", 1)).apply().with("ttl: 720h").apply()
 	}
-	for _, rollout := range p.Start {
-		all = append(all, fmt.Sprintf("start %d at %s", rollout.Generation, rollout.Pull.HeadSHA))
-	}
-	for _, pod := range p.Delete {
-		all = append(all, fmt.Sprint("delete ", pod.Generation))
-	}
-	return strings.Join(all, ", ")
+	return s
 }
 
 func TestRules(t *testing.T) {
-	const month = 30 * 24 * time.Hour
-	for _, rule := range []struct {
-		says   string
-		given  func(*scene)
-		steps  string
-		change Change
-	}{
+	check(t, []rule{
 		{"an open PR gets a Pod", func(*scene) {}, "record starting, start 1 at aaaaaaa", Create},
 		{"a fork gets nothing", func(s *scene) { s.Pull.Fork = true }, "", ""},
 		{"a second pass is silent", func(s *scene) { s.serving() }, "", ""},
@@ -121,77 +57,109 @@ func TestRules(t *testing.T) {
 		{"the old Pod goes once the new one is ready", func(s *scene) { s.serving().push("bbbbbbb").apply().ready(2) }, "record ready, delete 1", Clean},
 		{"quick pushes skip the commits between", func(s *scene) { s.serving().push("bbbbbbb").apply().push("ccccccc") }, "record starting, start 3 at ccccccc, delete 2", Replace},
 		{"a force-push back gets a new Pod", func(s *scene) { s.serving().push("bbbbbbb").apply().push("aaaaaaa") }, "record starting, start 3 at aaaaaaa, delete 2", Replace},
-		{"an old Pod that falters is kept", func(s *scene) { s.serving().push("bbbbbbb").apply().pod(1).Ready = false }, "", ""},
+		{"an old Pod that falters is kept", func(s *scene) { s.serving().push("bbbbbbb").apply().pod(1).Ready = false }, "record starting", ""},
 		{"an old Pod that dies is started again", func(s *scene) { s.serving().push("bbbbbbb").apply().lose(1) }, "record starting, start 3 at aaaaaaa", Replace},
 		{"a restarted old commit loses to the new one", func(s *scene) { s.serving().push("bbbbbbb").apply().lose(1).apply().ready(2).ready(3) }, "record ready, delete 3", Clean},
-		{"Recreate deletes first", func(s *scene) { s.recreate().serving().push("bbbbbbb") }, "record starting, delete 1", Replace},
+		{"Recreate deletes first", func(s *scene) { s.recreate().serving().push("bbbbbbb") }, "record starting (WaitingForOldPod), delete 1", Replace},
 		{"Recreate starts once nothing is left", func(s *scene) { s.recreate().serving().push("bbbbbbb").apply() }, "record starting, start 2 at bbbbbbb", Create},
-		{"a close removes every Pod", func(s *scene) { s.serving().push("bbbbbbb").apply().Pull.Closed = true }, "record closed, delete 1, delete 2", Delete},
-		{"a close is recorded even with nothing there", func(s *scene) { s.Pull.Closed = true }, "record closed", ""},
-		{"a filter miss removes the preview", func(s *scene) { s.serving().Pull.Labels = []string{"skip"} }, "record skipped, delete 1", Delete},
-		{"a fork waits for approval", func(s *scene) { s.fork() }, "record unapproved", ""},
+		{"a close removes every Pod", func(s *scene) { s.serving().push("bbbbbbb").apply().Pull.Closed = true }, "record closed (Closed), delete 1, delete 2", Delete},
+		{"a close is recorded even with nothing there", func(s *scene) { s.Pull.Closed = true }, "record closed (Closed)", ""},
+		{"a filter miss removes the preview", func(s *scene) { s.serving().Pull.Labels = []string{"skip"} }, "record skipped (ExcludedLabel), delete 1", Delete},
+		{"a fork waits for approval", func(s *scene) { s.fork() }, "record unapproved (NotApproved)", ""},
 		{"an approved commit runs", func(s *scene) { s.fork().say(command.Approve, "aaaaaaa") }, "record starting, start 1 at aaaaaaa", Create},
 		{"a push after an approval runs nothing new", func(s *scene) { s.fork().say(command.Approve, "aaaaaaa").serving().push("bbbbbbb") }, "record ready", ""},
 		{"an approval that is read after the next push runs its own commit", func(s *scene) { s.fork().apply().say(command.Approve, "aaaaaaa").push("bbbbbbb") }, "record starting, start 1 at aaaaaaa", Create},
 		{"an approval that is read before its push is kept", func(s *scene) { s.fork().say(command.Approve, "bbbbbbb").apply().push("bbbbbbb") }, "record starting, start 1 at bbbbbbb", Create},
-		{"an unapproved push does not undo expiry", func(s *scene) { s.fork().say(command.Approve, "aaaaaaa").serving().wait(month).apply().push("bbbbbbb") }, "record expired", ""},
-		{"a stop outlasts a push", func(s *scene) { s.serving().say(command.Stop, "").push("bbbbbbb") }, "record stopped, delete 1", Delete},
+		{"an unapproved push does not undo expiry", func(s *scene) { s.fork().say(command.Approve, "aaaaaaa").serving().wait(month).apply().push("bbbbbbb") }, "record expired (Expired)", ""},
+		{"a stop outlasts a push", func(s *scene) { s.serving().say(command.Stop, "").push("bbbbbbb") }, "record stopped (Stopped), delete 1", Delete},
 		{"a restart leaves the old Pod serving", func(s *scene) { s.serving().say(command.Restart, "") }, "record starting, start 2 at aaaaaaa", Replace},
 		{"a command is carried out once", func(s *scene) { s.serving().say(command.Restart, "").apply() }, "", ""},
 		{"a start renews the ttl", func(s *scene) { s.serving().wait(month/2).say(command.Start, "").apply().wait(month / 2) }, "", ""},
 		{"files that were not read decide nothing", func(s *scene) { s.serving().with("filter: {paths: [a]}").push("bbbbbbb") }, "", ""},
-		{"a miss of filter.paths is recorded", func(s *scene) { s.with("filter: {paths: [a]}").Touched = new(false) }, "record skipped", ""},
-		{"a place is asked for in writing", func(s *scene) { s.with("maxPreviews: 1").Line = Line{} }, "record queued", ""},
-		{"a free place is taken, also with GitHub away", func(s *scene) { s.with("maxPreviews: 1").apply().Line, s.Pull = Line{}, nil }, "record starting, start 1 at aaaaaaa", Create},
+		{"a miss of filter.paths is recorded", func(s *scene) { s.with("filter: {paths: [a]}").Touched = new(false) }, "record skipped (OtherPaths)", ""},
+		{"a slot is asked for in writing", func(s *scene) { s.with("maxPreviews: 1").Queue = Queue{} }, "record queued (NoFreeSlot)", ""},
+		{"a free slot is taken, also with GitHub away", func(s *scene) { s.with("maxPreviews: 1").apply().Queue, s.Pull = Queue{}, nil }, "record starting, start 1 at aaaaaaa", Create},
 		{"a lowered cap evicts nothing", func(s *scene) {
-			s.serving().with("maxPreviews: 1").Line = Line{{Pull: preview.Pull{Repository: "a/b"}, Wanted: &preview.Rollout{}}}
+			s.serving().with("maxPreviews: 1").Queue = Queue{other(1, preview.Ready, 0)}
 		}, "", ""},
-		{"Recreate keeps the old Pod until the image is there", func(s *scene) { s.serving().awaitImage() }, "record waiting", ""},
-		{"Recreate keeps an old Pod that falters meanwhile", func(s *scene) { s.recreate().serving().awaitImage().apply().pod(1).Ready = false }, "", ""},
-		{"Recreate starts an old Pod again that dies meanwhile", func(s *scene) { s.recreate().serving().awaitImage().apply().lose(1) }, "record waiting, start 3 at aaaaaaa", Replace},
-		{"Recreate deletes once the image is there", func(s *scene) { s.recreate().serving().awaitImage().apply().Obstacle = &preview.Obstacle{} }, "record starting, delete 1", Clean},
-		{"a preview that lost its record keeps its Pod while it asks for its place", func(s *scene) { s.serving().with("maxPreviews: 1").Record = nil }, "record queued", ""},
+		{"Recreate keeps the old Pod until the image is there", func(s *scene) { s.serving().awaitImage() }, "record waiting (ImageNotPushed)", ""},
+		{"Recreate keeps an old Pod that falters meanwhile", func(s *scene) { s.recreate().serving().awaitImage().apply().pod(1).Ready = false }, "record waiting (ImageNotPushed)", ""},
+		{"Recreate starts an old Pod again that dies meanwhile", func(s *scene) { s.recreate().serving().awaitImage().apply().lose(1) }, "record waiting (ImageNotPushed), start 3 at aaaaaaa", Replace},
+		{"Recreate deletes once the image is there", func(s *scene) { s.recreate().serving().awaitImage().apply().Obstacle = &preview.Obstacle{} }, "record starting (WaitingForOldPod), delete 1", Clean},
+		{"a preview that lost its record keeps its Pod while it asks for its slot", func(s *scene) { s.serving().with("maxPreviews: 1").Record = nil }, "record queued (NoFreeSlot)", ""},
 		{"files that were not read hold up no command", func(s *scene) {
 			s.with("filter: {paths: [a]}").Touched = new(true)
 			s.serving().push("bbbbbbb").say(command.Stop, "").Touched = nil
-		}, "record stopped, delete 1", Delete},
+		}, "record stopped (Stopped), delete 1", Delete},
 		{"asking for the image again is silent", func(s *scene) { s.serving().awaitImage().apply().wait(time.Minute) }, "", ""},
 		{"no evidence deletes nothing", func(s *scene) { s.serving().Pull = nil }, "", ""},
 		{"a lost Pod is replaced with no evidence", func(s *scene) { s.serving().lose(1).Pull = nil }, "record starting, start 2 at aaaaaaa", Replace},
-		{"an evicted Pod is cleared and replaced", func(s *scene) { *s.serving().pod(1) = preview.Pod{RecordUID: "ours", Generation: 1, Ended: "evicted"} }, "record starting, start 2 at aaaaaaa, delete 1", Replace},
-		{"a second loss waits", func(s *scene) { s.serving().lose(1).apply().lose(2) }, "record failed", Replace},
+		{"an evicted Pod is cleared and replaced", func(s *scene) { *s.serving().pod(1) = preview.Pod{RecordUID: "record-1", Generation: 1, Ended: true} }, "record starting, start 2 at aaaaaaa, delete 1", Replace},
+		{"a second loss waits", func(s *scene) { s.serving().lose(1).apply().lose(2) }, "record failed (PodDeleted)", Replace},
 		{"and then starts", func(s *scene) { s.serving().lose(1).apply().lose(2).apply().wait(2 * time.Second) }, "start 3 at aaaaaaa", Create},
 		{"a loss that is noticed late has served its wait", func(s *scene) {
-			*s.serving().lose(1).apply().pod(2) = preview.Pod{RecordUID: "ours", Generation: 2, Ended: "evicted", CreatedAt: s.Now}
+			*s.serving().lose(1).apply().pod(2) = preview.Pod{RecordUID: "record-1", Generation: 2, Ended: true, CreatedAt: s.Now}
 			s.wait(time.Minute).Record.Wanted.StartedAt = time.Time{}
 		}, "record starting, start 3 at aaaaaaa, delete 2", Replace},
-		{"a Pod that never turns ready is called failed", func(s *scene) { s.apply().wait(readyDeadline) }, "record failed", ""},
-		{"a later pass's Pod is left alone", func(s *scene) {
+		{"a Pod that never turns ready is called failed", func(s *scene) { s.apply().wait(readyDeadline) }, "record failed (PortNotReady)", ""},
+		{"a later pass's Pod is deleted only after a write, which that pass's would make fail", func(s *scene) {
 			s.serving()
-			s.Pods = append(s.Pods, preview.Pod{RecordUID: "ours", Generation: 2})
-		}, "", ""},
-		{"a missing record is rebuilt while the Pod serves", func(s *scene) { s.serving().Record = nil }, "record starting, start 1 at aaaaaaa", Replace},
-		{"expiry needs no evidence", func(s *scene) { s.serving().wait(month).Pull = nil }, "record expired, delete 1", Delete},
+			s.Pods = append(s.Pods, preview.Pod{RecordUID: "record-1", Generation: 2})
+		}, "record ready, delete 2", Clean},
+		{"a missing record is rebuilt while the Pod serves", func(s *scene) { s.serving().Record = nil }, "record starting, start 2 at aaaaaaa", Replace},
+		{"expiry needs no evidence", func(s *scene) { s.serving().wait(month).Pull = nil }, "record expired (Expired), delete 1", Delete},
 		{"an expired preview stays gone", func(s *scene) { s.serving().wait(month).apply().wait(month) }, "", ""},
 		{"until a push", func(s *scene) { s.serving().wait(month).apply().push("bbbbbbb") }, "record starting, start 2 at bbbbbbb", Create},
 		{"a vanished app is no evidence", func(s *scene) { s.serving().push("bbbbbbb").App = nil }, "", ""},
-		{"a vanished app's preview ends by close", func(s *scene) { s.serving().App, s.Pull.Closed = nil, true }, "record closed, delete 1", Delete},
-		{"or by expiry", func(s *scene) { s.serving().wait(month).App = nil }, "record expired, delete 1", Delete},
+		{"a vanished app's preview ends by close", func(s *scene) { s.serving().App, s.Pull.Closed = nil, true }, "record closed (Closed), delete 1", Delete},
+		{"or by expiry", func(s *scene) { s.serving().wait(month).App = nil }, "record expired (Expired), delete 1", Delete},
 		{"another repository's close is no evidence", func(s *scene) { s.serving().Pull.RepositoryID, s.Pull.Closed = 2, true }, "", ""},
-	} {
-		s := newScene(t)
-		rule.given(s)
-		if p := Make(s.Input); steps(p) != rule.steps || p.Change != rule.change {
-			t.Errorf("%s:\n got %q, %q\nwant %q, %q", rule.says, steps(p), p.Change, rule.steps, rule.change)
-		}
-	}
+	})
+}
+
+func TestRulesOfTheQueue(t *testing.T) {
+	check(t, []rule{
+		{"a full app gives a ticket", func(s *scene) { s.behind(other(1, preview.Ready, 0)) }, "record queued (NoFreeSlot)", ""},
+		{"a ticket is drawn once", func(s *scene) { s.behind(other(1, preview.Ready, 0)).apply() }, "", ""},
+		{"an earlier ticket goes first", func(s *scene) { s.behind(other(1, preview.Queued, 1)).apply() }, "", ""},
+		{"a later ticket does not", func(s *scene) {
+			s.behind(other(1, preview.Ready, 0)).apply().Queue = Queue{other(2, preview.Queued, 5)}
+		}, "record starting, start 1 at aaaaaaa", Create},
+		{"a preview with no ticket yet counts as ahead", func(s *scene) {
+			s.behind(other(1, preview.Ready, 0)).apply().Queue = Queue{other(2, preview.Queued, 0)}
+		}, "", ""},
+		{"a failed preview keeps its slot", func(s *scene) { s.behind(other(1, preview.Failed, 0)).apply() }, "", ""},
+		{"a stopped preview frees its slot", func(s *scene) { s.behind(other(1, preview.Stopped, 0)) }, "record starting, start 1 at aaaaaaa", Create},
+	})
+}
+
+func TestRulesOfReplicate(t *testing.T) {
+	check(t, []rule{
+		{"a copy starts once nothing is in its way", func(s *scene) { s.copying("one") }, "record starting, start 1 at aaaaaaa", Create},
+		{"a copy follows its original", func(s *scene) { s.copying("one").serving().copying("two") }, "record starting, start 2 at aaaaaaa", Replace},
+		{"an original that was not read rolls nothing", func(s *scene) { s.copying("one").serving().original = nil }, "", ""},
+		{"a missing original leaves the copy serving", func(s *scene) {
+			s.copying("one").serving().original = replica.Missing(s.App.Replicate)
+			s.Obstacle = &preview.Obstacle{State: preview.Failed, Reason: s.original.Refusal}
+		}, "record failed (NoOriginal)", ""},
+	})
+}
+
+func TestRulesOfARevisionThatFlips(t *testing.T) {
+	const other = `pod: {spec: {containers: [{name: web, image: "other:{{ .head_sha }}", ports: [{containerPort: 8080}]}]}}`
+	check(t, []rule{
+		{"a change that is taken back rolls at once", func(s *scene) { s.serving().flip(1).with(other) }, "record starting, start 4 at aaaaaaa, delete 3", Replace},
+		{"a revision that keeps coming back waits", func(s *scene) { s.serving().flip(2).with(other) }, "", ""},
+		{"and rolls after its wait", func(s *scene) { s.serving().flip(2).with(other).wait(firstFlipWait) }, "record starting, start 6 at aaaaaaa, delete 5", Replace},
+		{"a push does not wait", func(s *scene) { s.serving().flip(2).push("bbbbbbb") }, "record starting, start 6 at bbbbbbb, delete 5", Replace},
+	})
 }
 
 func TestAPodMadeWhileGitHubIsAwayIsRecordedUnderItsTrueRevision(t *testing.T) {
 	s := newScene(t).serving().lose(1)
 	pull := s.Pull
-	s.Pull, s.App = nil, appWith(t, strings.Replace(plainPod, "web:", "other:", 1), "")
-	if got, want := Make(s.Input).Record.Wanted.Revision, s.App.Render(pull).Revision; got != want {
+	s.with("pod: " + strings.Replace(plainPod, "web:", "other:", 1)).Pull = nil
+	if got, want := s.plan().Record.Wanted.Revision, s.App.Render(pull).Revision; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -207,50 +175,26 @@ func TestOnlyEndedRecordsAreForgottenAndOnlyAfterAnHour(t *testing.T) {
 	}
 }
 
-func makePod(t *testing.T, pod, keys string) *corev1.Pod {
-	t.Helper()
-	s := newScene(t)
-	s.App = appWith(t, pod, keys)
-	made, err := MakePod(s.App, nil, s.apply().Record, s.Record.Wanted)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return made
-}
-
-func TestAPodIsSafeAndProbedByDefault(t *testing.T) {
-	pod := makePod(t, plainPod, "")
-	spec, c := pod.Spec, pod.Spec.Containers[0]
-	got := fmt.Sprintln(*spec.AutomountServiceAccountToken, *spec.EnableServiceLinks, spec.Hostname, spec.Subdomain,
-		c.ReadinessProbe.TCPSocket.Port.IntVal, c.Lifecycle.PreStop.Sleep.Seconds, pod.OwnerReferences[0].Name, pod.Labels)
-	const want = "false false pr-12 web-preview 8080 5 web-pr-12 map[app.kubernetes.io/managed-by:prpod prpod/app:web prpod/instance:default prpod/pr:12 prpod/sha:aaaaaaa]\n"
-	if got != want {
-		t.Errorf("got %s", got)
-	}
-}
-
-func TestTheTemplateWinsOverDefaultsButNotOverOurLabels(t *testing.T) {
-	pod := makePod(t, `{metadata: {labels: {prpod/pr: "1", team: a}}, spec: {automountServiceAccountToken: true, enableServiceLinks: true, hostname: h, subdomain: s,
-		containers: [{name: db, image: db, ports: [{containerPort: 5432}]},
-		{name: web, image: web, ports: [{containerPort: 80, name: grpc}], readinessProbe: {exec: {command: [a]}}, lifecycle: {preStop: {exec: {command: [b]}}}}]}}`, "port: 80")
-	spec, web := pod.Spec, pod.Spec.Containers[1]
-	got := fmt.Sprintln(*spec.AutomountServiceAccountToken, *spec.EnableServiceLinks, spec.Hostname, spec.Subdomain, spec.Containers[0].ReadinessProbe == nil,
-		web.ReadinessProbe.Exec.Command, web.Lifecycle.PreStop.Exec.Command, pod.Labels["prpod/pr"], pod.Labels["team"], preview.ReadPod(pod).Port, preview.ReadPod(pod).H2C)
-	if got != "true true h s true [a] [b] 12 a 80 true\n" {
-		t.Errorf("got %s", got)
-	}
-
-	c := makePod(t, `{metadata: {annotations: {prpod/default-probe: false}}, spec: {terminationGracePeriodSeconds: 0, containers: [{name: a, image: a}]}}`, "port: 80").Spec.Containers[0]
-	if c.ReadinessProbe != nil || c.Lifecycle != nil {
-		t.Errorf("got %+v", c)
-	}
-}
-
 func TestAnAwaitedImageIsAskedForOftenAndThenLessSo(t *testing.T) {
 	for waited, want := range map[time.Duration]time.Duration{0: 5 * time.Second, time.Hour: 10 * time.Second, 3 * time.Hour: time.Minute} {
 		s := newScene(t).awaitImage().apply().wait(waited)
-		if s.Obstacle = nil; Make(s.Input).NextCheck.Sub(s.Now) != want || !Make(s.Input).Polls {
-			t.Errorf("after %s: %+v", waited, Make(s.Input))
+		s.Obstacle = nil
+		if p := s.plan(); p.NextCheck.Sub(s.Now) != want || !p.Polls {
+			t.Errorf("after %s: %+v", waited, p)
+		}
+	}
+}
+
+func TestThePlannerLinksNoClient(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", ".").Output()
+	if err != nil || !strings.Contains(string(out), "k8s.io/apimachinery") {
+		t.Fatalf("go list gives %q, %v", out, err)
+	}
+	for linked := range strings.Lines(string(out)) {
+		for _, client := range []string{"k8s.io/client-go", "controller-runtime", "go-github", "nats.go", "prpod/internal/cluster", "prpod/internal/github"} {
+			if strings.Contains(linked, client) {
+				t.Errorf("the planner links %s", linked)
+			}
 		}
 	}
 }

@@ -2,15 +2,18 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
+	"slices"
+	"strconv"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/prpod/prpod/internal/preview"
 )
 
 const (
-	// readyDeadline is when a Pod that shows no other fault is called failed. It is left running.
-	readyDeadline = 3 * time.Minute
 	// A Pod that lasted this long wipes its rollout's failures.
 	steadyAfter = 10 * time.Minute
 	maxBackOff  = 5 * time.Minute
@@ -20,189 +23,168 @@ func backOff(failures int) time.Duration {
 	return min(time.Second<<min(failures, 10), maxBackOff)
 }
 
-func (p *planner) isPodOf(rollout *preview.Rollout, pod preview.Pod) bool {
-	return rollout != nil && p.record.Owns(pod) && pod.Generation == rollout.Generation
+// PodStep creates a rollout's Pod.
+type PodStep struct {
+	Rollout  *preview.Rollout
+	template *corev1.Pod
+	comment  int64
+}
+
+// ID identifies the step. The plan's record must have been written, as for [PodStep.Pod].
+func (s PodStep) ID(record *preview.Record) StepID {
+	return StepID{Record: record.UID(), Generation: s.Rollout.Generation}
+}
+
+// Pod is the Pod to create. The record owns it, and its UID is part of the Pod's name.
+func (s PodStep) Pod(record *preview.Record) *corev1.Pod {
+	pod := *s.template
+	pod.Name = record.PodName(s.Rollout)
+	pod.OwnerReferences = []metav1.OwnerReference{record.Owner()}
+	pod.Annotations = labels.Merge(pod.Annotations, labels.Set{
+		preview.AnnotationRecord:     string(record.UID()),
+		preview.AnnotationGeneration: strconv.Itoa(s.Rollout.Generation),
+		preview.AnnotationRollout:    strconv.Itoa(s.Rollout.Order),
+		preview.AnnotationComment:    strconv.FormatInt(s.comment, 10),
+	})
+	return &pod
+}
+
+// rollouts lists those that should have a Pod.
+func (p *planner) rollouts() []*preview.Rollout {
+	return without([]*preview.Rollout{p.record.Wanted, p.record.Previous}, func(r *preview.Rollout) bool { return r == nil })
 }
 
 func (p *planner) podOf(rollout *preview.Rollout) *preview.Pod {
-	for i, pod := range p.Pods {
-		if p.isPodOf(rollout, pod) {
-			return &p.Pods[i]
+	for i, pod := range p.in.Pods {
+		if p.record.IsPodOf(rollout, pod) {
+			return &p.in.Pods[i]
 		}
 	}
 	return nil
 }
 
-// notePods comes before the PR is followed, since a rollout that was ready becomes the one
-// to fall back on.
+// serving is the Pod that the link will lead to once the doomed ones are gone, or nil.
+func (p *planner) serving() *preview.Pod {
+	return preview.Serving(p.record, without(p.in.Pods, func(pod preview.Pod) bool { return p.record.Dooms(pod.Stamp()) }))
+}
+
+// notePods notes in the record which Pods have been created, and which the server has refused.
 func (p *planner) notePods() {
-	for _, rollout := range []*preview.Rollout{p.record.Previous, p.record.Wanted} {
-		pod := p.podOf(rollout)
-		if pod == nil {
-			continue
-		}
-		if rollout.StartedAt.IsZero() {
+	for _, rollout := range p.rollouts() {
+		switch answer, pod := p.answerTo(preview.Key{}, rollout.Generation), p.podOf(rollout); {
+		case answer != nil && answer.Accepted:
+			rollout.Warnings = answer.Warnings
+			noteStart(rollout, answer.At)
+		case pod != nil:
 			// Its maker may have died long ago. Counting from now would restart its back-off.
-			started(rollout, cmp.Or(pod.CreatedAt, p.Now).UTC())
-		}
-		rollout.WasReady = rollout.WasReady || pod.Ready
-		if pod.Ready && rollout == p.record.Wanted {
-			p.record.Previous = nil
+			noteStart(rollout, cmp.Or(pod.CreatedAt, p.in.Now).UTC())
+		case answer != nil && answer.Refusal != "" && !rollout.RetryAt.After(answer.At):
+			noteRefusal(rollout, preview.Reason{Code: preview.PodRefused, Detail: answer.Refusal}, answer.At)
 		}
 	}
 }
 
-// running lists the rollouts that should have a Pod. The previous one is started again
-// only when nothing else serves.
-func (p *planner) running() []*preview.Rollout {
-	switch {
-	case p.record.Wanted == nil:
-		return nil
-	case p.record.Previous != nil && len(preview.ReadyPods(p.record, p.Pods)) == 0:
-		return []*preview.Rollout{p.record.Wanted, p.record.Previous}
+func noteStart(rollout *preview.Rollout, at time.Time) {
+	if rollout.StartedAt.IsZero() {
+		rollout.StartedAt, rollout.RetryAt = at, time.Time{}
 	}
-	return []*preview.Rollout{p.record.Wanted}
 }
 
-// replaceLost moves a rollout whose Pod is dead or gone on to a new generation, and so to a
+func noteRefusal(rollout *preview.Rollout, why preview.Reason, at time.Time) {
+	rollout.Failures++
+	rollout.Failure, rollout.RetryAt = why, at.Add(backOff(rollout.Failures+1))
+}
+
+// replaceLostPods moves a rollout whose Pod is dead or gone on to a new generation, and so to a
 // new name, which a Pod that is stuck terminating cannot block.
-func (p *planner) replaceLost() {
-	for _, rollout := range p.running() {
-		pod := p.podOf(rollout)
-		switch {
-		case pod != nil && pod.Ended != "" && !pod.Terminating:
-			rollout.Failure = pod.Ended
+func (p *planner) replaceLostPods() {
+	for _, rollout := range p.rollouts() {
+		switch pod := p.podOf(rollout); {
+		case pod != nil && pod.Ended && !pod.Terminating:
+			rollout.Failure = pod.Trouble
 		case pod != nil && pod.Terminating, pod == nil && !rollout.StartedAt.IsZero():
-			rollout.Failure = "the Pod was deleted"
+			rollout.Failure = preview.Reason{Code: preview.PodDeleted}
 		default:
 			continue
 		}
-		if p.Now.Sub(rollout.StartedAt) >= steadyAfter {
+		if p.in.Now.Sub(rollout.StartedAt) >= steadyAfter {
 			rollout.Failures = 0
 		}
 		// The wait counts from the last start, so a loss that is noticed late has served it.
-		if retryAt := rollout.StartedAt.Add(backOff(rollout.Failures)); rollout.Failures > 0 && retryAt.After(p.Now) {
+		if retryAt := rollout.StartedAt.Add(backOff(rollout.Failures)); rollout.Failures > 0 && retryAt.After(p.in.Now) {
 			rollout.RetryAt = retryAt
 		}
 		rollout.Failures++
 		p.record.Generation++
 		rollout.Generation, rollout.StartedAt = p.record.Generation, time.Time{}
 		rollout.Recreate = rollout.Recreate && p.record.Wanted.Recreate
-		if p.why == "" {
-			p.why = rollout.Failure
+		p.plan.Why = cmp.Or(p.plan.Why, rollout.Failure.String())
+	}
+}
+
+// keepWritersApart switches a rollout to Recreate if its Pod would share a volume with the one that it follows.
+func (p *planner) keepWritersApart() {
+	for _, rollout := range p.rollouts() {
+		bundle := p.bundleOf(rollout.Pull)
+		if bundle == nil || !rollout.StartedAt.IsZero() {
+			continue
+		}
+		followsSameCommit := slices.ContainsFunc(p.in.Pods, func(pod preview.Pod) bool { return pod.SHA == rollout.Pull.HeadSHA && pod.Ready }) ||
+			p.record.Previous != nil && p.record.Previous.Pull.HeadSHA == p.record.Wanted.Pull.HeadSHA
+		if bundle.Volumes == preview.ClaimPerPreview || bundle.Volumes == preview.ClaimPerCommit && followsSameCommit {
+			rollout.Recreate = true
 		}
 	}
 }
 
-func (p *planner) starts() []*preview.Rollout {
-	var starts []*preview.Rollout
-	for _, rollout := range p.running() {
-		blocked := p.App == nil || rollout.Held() || p.Now.Before(rollout.RetryAt) || rollout.Recreate && len(p.Pods) > 0
-		if rollout.StartedAt.IsZero() && !blocked {
-			starts = append(starts, rollout)
-		}
-	}
-	return starts
+// awaitsOldPod reports whether a Pod that exists keeps the rollout's own from starting.
+func (p *planner) awaitsOldPod(rollout *preview.Rollout) bool {
+	bundle := p.bundleOf(rollout.Pull)
+	return slices.ContainsFunc(p.in.Pods, func(pod preview.Pod) bool {
+		return rollout.Recreate || bundle != nil && bundle.Volumes != preview.NoSoleClaim && pod.SHA == rollout.Pull.HeadSHA
+	})
 }
 
-func (p *planner) unwanted() []preview.Pod {
-	var unwanted []preview.Pod
-	ready := preview.ReadyPods(p.record, p.Pods)
-	for _, pod := range p.Pods {
-		if !pod.Terminating && !p.keeps(pod, ready) {
-			unwanted = append(unwanted, pod)
-		}
+func (p *planner) planStarts() {
+	record := p.record
+	if record.Wanted.Recreate && !p.isBlocked() {
+		record.Previous = nil
 	}
-	return unwanted
+	for _, rollout := range p.rollouts() {
+		switch bundle := p.bundleOf(rollout.Pull); {
+		case bundle == nil, !bundle.Refusal.IsZero(), !rollout.StartedAt.IsZero(), p.answerTo(preview.Key{}, rollout.Generation) != nil:
+		case rollout == record.Wanted && p.isBlocked(), p.awaitsOldPod(rollout), p.doomedObject() != nil, p.claimsUnreadable():
+		case !p.reached(rollout.RetryAt):
+		case bundle.Pod == nil:
+			noteRefusal(rollout, bundle.NoPod, p.in.Now)
+		default:
+			p.plan.Start = append(p.plan.Start, PodStep{Rollout: rollout, template: bundle.Pod, comment: p.newestComment()})
+		}
+		p.reached(rollout.RetryAt)
+	}
 }
 
-func (p *planner) keeps(pod preview.Pod, ready []preview.Pod) bool {
-	wanted := p.record.Wanted
+func (p *planner) keepsPod(pod preview.Pod) bool {
+	record, wanted := p.record, p.record.Wanted
 	switch {
-	case p.isPodOf(wanted, pod):
+	case record.IsPodOf(wanted, pod):
 		return true
-	case p.record.State == preview.Queued && p.record.Ticket == 0:
-		return true // a preview whose record was lost may be about to get its place back
-	case wanted == nil, wanted.Recreate && !wanted.Held(), pod.Ended != "":
+	case record.Dooms(pod.Stamp()):
 		return false
-	case pod.Ready:
-		// Pods of earlier records have no sure order, so only one of our own displaces them.
-		return pod.UID == ready[0].UID || !p.record.Owns(ready[0])
+	case p.asksForSlot():
+		return true
+	case wanted == nil, wanted.Recreate && !p.isBlocked(), pod.Ended:
+		return false
+	case record.IsPodOf(record.Previous, pod):
+		return true
+	case !pod.Ready:
+		return false
 	}
-	return p.isPodOf(p.record.Previous, pod)
+	// It is not known which of a lost record's Pods served, so only one of our own displaces them.
+	serving := p.serving()
+	return pod.UID == serving.UID || p.isInherited(pod) && p.isInherited(*serving)
 }
 
-const waitingForPod = "waiting for the Pod to turn ready"
-
-// describe is the one place where a wanted preview's state is set from its Pod.
-func (p *planner) describe() {
-	wanted := p.record.Wanted
-	if wanted == nil {
-		return
-	}
-	state, reason := preview.Starting, waitingForPod
-	switch pod := p.podOf(wanted); {
-	case wanted.Obstacle.Reason != "":
-		state, reason = wanted.Obstacle.State, wanted.Obstacle.Reason
-	case p.record.Resources.Fault != "" && !wanted.Held():
-		state, reason = preview.Failed, p.record.Resources.Fault
-	case pod != nil && pod.Ready:
-		state, reason = preview.Ready, ""
-	case pod != nil && pod.Trouble != "":
-		state, reason = preview.Failed, pod.Trouble
-	case pod != nil && !p.Now.Before(wanted.StartedAt.Add(readyDeadline)):
-		state, reason = preview.Failed, "the Pod does not turn ready"
-		if pod.Port != 0 {
-			reason += fmt.Sprintf(": check that the app listens on port %d and passes its readiness probe", pod.Port)
-		}
-	case pod != nil:
-	case p.App == nil:
-		state, reason = preview.Failed, "its Pod is gone, and its app is no longer in the configuration"
-	case !wanted.RetryAt.IsZero():
-		state, reason = preview.Failed, wanted.Failure
-	case wanted.Recreate && len(p.Pods) > 0:
-		reason = "waiting for the old Pod to stop"
-	}
-	p.record.State, p.record.Reason, p.record.Serving = state, reason, ""
-	if ready := preview.ReadyPods(p.record, p.Pods); len(ready) > 0 && p.keeps(ready[0], ready) {
-		p.record.Serving = ready[0].SHA
-	}
-}
-
-func (p *planner) nextCheck(poll time.Time) time.Time {
-	times := []time.Time{p.record.ExpiresAt, poll}
-	for _, rollout := range p.running() {
-		times = append(times, rollout.RetryAt)
-	}
-	if p.record.State == preview.Starting {
-		times = append(times, p.record.Wanted.StartedAt.Add(readyDeadline))
-	}
-	var next time.Time
-	for _, t := range times {
-		if t.After(p.Now) && (next.IsZero() || t.Before(next)) {
-			next = t
-		}
-	}
-	return next
-}
-
-func started(rollout *preview.Rollout, now time.Time) {
-	rollout.StartedAt, rollout.RetryAt = now, time.Time{}
-}
-
-// Started notes in the record that a rollout's Pod has been created.
-func Started(record *preview.Record, rollout *preview.Rollout, now time.Time) {
-	started(rollout, now)
-	if rollout == record.Wanted && record.Resources.Fault == "" {
-		record.State, record.Reason = preview.Starting, waitingForPod
-	}
-}
-
-// Refused notes in the record that a rollout's Pod could not be made, and when to try again.
-func Refused(record *preview.Record, rollout *preview.Rollout, reason string, now time.Time) {
-	rollout.Failures++
-	rollout.Failure, rollout.RetryAt = reason, now.Add(backOff(rollout.Failures+1))
-	if rollout == record.Wanted && record.Resources.Fault == "" {
-		record.State, record.Reason = preview.Failed, reason
-	}
+func (p *planner) isInherited(pod preview.Pod) bool {
+	return !p.record.Owns(pod) || pod.Generation <= p.record.Inherited
 }

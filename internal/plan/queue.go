@@ -2,27 +2,27 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// Line is an app's records from one listing, which decide who gets a place under maxPreviews.
+// Queue is an app's records from one listing, which decide who gets a slot under maxPreviews.
 //
-// It is Lamport's bakery. A preview first writes itself in as queued, then reads the line,
-// and takes a place only if there would be room for all that are ahead of it. If not, it
-// draws a ticket after all those that it saw. One with no ticket yet counts as ahead of
-// everyone, and everyone as ahead of it. So of any two, at least one counts the other.
-type Line []*preview.Record
+// It is Lamport's bakery. A preview first writes itself in as queued, then reads the queue,
+// and takes a slot only if there would be room for all that are ahead of it. If not, it
+// draws a ticket after all those that it saw. A preview with no ticket yet counts as ahead of
+// everyone, and everyone as ahead of it. So of any two previews, at least one counts the other.
+type Queue []*preview.Record
 
-// Ahead counts the previews that have a place, and the queued ones that get one before this.
-func (l Line) Ahead(record *preview.Record) (running, queued int) {
-	for _, other := range l {
+// Ahead counts the previews that have a slot, and the queued ones that get theirs before this one.
+func (q Queue) Ahead(record *preview.Record) (running, queued int) {
+	for _, other := range q {
 		switch {
 		case other.Blank() || other.Pull.Number == record.Pull.Number:
-		case other.Wanted != nil:
+		case other.State.TakesSlot():
 			running++
 		case other.State == preview.Queued && (record.Ticket == 0 || byTicket(other, record) < 0):
 			queued++
@@ -31,14 +31,14 @@ func (l Line) Ahead(record *preview.Record) (running, queued int) {
 	return running, queued
 }
 
-// Due lists the queued previews that a pass would move on, in their order.
-func (l Line) Due(app *config.App) []*preview.Record {
+// Due lists the queued previews that a pass would give a slot or a ticket, in their order.
+func (q Queue) Due(app *config.App) []*preview.Record {
 	free := app.MaxPreviews
 	var queued []*preview.Record
-	for _, record := range l {
+	for _, record := range q {
 		switch {
 		case record.Blank():
-		case record.Wanted != nil:
+		case record.State.TakesSlot():
 			free--
 		case record.State == preview.Queued && record.Pull.Repository == app.Repository:
 			queued = append(queued, record)
@@ -57,20 +57,20 @@ func byTicket(a, b *preview.Record) int {
 	return cmp.Or(a.Ticket-b.Ticket, a.Pull.Number-b.Pull.Number)
 }
 
-// getPlace reports whether the preview may run, and queues it if not.
-func (p *planner) getPlace() bool {
-	record, limit := p.record, p.App.MaxPreviews
-	if p.followed = true; limit == 0 {
+// takeSlot reports whether the preview may run, and queues it if not.
+func (p *planner) takeSlot() bool {
+	record, limit := p.record, p.app.MaxPreviews
+	if limit == 0 {
 		return true
 	}
-	inLine := record.State == preview.Queued
-	if running, queued := p.Line.Ahead(record); inLine && p.Line != nil && running+queued < limit {
+	hasSeenQueue := record.State == preview.Queued && p.in.Queue != nil
+	if running, queued := p.in.Queue.Ahead(record); hasSeenQueue && running+queued < limit {
 		return true
 	}
-	p.end(preview.Queued, fmt.Sprintf("the app is at its maxPreviews of %d, and PRs get a place in turn", limit))
-	if p.again = record.Ticket == 0; p.again && inLine && p.Line != nil {
+	p.end(preview.Queued, preview.Reason{Code: preview.NoFreeSlot, Value: strconv.Itoa(limit)})
+	if hasSeenQueue && record.Ticket == 0 {
 		record.Ticket = 1
-		for _, other := range p.Line {
+		for _, other := range p.in.Queue {
 			if !other.Blank() {
 				record.Ticket = max(record.Ticket, other.Ticket+1)
 			}
@@ -78,3 +78,7 @@ func (p *planner) getPlace() bool {
 	}
 	return false
 }
+
+// asksForSlot is true between writing the record as queued and reading the queue. A preview whose
+// record was lost is then likely to get its slot back, so it keeps what it has.
+func (p *planner) asksForSlot() bool { return p.record.State == preview.Queued && p.record.Ticket == 0 }

@@ -1,19 +1,17 @@
 package preview
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/prpod/prpod/internal/preview/repo"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 // The annotations of a preview's Pod.
@@ -23,6 +21,7 @@ const (
 	AnnotationRecord     = "prpod/record"
 	AnnotationGeneration = "prpod/generation"
 	AnnotationRollout    = "prpod/rollout"
+	AnnotationComment    = "prpod/comment"
 	AnnotationPort       = "prpod/port"
 	AnnotationProtocol   = "prpod/protocol"
 
@@ -41,7 +40,9 @@ type Pod struct {
 	SHA               string
 	RecordUID         types.UID
 	Generation, Order int
-	IP                string
+	// Comment is as in [Stamp].
+	Comment int64
+	IP      string
 	// Port is zero when the Pod serves nothing.
 	Port int
 	// H2C is true for a port that speaks only HTTP/2 without TLS.
@@ -50,13 +51,15 @@ type Pod struct {
 	// Ready is false for a Pod that is terminating or has ended, whatever its conditions say.
 	Ready       bool
 	Terminating bool
-	// Ended says how a Pod that will never run again ended.
-	Ended string
 	// MayLackSecret is true while a Pod is stuck on its volumes or its image, and names a
-	// Secret for them. If that is missing, only Kubernetes' events say so.
+	// Secret for them. If that Secret is missing, only Kubernetes' events say so.
 	MayLackSecret bool
-	// Trouble says what keeps a Pod from turning ready, when that is more than time.
-	Trouble string
+	// Ended is true for a Pod that will never run again.
+	Ended bool
+	// ReadySince is by the node's clock, in whole seconds.
+	ReadySince time.Time
+	// Trouble says how the Pod ended, or what keeps it from turning ready when that is more than time.
+	Trouble Reason
 }
 
 // ReadPod sums up a Pod.
@@ -68,7 +71,7 @@ func ReadPod(object *corev1.Pod) Pod {
 	pod := Pod{
 		Namespace: object.Namespace, Name: object.Name, UID: object.UID, ResourceVersion: object.ResourceVersion,
 		CreatedAt:   object.CreationTimestamp.Time,
-		SHA:         object.Labels[kube.LabelSHA],
+		SHA:         object.Labels[LabelSHA],
 		RecordUID:   types.UID(object.Annotations[AnnotationRecord]),
 		Generation:  number(AnnotationGeneration),
 		Order:       number(AnnotationRollout),
@@ -76,12 +79,18 @@ func ReadPod(object *corev1.Pod) Pod {
 		H2C:         object.Annotations[AnnotationProtocol] == "h2c",
 		IP:          object.Status.PodIP,
 		Terminating: object.DeletionTimestamp != nil,
-		Ended:       ending(object.Status),
+		Trouble:     ending(object.Status),
 	}
 	pod.Repository, _ = repo.Parse(object.Annotations[AnnotationRepository])
-	pod.Ready = !pod.Terminating && pod.Ended == "" && slices.ContainsFunc(object.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	if comment, ok := object.Annotations[AnnotationComment]; ok {
+		pod.Comment, _ = strconv.ParseInt(comment, 10, 64)
+	}
+	pod.Ended = !pod.Trouble.IsZero()
+	if pod.Ended {
+		return pod
+	}
+	pod.ReadySince, pod.Ready = readySince(object.Status)
+	pod.Ready = pod.Ready && !pod.Terminating
 	if !pod.Ready {
 		pod.Trouble = trouble(object.Status)
 		pod.MayLackSecret = mayLackSecret(object, pod.Trouble)
@@ -94,73 +103,23 @@ func (p Pod) Identity() *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name, UID: p.UID, ResourceVersion: p.ResourceVersion}}
 }
 
-// ReadyPods returns the ready Pods, the one that should serve first.
-func ReadyPods(record *Record, pods []Pod) []Pod {
-	ready := slices.DeleteFunc(slices.Clone(pods), func(p Pod) bool { return !p.Ready })
-	slices.SortFunc(ready, func(a, b Pod) int {
-		if owned := record.Owns(a); owned != record.Owns(b) {
-			if owned {
-				return -1
-			}
-			return 1
-		}
-		return cmp.Or(b.Order-a.Order, b.Generation-a.Generation, strings.Compare(a.Name, b.Name))
-	})
-	return ready
+// Stamp tells when the Pod was made, as the stamp of any other object does.
+func (p Pod) Stamp() Stamp { return Stamp{Generation: p.Order, Comment: p.Comment} }
+
+// AnyLive reports whether one of the Pods has not been deleted.
+func AnyLive(pods []Pod) bool {
+	return slices.ContainsFunc(pods, func(pod Pod) bool { return !pod.Terminating })
 }
 
-func mayLackSecret(pod *corev1.Pod, trouble string) bool {
-	fromSecret := func(volume corev1.Volume) bool { return volume.Secret != nil || volume.Projected != nil }
-	mounting := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionFalse
-	})
-	return pod.Status.Phase == corev1.PodPending &&
-		(mounting && slices.ContainsFunc(pod.Spec.Volumes, fromSecret) || strings.HasPrefix(trouble, noImage) && len(pod.Spec.ImagePullSecrets) > 0)
-}
-
-const noImage = "its image cannot be pulled: "
-
-func ending(status corev1.PodStatus) string {
+// IsRunBy reports whether a workload controls the Pod. A Deployment does so through a ReplicaSet,
+// which is named after the Deployment and the Pod's template hash.
+func IsRunBy(pod *corev1.Pod, workload Key) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
-	case status.Phase == corev1.PodSucceeded:
-		return "the Pod ran to its end"
-	case status.Phase != corev1.PodFailed:
-		return ""
-	case status.Reason == "Evicted":
-		return "the Pod was evicted"
-	case status.Reason != "":
-		return "the Pod failed (" + status.Reason + ")"
+	case owner == nil:
+		return false
+	case workload.GroupKind == Deployment:
+		return owner.Kind == "ReplicaSet" && strings.TrimSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]) == workload.Name
 	}
-	return "the Pod failed"
-}
-
-// trouble must give the same words through every phase of a crash loop or a pull
-// back-off, or each phase would cost a write. It quotes no container output.
-func trouble(status corev1.PodStatus) string {
-	for _, c := range status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
-			return "no node has room for the Pod, or none suits it"
-		}
-	}
-	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
-		exit := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
-		waiting := ""
-		if c.State.Waiting != nil {
-			waiting = c.State.Waiting.Reason
-		}
-		switch {
-		case c.Ready, c.State.Terminated != nil && c.State.Terminated.ExitCode == 0 && c.RestartCount == 0:
-		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting):
-			return noImage + c.Image
-		case waiting == "CreateContainerConfigError":
-			return fmt.Sprintf("a container cannot be set up: %s: %s", c.Name, c.State.Waiting.Message)
-		case exit != nil && exit.Reason == "OOMKilled":
-			return "a container runs out of memory: " + c.Name
-		case exit != nil:
-			return fmt.Sprintf("a container is crashing with exit code %d: %s", exit.ExitCode, c.Name)
-		case waiting == "CreateContainerError":
-			return "a container cannot be started: " + c.Name
-		}
-	}
-	return ""
+	return owner.Kind == workload.Kind && owner.Name == workload.Name
 }

@@ -1,8 +1,9 @@
-// Package preview defines what is known about a preview, and how that is stored in the
-// cluster: its pull request, its record and its Pods.
+// Package preview is the model: a preview's pull request, its record, the bundle that it should
+// run, and the objects that it has. It links no client.
 package preview
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/prpod/prpod/internal/preview/repo"
@@ -29,6 +30,12 @@ type Pull struct {
 	Draft        bool     `json:"draft,omitempty"`
 	// Fork is true also when the head repository has been deleted.
 	Fork bool `json:"fork,omitempty"`
+}
+
+// SameContent reports whether two reads of a PR differ in nothing but their time.
+func (p Pull) SameContent(other Pull) bool {
+	other.UpdatedAt = p.UpdatedAt
+	return reflect.DeepEqual(p, other)
 }
 
 // Short abbreviates a commit as GitHub does.

@@ -3,164 +3,181 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
-// mostWarnings is how many of the API server's a record keeps for one object.
-const mostWarnings = 5
+// errObjectChanged ends a round early. The objects are then read again, and planned anew.
+var errObjectChanged = errors.New("an object has changed since it was read")
 
-// apply carries a plan out. The record goes first: it is the write that only one of two
-// racing passes can win, and from it any later pass can finish the job.
-func (r *Reconciler) apply(ctx context.Context, request Request, s *subject, p *plan.Plan) (Outcome, error) {
-	if p.Write {
-		if err := r.save(ctx, s, p.Record); err != nil {
-			return outcomeOf(s, plan.Plan{Record: s.record}), err
-		}
-	}
-	// These come before the Pod, which may need them to start.
-	var t tended
-	if !s.inBulk {
-		t = r.tendResources(ctx, s, p.Record)
-	}
-	created, startErr := r.start(ctx, s, p)
-	deleted, deleteErr := r.deletePods(ctx, s, p.Delete)
-	errs := []error{errors.Join(t.errs...), startErr, deleteErr}
-	if !s.inBulk && t.differsFrom(p.Record) && !errors.Is(errors.Join(errs...), errRaced) {
-		p.Record.Resources, p.Again = t.after, true
-		errs = append(errs, r.save(ctx, s, p.Record))
-	}
-
-	// The outcome names only what took place.
-	if len(p.Start) > 0 && created == 0 || (p.Change == plan.Delete || p.Change == plan.Clean) && deleted == 0 {
-		p.Change = ""
-	}
-	if p.Change == "" && len(t.changes) > 0 {
-		p.Change, p.Why = plan.Repair, t.why()
-	}
-	outcome, log := outcomeOf(s, *p), r.logger(request, s.ref)
-	if created > 0 {
-		outcome.PodMadeAt = p.Start[0].StartedAt
-	}
-	switch {
-	case p.Change != "":
-		log.Info(string(p.Change), "commit", preview.Short(outcome.Commit), "why", p.Why)
-	case p.Empty():
-		log.Debug("nothing to write")
-	case p.Record.State == preview.Failed:
-		log.Warn("the preview is failing", "commit", preview.Short(outcome.Commit), "why", p.Record.Reason)
-	case !p.Again && p.Record.State != preview.Ready && p.Record.State != preview.Starting && (s.record == nil || s.record.Reason != p.Record.Reason):
-		log.Info(string(p.Record.State), "commit", preview.Short(outcome.Commit), "why", p.Record.Reason)
-	}
-	return outcome, errors.Join(errs...)
+// applied is what came of one plan.
+type applied struct {
+	// anything is true if the next plan may differ, and objects if they must be read again for it.
+	anything, objects bool
+	// podMadeAt is zero if no Pod was created.
+	podMadeAt  time.Time
+	podDeleted bool
+	// repairs names each object that was applied or deleted.
+	repairs []string
 }
 
-func (r *Reconciler) save(ctx context.Context, s *subject, record *preview.Record) error {
-	object, err := record.Encode(s.ref)
+// round carries out one plan. It keeps the input's record and Pods up to date as it writes.
+type round struct {
+	*pass
+	in *plan.Input
+	applied
+}
+
+// apply carries out a plan, and decides nothing.
+func (p *pass) apply(ctx context.Context, in *plan.Input, next plan.Plan) (applied, error) {
+	r, before := &round{pass: p, in: in}, in.Record
+	err := r.takeSteps(ctx, next)
+	outcome := outcomeOf(in, next, r.applied)
+	p.note(outcome)
+	p.logOutcome(outcome, before, in.Record)
+	if err != nil && !errors.Is(err, errObjectChanged) {
+		return applied{}, err
+	}
+	return r.applied, nil
+}
+
+// takeSteps writes the record first: it is the write that only one of two racing passes can win,
+// and from it any later pass can finish the job. The objects come before the Pod, which may need them.
+func (r *round) takeSteps(ctx context.Context, next plan.Plan) error {
+	if next.Write {
+		if err := r.save(ctx, next.Record); err != nil {
+			return err
+		}
+	}
+	for _, step := range next.Apply {
+		if err := r.writeObject(ctx, step); err != nil {
+			return err
+		}
+	}
+	for _, step := range next.Start {
+		r.createPod(ctx, step)
+	}
+	for _, pod := range next.Delete {
+		if err := r.deletePod(ctx, pod); err != nil {
+			return err
+		}
+	}
+	for _, object := range next.Prune {
+		r.deleteObject(ctx, object)
+	}
+	return nil
+}
+
+func (r *round) save(ctx context.Context, record *preview.Record) error {
+	object, err := record.Encode(r.in.Ref)
 	if err == nil {
 		object, err = r.Cluster.SaveRecord(ctx, object)
 	}
 	switch {
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && record.Object != nil:
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && record.Meta != nil:
 		return errRaced
 	case err != nil:
-		return s.failed("writing the record", err)
+		return failure("writing the record", r.in.Ref, err)
 	}
-	record.Object = object
+	r.in.Record, r.anything = record.Clone(), true
+	r.in.Record.Meta = &object.ObjectMeta
 	return nil
 }
 
-// start creates the plan's Pods, and notes in the record how that went.
-func (r *Reconciler) start(ctx context.Context, s *subject, p *plan.Plan) (created int, _ error) {
-	var errs []error
-	noted := false
-	for _, rollout := range p.Start {
-		var warnings cluster.Warnings
-		switch refusal, err := r.createPod(warnings.Collect(ctx), s, p.Record, rollout); {
-		case apierrors.IsAlreadyExists(err): // by a pass beside this one
-		case err != nil || refusal != "":
-			if err != nil {
-				errs = append(errs, s.failed("creating the Pod", err))
-			}
-			if refusal != "" {
-				plan.Refused(p.Record, rollout, refusal, r.now())
-				noted = true
-			}
-		default:
-			plan.Started(p.Record, rollout, r.now())
-			rollout.Warnings = warnings[:min(len(warnings), mostWarnings)]
-			noted = true
-			created++
-		}
+// writeObject fails unless the server has taken the object or refused it. The steps that follow
+// rest on what is in the cluster, and that is then not known.
+func (r *round) writeObject(ctx context.Context, step plan.ObjectStep) error {
+	r.anything, r.objects = true, true
+	var warnings cluster.Warnings
+	changed, err := r.send(warnings.Collect(ctx), step)
+	switch {
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err) && step.Verb != plan.Add:
+		return errObjectChanged
+	case err != nil && !isRefusal(err):
+		return failure("applying the "+step.Key.String(), r.in.Ref, err)
+	case err != nil && !isOwnFault(err):
+		r.fail(failure("applying the "+step.Key.String(), r.in.Ref, err))
+	case changed:
+		r.repairs = append(r.repairs, "apply "+step.Key.String())
 	}
-	if noted {
-		// If another pass has written since, it or the next one sees the Pod for itself.
-		err := r.save(ctx, s, p.Record)
-		if errors.Is(err, errRaced) {
-			err = r.keepWarnings(ctx, s, p.Record.Wanted)
-		}
-		errs = append(errs, err)
-	}
-	if created > 0 && !s.inBulk {
-		if err := r.Cluster.EnsureService(ctx, s.ref); err != nil {
-			r.Log.Warn("the preview has no name in cluster DNS until a resync mends that", "app", s.ref.App, "pr", s.ref.Number, "error", cluster.Explain(err))
-		}
-	}
-	return created, errors.Join(errs...)
-}
-
-// keepWarnings puts them into a record that another has written meanwhile. Unlike the Pod,
-// they cannot be seen again.
-func (r *Reconciler) keepWarnings(ctx context.Context, s *subject, rollout *preview.Rollout) error {
-	for try := 0; try < maxTries && len(rollout.Warnings) > 0; try++ {
-		now := &subject{ref: s.ref}
-		if err := r.readRecord(ctx, now); err != nil || now.record.Blank() || now.record.Wanted == nil || now.record.Wanted.Generation != rollout.Generation {
-			return err
-		}
-		now.record.Wanted.Warnings = rollout.Warnings
-		if err := r.save(ctx, now, now.record); !errors.Is(err, errRaced) {
-			return err
-		}
-	}
+	r.noteAnswer(r.in.Ref, step.ID(r.in.Record), step.Verb, err, warnings)
 	return nil
 }
 
-// createPod's refusal is for the record, so that the preview says why it has no Pod. Its error
-// is for a fault that is not the preview's own, such as a missing right. There can be both.
-func (r *Reconciler) createPod(ctx context.Context, s *subject, record *preview.Record, rollout *preview.Rollout) (refusal string, _ error) {
-	pod, err := plan.MakePod(s.app, s.original, record, rollout)
+// send reports whether it has changed more than prpod's own metadata.
+func (r *round) send(ctx context.Context, step plan.ObjectStep) (changed bool, _ error) {
+	patch, manifest := step.Patch(r.in.Record), step.Manifest(r.in.Record)
+	if manifest == nil {
+		_, err := r.Cluster.PatchObject(ctx, patch)
+		return false, err
+	}
+	read := manifest.GetResourceVersion()
+	if patch != nil {
+		patched, err := r.Cluster.PatchObject(ctx, patch)
+		if err != nil {
+			return false, err
+		}
+		manifest.SetResourceVersion(patched)
+	}
+	version, err := r.Cluster.ApplyObject(ctx, manifest)
 	if err != nil {
-		return err.Error(), nil //nolint:nilerr // the fault is the preview's own
+		return false, err
 	}
-	err = r.Cluster.CreatePod(ctx, pod)
-	own := cluster.Refused(err) || errors.Is(err, kube.ErrNameTaken)
-	// A conflict is two Pods at once updating a ResourceQuota, and no verdict on this one.
-	if _, answered := errors.AsType[*apierrors.StatusError](err); own || answered && !apierrors.IsConflict(err) {
-		refusal = fmt.Sprintf("the cluster refused the Pod: %.2000s", err)
-	}
-	if own {
-		return refusal, nil
-	}
-	return refusal, err
+	return version != read, nil
 }
 
-func (r *Reconciler) deletePods(ctx context.Context, s *subject, pods []preview.Pod) (deleted int, _ error) {
-	var errs []error
-	for _, pod := range pods {
-		switch err := r.Cluster.DeletePod(ctx, pod.Identity()); {
-		case apierrors.IsConflict(err):
-			errs = append(errs, errRaced)
-		case err != nil:
-			errs = append(errs, s.failed("deleting the Pod", err))
-		default:
-			deleted++
-		}
+func (r *round) createPod(ctx context.Context, step plan.PodStep) {
+	var warnings cluster.Warnings
+	pod := step.Pod(r.in.Record)
+	err := r.Cluster.CreatePod(warnings.Collect(ctx), pod)
+	r.noteAnswer(r.in.Ref, step.ID(r.in.Record), "", err, warnings)
+	r.anything = true
+	switch {
+	case err == nil:
+		r.in.Pods, r.podMadeAt = append(slices.Clip(r.in.Pods), preview.ReadPod(pod)), r.now()
+	case !apierrors.IsAlreadyExists(err) && !isOwnFault(err):
+		r.fail(failure("creating the Pod", r.in.Ref, err))
 	}
-	return deleted, errors.Join(errs...)
+}
+
+func (r *round) deletePod(ctx context.Context, pod preview.Pod) error {
+	switch err := r.Cluster.DeletePod(ctx, pod.Identity()); {
+	case apierrors.IsConflict(err):
+		return errRaced
+	case err != nil:
+		r.fail(failure("deleting the Pod", r.in.Ref, err))
+		return nil
+	}
+	pods := slices.Clone(r.in.Pods)
+	at := slices.IndexFunc(pods, func(other preview.Pod) bool { return other.Name == pod.Name })
+	pods[at].Ready, pods[at].Terminating = false, true
+	r.in.Pods, r.anything, r.podDeleted = pods, true, true
+	return nil
+}
+
+func (r *round) deleteObject(ctx context.Context, object preview.Object) {
+	switch err := r.Cluster.DeleteObject(ctx, object.Content); {
+	case err == nil:
+		r.repairs = append(r.repairs, "delete "+object.String())
+	case !apierrors.IsConflict(err):
+		r.fail(failure("deleting the "+object.String(), r.in.Ref, err))
+		return
+	}
+	r.anything, r.objects = true, true
+}
+
+// ensureService gives a Pod that the pass has made its name in cluster DNS.
+func (p *pass) ensureService(ctx context.Context, in *plan.Input) {
+	if !slices.ContainsFunc(p.answersFor(in.Ref), func(a plan.Answer) bool { return a.Verb == "" && a.Accepted }) {
+		return
+	}
+	if err := p.Cluster.EnsureService(ctx, preview.AppOf(in.Ref)); err != nil {
+		p.Log.Warn("the preview has no name in cluster DNS until a resync fixes that", "app", in.Ref.App, "pr", in.Ref.Number, "error", cluster.Explain(err))
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/prpod/prpod/internal/cluster"
@@ -13,37 +12,37 @@ import (
 	"github.com/prpod/prpod/pkg/kube"
 )
 
-// tendApps sees to what belongs to an app and not to a preview: its Service.
-func (run *resync) tendApps(ctx context.Context) {
+// resyncApps repairs what belongs to an app and not to a preview: its Service.
+func (run *resync) resyncApps(ctx context.Context) {
 	for _, app := range run.snapshot.Config.Apps {
-		if !slices.ContainsFunc(run.outcomes, func(o Outcome) bool { return o.State.Wanted() && o.Ref == app.Ref(o.Ref.Number) }) {
+		if !slices.ContainsFunc(run.outcomes, func(o Outcome) bool { return o.State.Runs() && o.Ref == app.Ref(o.Ref.Number) }) {
 			continue
 		}
-		if err := run.Cluster.EnsureService(ctx, app.Ref(0)); errors.Is(err, kube.ErrNameTaken) {
+		if err := run.Cluster.EnsureService(ctx, app.AppRef()); errors.Is(err, kube.ErrNameTaken) {
 			run.warn(fmt.Sprintf("the previews of %s have no names in cluster DNS: %v", app.Name, err))
 		} else if err != nil {
 			run.fail(fmt.Errorf("making the Service of %s: %w", app.Name, cluster.Explain(err)))
 		}
 	}
 	if !run.partial {
-		run.tendRetired(ctx)
+		run.resyncRetired(ctx)
 	}
 }
 
-// tendRetired notes where the previews of retired apps are, and deletes the Services that none needs.
-func (run *resync) tendRetired(ctx context.Context) {
+// resyncRetired notes where the previews of retired apps are, and deletes the Services that none needs.
+func (run *resync) resyncRetired(ctx context.Context) {
 	var found []load.Location
-	for _, ref := range slices.SortedFunc(maps.Keys(run.objects), preview.CompareRefs) {
-		if name := run.repositoryOf(run.objects[ref]); name != "" && appOf(run.snapshot.Config, ref, name) == nil {
+	for _, observed := range run.previews.sorted() {
+		if ref, name := observed.Ref, run.repositoryOf(observed); name != "" && appOf(run.snapshot.Config, ref, name) == nil {
 			found = append(found, load.Location{App: ref.App, Namespace: ref.Namespace, Repository: name})
 		}
 	}
-	for _, place := range run.snapshot.Retired {
-		ref := kube.Ref{Instance: run.snapshot.Config.Instance, Namespace: place.Namespace, App: place.App}
-		inUse := slices.ContainsFunc(found, func(p load.Location) bool { return p.App == ref.App && p.Namespace == ref.Namespace })
-		if !inUse && run.snapshot.Config.AppOf(ref) == nil && !slices.Contains(run.unlisted, ref.Namespace) {
-			run.fail(cluster.Explain(run.Cluster.DeleteService(ctx, ref)))
+	for _, at := range run.snapshot.Retired {
+		inUse := slices.ContainsFunc(found, func(l load.Location) bool { return l.App == at.App && l.Namespace == at.Namespace })
+		if app := run.snapshot.Config.App(at.App); inUse || app != nil && app.Namespace == at.Namespace || slices.Contains(run.unlisted, at.Namespace) {
+			continue
 		}
+		run.fail(cluster.Explain(run.Cluster.DeleteService(ctx, preview.AppRef{Instance: run.snapshot.Config.Instance, Namespace: at.Namespace, App: at.App})))
 	}
 	if len(found)+len(run.snapshot.Retired) > 0 {
 		run.fail(run.Source.Retire(ctx, found))

@@ -4,92 +4,111 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
-	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/command"
 )
 
-// readComments reads a PR's comments if one of its records has not seen them all, which the
-// PR's own count tells, or the event. It can return both comments and an error.
-func (r *Reconciler) readComments(ctx context.Context, h event.Hint, pull *github.Detail, subjects []*subject) (*plan.Comments, error) {
-	if pull.Closed || r.GitHub.Anonymous() {
-		return nil, nil
-	}
-	var apps []string
-	unseen, from := false, int64(-1)
-	for _, s := range subjects {
-		if s.app == nil {
-			continue
-		}
-		apps = append(apps, s.app.Name)
-		known := preview.Commands{}
-		if samePR(&pull.Pull, s.record) {
-			known = s.record.Commands
-		} else if s.app.Skips(&pull.Pull) != "" && (pull.Comments == 0 || !r.getsRecord(ctx, s)) {
-			continue
-		}
-		if unseen = unseen || known.Behind || known.Count != pull.Comments || known.Newest < h.Expected.Comment; from < 0 || known.Newest < from {
-			from = known.Newest
-		}
-	}
+// readComments reads the PR's comments if one of its records has not seen them all, and else
+// returns nil. complete is false if the read failed or lagged. What it has can still be obeyed.
+func (p *pass) readComments(ctx context.Context, pull *github.Detail, previews []*plan.Input) (_ *plan.Comments, complete bool) {
+	after, unseen := p.unseenComments(pull, previews)
 	if !unseen {
-		return nil, nil
+		return nil, true
 	}
-	comments, refusals := &plan.Comments{Behind: true}, map[string]string{}
-	all, err := r.GitHub.Comments(ctx, h.Repository, h.Number)
+	comments := &plan.Comments{Behind: true}
+	all, err := p.GitHub.Comments(ctx, p.Repository, p.Number)
 	if err != nil {
-		return comments, err
+		p.fail(err)
+		return comments, false
 	}
+	apps, refusals := appNames(previews), map[string]preview.Code{}
 	for _, comment := range all {
-		if comment.Command != "" && comment.ID > from {
-			c, err := r.judge(ctx, h, comment, apps, refusals)
+		if comment.Command != "" && comment.ID > after {
+			c, err := p.readCommand(ctx, comment, apps, refusals)
 			if err != nil {
-				return comments, err // those before it can be obeyed
+				p.fail(err)
+				return comments, false
 			}
 			comments.Commands = append(comments.Commands, c)
 		}
 		comments.Count, comments.Newest = comments.Count+1, max(comments.Newest, comment.ID)
 	}
-	comments.Behind = comments.Count < pull.Comments && r.mayLag(pull)
-	if comments.Newest < h.Expected.Comment {
-		err = fmt.Errorf("%w: the comments on PR %d of %s read older than its event", ErrLagging, h.Number, h.Repository)
+	comments.Behind = comments.Count < pull.Comments && p.mayLag(pull)
+	if comments.Newest < p.Expected.Comment {
+		p.fail(fmt.Errorf("%w: the comments on PR %d of %s read older than its event", ErrLagging, p.Number, p.Repository))
+		return comments, false
 	}
-	return comments, err
+	return comments, true
 }
 
-// getsRecord is for a PR that the filter leaves out. It gets one only to end what is left of a lost one.
-func (r *Reconciler) getsRecord(ctx context.Context, s *subject) bool {
-	if s.record != nil || s.blocked != nil {
-		return s.blocked == nil && s.record.Blank()
+// unseenComments tells, by the PR's count of comments and by the event, whether a record has
+// missed any. after is the last comment that all the records have seen.
+func (p *pass) unseenComments(pull *github.Detail, previews []*plan.Input) (after int64, unseen bool) {
+	if pull.Closed || p.GitHub.Anonymous() {
+		return 0, false
 	}
-	s.podsRead, s.podsEarly = r.readPods(ctx, s) == nil, false
-	return !s.podsRead || preview.AnyLive(s.pods)
+	after = math.MaxInt64
+	for _, in := range previews {
+		var known preview.Commands
+		switch {
+		case in.App == nil:
+			continue
+		case samePR(&pull.Pull, in.Record):
+			known = in.Record.Commands
+		case in.App.Skips(&pull.Pull):
+			continue
+		}
+		after = min(after, known.Newest)
+		unseen = unseen || known.Behind || known.Count != pull.Comments || known.Newest < p.Expected.Comment
+	}
+	return after, unseen
 }
 
-// judge asks once for each author, and keeps in refusals why that one may not command, or "".
-func (r *Reconciler) judge(ctx context.Context, h event.Hint, comment github.Comment, apps []string, refusals map[string]string) (command.Command, error) {
-	refusal, asked := refusals[comment.Author]
-	if !asked {
-		may, err := r.GitHub.CanWrite(ctx, h.Repository, comment.Author)
-		if _, refused := errors.AsType[*github.RefusedError](err); refused {
-			refusal = "GitHub does not tell prpod's credential who has write permission, so no command can be carried out."
-			r.Log.Warn("a command was refused", "repository", h.Repository, "pr", h.Number, "error", err)
-		} else if err != nil {
+func appNames(previews []*plan.Input) (names []string) {
+	for _, in := range previews {
+		if in.App != nil {
+			names = append(names, in.App.Name)
+		}
+	}
+	return names
+}
+
+// readCommand parses a comment, and checks its author's permission. It asks GitHub once for each
+// author, and keeps the answer in refusals.
+func (p *pass) readCommand(ctx context.Context, comment github.Comment, apps []string, refusals map[string]preview.Code) (command.Command, error) {
+	if _, asked := refusals[comment.Author]; !asked {
+		refusal, err := p.refusalFor(ctx, comment.Author)
+		if err != nil {
 			return command.Command{}, err
-		} else if !may {
-			refusal = "commands are for people with write permission on this repository."
 		}
 		refusals[comment.Author] = refusal
 	}
-	if refusal == "" && comment.Edited {
-		refusal = "an edited comment is no command. Write a new one."
-	}
 	c := command.Parse(comment.Command, apps)
-	if c.Comment, c.Author = comment.ID, comment.Author; refusal != "" {
-		c.Refusal = refusal
+	c.Comment, c.Author = comment.ID, comment.Author
+	switch refusal := refusals[comment.Author]; {
+	case refusal != "":
+		c.Refusal = preview.Reason{Code: refusal}
+	case comment.Edited:
+		c.Refusal = preview.Reason{Code: preview.EditedCommand}
 	}
 	return c, nil
+}
+
+// refusalFor says why someone may not give commands, or returns "".
+func (p *pass) refusalFor(ctx context.Context, login string) (preview.Code, error) {
+	may, err := p.GitHub.CanWrite(ctx, p.Repository, login)
+	switch _, refused := errors.AsType[*github.RefusedError](err); {
+	case refused:
+		p.Log.Warn("a command was refused", "repository", p.Repository, "pr", p.Number, "error", err)
+		return preview.UnknownPermission, nil
+	case err != nil:
+		return "", err
+	case !may:
+		return preview.NoPermission, nil
+	}
+	return "", nil
 }

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/prpod/prpod/internal/config/load"
-	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/github"
+	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
 )
@@ -18,45 +19,71 @@ import (
 // moment is likely to help.
 var ErrLagging = errors.New("GitHub's answer lags")
 
-// readPull returns a nil PR when there is nothing to act on. It can return both a PR and
-// [ErrLagging]: act on this one, and look again.
-func (r *Reconciler) readPull(ctx context.Context, h event.Hint, subjects []*subject) (*github.Detail, error) {
-	pull, err := r.GitHub.Pull(ctx, h.Repository, h.Number)
+func (p *pass) lagsBehind(what string) error {
+	return fmt.Errorf("%w: PR %d of %s reads older than %s", ErrLagging, p.Number, p.Repository, what)
+}
+
+// observeGitHub adds what GitHub says to each input, and returns the PR. That is nil if GitHub
+// gave nothing to act on.
+func (p *pass) observeGitHub(ctx context.Context, previews []*plan.Input) *preview.Pull {
+	pull, err := p.readPull(ctx, previews)
+	if err != nil {
+		p.fail(err)
+		return nil
+	}
+	if p.contradictsEvent(&pull.Pull) {
+		p.fail(p.lagsBehind("its event, or the two are from the same second")) // act on this read, and look again
+	}
+	if p.OnlyClose && !pull.Closed {
+		return &pull.Pull
+	}
+	comments, complete := p.readComments(ctx, pull, previews)
+	for _, in := range previews {
+		in.Comments = comments
+		// With no record, only the comments tell which commit of a fork was approved.
+		if complete || !pull.Fork || !in.Record.Blank() {
+			in.Pull = &pull.Pull
+		}
+	}
+	p.observeFiles(ctx, pull, previews)
+	return &pull.Pull
+}
+
+// readPull fails with [ErrLagging] for a read that is older than the event or one of the records.
+func (p *pass) readPull(ctx context.Context, previews []*plan.Input) (*github.Detail, error) {
+	pull, err := p.GitHub.Pull(ctx, p.Repository, p.Number)
+	switch {
+	case err != nil:
+		return nil, err
+	case pull.UpdatedAt.Before(p.Expected.UpdatedAt):
+		return nil, p.lagsBehind("its event")
+	case slices.ContainsFunc(previews, func(in *plan.Input) bool { return isOlder(&pull.Pull, in.Record) }):
+		return nil, p.lagsBehind("its record")
+	case !slices.ContainsFunc(previews, func(in *plan.Input) bool { return differsInSameSecond(&pull.Pull, in.Record) }):
+		return pull, nil
+	}
+	// updated_at has whole seconds, so it cannot say which of the two is newer. Ask once more.
+	again, err := p.GitHub.Pull(ctx, p.Repository, p.Number)
 	if err != nil {
 		return nil, err
 	}
-	lag := func(behind string) error {
-		return fmt.Errorf("%w: PR %d of %s reads older than %s", ErrLagging, h.Number, h.Repository, behind)
-	}
-	if pull.UpdatedAt.Before(h.Expected.UpdatedAt) {
-		return nil, lag("its event")
-	}
-	disputed := false
-	for _, s := range subjects {
-		if older(&pull.Pull, s.record) {
-			return nil, lag("its record")
-		}
-		disputed = disputed || ties(&pull.Pull, s.record)
-	}
-	if disputed {
-		// updated_at has whole seconds, so it cannot say which of the two is newer. Ask once more.
-		again, err := r.GitHub.Pull(ctx, h.Repository, h.Number)
-		if err != nil {
-			return nil, err
-		}
-		if !reflect.DeepEqual(pull.Pull, again.Pull) {
-			return nil, lag("another read of it")
-		}
-	}
-	if claim := h.Expected; pull.UpdatedAt.Equal(claim.UpdatedAt) || claim.UpdatedAt.IsZero() {
-		if claim.Closed && !pull.Closed || claim.HeadSHA != "" && (claim.HeadSHA != pull.HeadSHA || claim.Closed != pull.Closed) {
-			return pull, lag("its event, or the two are from the same second")
-		}
+	if !reflect.DeepEqual(pull.Pull, again.Pull) {
+		return nil, p.lagsBehind("another read of it")
 	}
 	return pull, nil
 }
 
-// mayLag is false minutes after a change. Waiting then mends no list that is shorter than the PR says.
+// contradictsEvent reports whether a read that is not known to be newer than the event says something else.
+func (p *pass) contradictsEvent(pull *preview.Pull) bool {
+	expected := p.Expected
+	if !expected.UpdatedAt.IsZero() && !pull.UpdatedAt.Equal(expected.UpdatedAt) {
+		return false
+	}
+	return expected.Closed && !pull.Closed || expected.HeadSHA != "" && (expected.HeadSHA != pull.HeadSHA || expected.Closed != pull.Closed)
+}
+
+// mayLag reports whether a list that is shorter than the PR says is worth waiting for. Five
+// minutes after the PR's last change, a short list is accepted.
 func (r *Reconciler) mayLag(pull *github.Detail) bool {
 	return r.now().Sub(pull.UpdatedAt) <= 5*time.Minute
 }
@@ -65,35 +92,36 @@ func samePR(pull *preview.Pull, record *preview.Record) bool {
 	return !record.Blank() && record.Pull.RepositoryID == pull.RepositoryID
 }
 
-func older(pull *preview.Pull, record *preview.Record) bool {
+func isOlder(pull *preview.Pull, record *preview.Record) bool {
 	return samePR(pull, record) && pull.UpdatedAt.Before(record.Pull.UpdatedAt)
 }
 
-func ties(pull *preview.Pull, record *preview.Record) bool {
+func differsInSameSecond(pull *preview.Pull, record *preview.Record) bool {
 	return samePR(pull, record) && pull.UpdatedAt.Equal(record.Pull.UpdatedAt) && !reflect.DeepEqual(*pull, record.Pull)
 }
 
 // formerName finds the configured name of a repository that events now call by a new one.
 // It returns the event's own name if there is none. The reads are conditional, so events
 // from repositories that prpod does not serve use no quota.
-func (r *Reconciler) formerName(ctx context.Context, snapshot *load.Snapshot, h event.Hint) (repo.Name, error) {
+func (p *pass) formerName(ctx context.Context, snapshot *load.Snapshot) repo.Name {
 	var errs []error
 	asked := map[repo.Name]bool{}
-	for _, place := range snapshot.Locations() {
-		if asked[place.Repository] {
+	for _, at := range snapshot.Locations() {
+		if asked[at.Repository] {
 			continue
 		}
-		asked[place.Repository] = true
-		identity, err := r.GitHub.Identify(ctx, place.Repository)
-		if err == nil && (identity.ID == h.RepositoryID || identity.Name == h.Repository) {
-			r.Log.Warn(renamed(place.Repository, identity.Name))
-			return place.Repository, nil
+		asked[at.Repository] = true
+		identity, err := p.GitHub.Identify(ctx, at.Repository)
+		if err == nil && (identity.ID == p.RepositoryID || identity.Name == p.Repository) {
+			p.Log.Warn(renamed(at.Repository, identity.Name))
+			return at.Repository
 		}
 		if !errors.Is(err, github.ErrNotFound) {
 			errs = append(errs, err)
 		}
 	}
-	return h.Repository, errors.Join(errs...)
+	p.fail(errors.Join(errs...))
+	return p.Repository
 }
 
 func renamed(from, to repo.Name) string {

@@ -18,33 +18,43 @@ type Rehearsed struct {
 	Outcome Outcome
 	// Record is as the pass would leave it, and nil if there would be none.
 	Record *preview.Record
-	Line   plan.Line
+	Queue  plan.Queue
+	// Problem is the error that the pass went on past, if any.
+	Problem error
 }
 
-// Rehearse runs a pass that changes nothing. With an error it still returns what it learned.
+// Rehearse runs a pass that changes nothing.
 func (r *Reconciler) Rehearse(ctx context.Context, app *config.App, number int) (*Rehearsed, error) {
-	var result Rehearsed
-	s := &subject{ref: app.Ref(number)}
-	if err := r.readRecord(ctx, s); err != nil {
-		return nil, err
-	}
-	if err := r.readPods(ctx, s); err != nil {
-		return nil, err
-	}
-	result.Pods, r = s.pods, r.rehearse()
-	if detail, err := r.GitHub.Pull(ctx, app.Repository, number); err == nil { // the pass reports a failure
-		result.Pull = &detail.Pull
-	}
-	outcomes, passErr := r.Pass(ctx, Request{Hint: event.Hint{Repository: app.Repository, Number: number}})
-	if at := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Ref == s.ref }); at >= 0 {
-		result.Outcome = outcomes[at]
-	}
-	err := r.readRecord(ctx, s)
-	if result.Record = s.record; err == nil && app.MaxPreviews > 0 {
-		result.Line, err = r.readLine(ctx, s)
-	}
+	ref := app.Ref(number)
+	before, err := r.readRecord(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	return &result, passErr
+	pods, err := r.Cluster.Pods(ctx, ref, before.Record.PodNames()...)
+	if err != nil {
+		return nil, failure("listing the Pods", ref, err)
+	}
+	result := &Rehearsed{Pods: readPods(pods)}
+	if detail, err := r.GitHub.Pull(ctx, app.Repository, number); err == nil { // the pass reports a failure
+		result.Pull = &detail.Pull
+	}
+
+	dry := r.rehearse()
+	var outcomes []Outcome
+	outcomes, result.Problem = dry.Pass(ctx, Request{Hint: event.Hint{Repository: app.Repository, Number: number}})
+	if at := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Ref == ref }); at >= 0 {
+		result.Outcome = outcomes[at]
+	}
+	after, err := dry.readRecord(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	result.Record = after.Record
+	if app.MaxPreviews > 0 {
+		result.Queue, err = dry.readQueue(ctx, app.AppRef())
+		if err != nil {
+			return nil, err
+		}
+	}
+	return result, nil
 }

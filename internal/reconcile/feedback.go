@@ -12,9 +12,9 @@ import (
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/feedback"
+	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 // feedbackTime bounds a resync's feedback, since the next resync waits for this one.
@@ -37,36 +37,35 @@ func (r *Reconciler) Report(ctx context.Context, h event.Hint) error {
 	return err
 }
 
-func feedbackRequest(snapshot *load.Snapshot, pr feedback.PR, found []kube.Ref) feedback.Request {
-	request := feedback.Request{PR: pr, Config: snapshot.Config}
-	for _, s := range subjectsOf(snapshot, Request{Hint: event.Hint{Repository: pr.Repository, Number: pr.Number}, found: found}) {
-		request.Refs = append(request.Refs, s.ref)
-	}
-	return request
+func feedbackRequest(snapshot *load.Snapshot, pr feedback.PR, found []*preview.Observed) feedback.Request {
+	refs := refsOf(snapshot, Request{Hint: event.Hint{Repository: pr.Repository, Number: pr.Number}, found: found})
+	return feedback.Request{PR: pr, Config: snapshot.Config, Refs: refs}
 }
 
-// report comes after all the Pods. It takes the PRs with the latest activity first.
+// report writes the feedback that is due, after all the Pods have been made. It takes
+// the PRs with the latest activity first.
 func (run *resync) report(ctx context.Context) {
 	cfg := run.snapshot.Config
 	on := slices.ContainsFunc(cfg.Apps, func(app *config.App) bool { return app.Feedback != config.Feedback{} })
-	for _, objects := range run.objects {
-		on = on || objects.Record != nil && objects.Record.Shown != preview.Shown{}
+	for _, observed := range run.previews {
+		on = on || observed.Record != nil && observed.Record.Shown != preview.Shown{}
 	}
 	if run.Feedback == nil || !on {
 		return
 	}
 	unfinished, err := run.Feedback.HalfDone(ctx, cfg)
 	run.fail(err)
-	due, found := map[feedback.PR]time.Time{}, map[feedback.PR][]kube.Ref{}
+	due, found := map[feedback.PR]time.Time{}, map[feedback.PR][]*preview.Observed{}
 	for _, pr := range unfinished {
 		due[pr] = time.Unix(0, 0) // last, since it may fail again
 	}
 	for _, namespace := range run.snapshot.Namespaces() {
-		all, _ := Inventory(ctx, run.Cluster, cfg.Instance, namespace) // the first listing has reported it
-		for _, objects := range all {
-			pr := feedback.PR{Repository: objects.Repository(), Number: objects.Ref.Number}
-			if found[pr] = append(found[pr], objects.Ref); feedback.Due(cfg, objects) && due[pr].IsZero() {
-				due[pr] = objects.Record.Pull.UpdatedAt
+		all, _ := Inventory(ctx, run.Cluster, cfg, namespace) // the first listing has reported it
+		for _, observed := range all {
+			pr := feedback.PR{Repository: observed.Repository(), Number: observed.Ref.Number}
+			found[pr] = append(found[pr], observed)
+			if feedback.Due(cfg, observed) && due[pr].IsZero() {
+				due[pr] = observed.Record.Pull.UpdatedAt
 			}
 		}
 	}
@@ -90,14 +89,14 @@ func (run *resync) report(ctx context.Context) {
 			run.warn("some PRs do not show their previews yet, to keep under GitHub's limit on new content; later resyncs go on with them")
 			return
 		}
-		if run.fail(err); err != nil {
+		if err != nil {
+			run.fail(err)
 			failures[pr.Repository]++
 		}
 	}
 }
 
 // awaitsFeedback keeps an ended record until its PR shows that, or for a week.
-func (run *resync) awaitsFeedback(s *subject) bool {
-	return run.now().Sub(s.record.EndedAt) < 7*24*time.Hour && run.Feedback != nil &&
-		feedback.Due(run.snapshot.Config, &preview.Objects{Ref: s.ref, Record: s.record})
+func (run *resync) awaitsFeedback(in *plan.Input) bool {
+	return in.Now.Sub(in.Record.EndedAt) < 7*24*time.Hour && run.Feedback != nil && feedback.Due(run.snapshot.Config, &in.Observed)
 }

@@ -7,32 +7,85 @@ import (
 	"slices"
 
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
-// Inventory lists the previews in a namespace, ordered by app and PR.
-func Inventory(ctx context.Context, c Cluster, instance, namespace string) ([]*preview.Objects, error) {
-	records, pods, err := c.List(ctx, instance, namespace)
+// inventory is the previews of one namespace.
+type inventory map[preview.Ref]*preview.Observed
+
+func (all inventory) of(ref preview.Ref) *preview.Observed {
+	if all[ref] == nil {
+		all[ref] = &preview.Observed{Ref: ref}
+	}
+	return all[ref]
+}
+
+func (all inventory) sorted() []*preview.Observed {
+	return slices.SortedFunc(maps.Values(all), func(a, b *preview.Observed) int { return preview.CompareRefs(a.Ref, b.Ref) })
+}
+
+// Inventory lists the previews in a namespace with their records and Pods, ordered by app and PR.
+func Inventory(ctx context.Context, c Cluster, cfg *config.Config, namespace string) ([]*preview.Observed, error) {
+	all, err := readInventory(ctx, c, cfg, namespace)
+	if err != nil {
+		return nil, err
+	}
+	return all.sorted(), nil
+}
+
+func readInventory(ctx context.Context, c Cluster, cfg *config.Config, namespace string) (inventory, error) {
+	records, pods, err := c.List(ctx, cfg.Instance, namespace)
 	if err != nil {
 		return nil, fmt.Errorf("listing namespace %s: %w", namespace, cluster.Explain(err))
 	}
-	byRef := map[kube.Ref]*preview.Objects{}
-	of := func(ref kube.Ref) *preview.Objects {
-		if byRef[ref] == nil {
-			byRef[ref] = &preview.Objects{Ref: ref}
-		}
-		return byRef[ref]
-	}
+	all := inventory{}
 	for i := range records {
-		if ref, ok := kube.RefOf(&records[i]); ok && records[i].Name == ref.Name() {
-			of(ref).Record, of(ref).Unreadable = preview.DecodeRecord(&records[i])
+		if ref, ok := preview.RefOf(&records[i]); ok && records[i].Name == ref.Name() {
+			all.of(ref).Record, all.of(ref).Unreadable = preview.DecodeRecord(&records[i])
 		}
 	}
 	for i := range pods {
-		if ref, ok := kube.RefOf(&pods[i]); ok {
-			of(ref).Pods = append(of(ref).Pods, preview.ReadPod(&pods[i]))
+		if ref, ok := preview.RefOf(&pods[i]); ok {
+			all.of(ref).Pods = append(all.of(ref).Pods, preview.ReadPod(&pods[i]))
 		}
 	}
-	return slices.SortedFunc(maps.Values(byRef), func(a, b *preview.Objects) int { return preview.CompareRefs(a.Ref, b.Ref) }), nil
+	return all, nil
+}
+
+// FullInventory is [Inventory] with the previews' other objects too, at one call for each kind.
+// It always lists volume claims, since nothing else leads to those whose record is lost.
+func FullInventory(ctx context.Context, c Cluster, cfg *config.Config, namespace string) ([]*preview.Observed, error) {
+	all, err := readInventory(ctx, c, cfg, namespace)
+	if err != nil {
+		return nil, err
+	}
+	var configured []preview.Kind
+	for _, app := range cfg.Apps {
+		if app.Namespace == namespace {
+			configured = preview.AddKinds(configured, app.Kinds()...)
+		}
+	}
+	kinds := preview.AddKinds(configured, preview.ClaimKind)
+	for _, observed := range all.sorted() {
+		kinds = preview.AddKinds(kinds, plan.Kinds(nil, observed.Record)...)
+	}
+	list, err := listObjects(ctx, c, namespace, preview.ObjectSelector(cfg.Instance), kinds, configured)
+	if err != nil {
+		return nil, fmt.Errorf("listing the resources in namespace %s: %w", namespace, cluster.Explain(err))
+	}
+	for _, object := range list.objects {
+		if ref, ok := preview.RefOf(object.Content); ok {
+			all.of(ref).Objects = append(all.of(ref).Objects, object)
+		}
+	}
+	for _, unknown := range list.unknown {
+		for _, observed := range all {
+			if preview.HasKind(plan.Kinds(cfg.AppFor(observed), observed.Record), unknown.Kind.GroupKind()) {
+				observed.Unknown = append(observed.Unknown, unknown)
+			}
+		}
+	}
+	return all.sorted(), nil
 }

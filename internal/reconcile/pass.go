@@ -3,17 +3,22 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
+	"sync"
 
 	"github.com/prpod/prpod/internal/event"
-	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/render"
 )
 
-const maxTries = 6
+const (
+	// maxTries bounds how often a pass starts over after losing a race.
+	maxTries = 6
+	// maxRounds bounds how often one try plans again after its own writes.
+	maxRounds = 12
+)
 
 // errRaced means that something changed between a read and the write that rested on it.
 var errRaced = errors.New("other passes keep changing the preview")
@@ -25,117 +30,119 @@ type Request struct {
 	// OnlyClose does nothing unless GitHub confirms that the PR is closed.
 	OnlyClose bool
 
-	// found adds previews that a resync came across and the configuration does not lead to.
-	found []kube.Ref
+	// found is what a resync came across. The configuration and the records may not lead to all of it.
+	found []*preview.Observed
 }
 
-// Pass brings all the previews of one PR in line with GitHub. A preview that fails for a
-// reason of its own is an outcome, not an error.
+// Pass brings all the previews of one PR in line with GitHub. It goes on past what fails, so it
+// can return both outcomes and an error. A preview that fails for a reason of its own is an
+// outcome, not an error.
 func (r *Reconciler) Pass(ctx context.Context, request Request) ([]Outcome, error) {
-	var outcomes []Outcome
-	var err error
-	for range maxTries {
-		var latest []Outcome
-		latest, err = r.try(ctx, request)
-		outcomes = mergeOutcomes(outcomes, latest)
-		if !errors.Is(err, errRaced) {
-			break
-		}
-	}
-	return outcomes, err
+	p := r.newPass(request)
+	p.retry(func() error { return p.try(ctx) })
+	return p.result()
 }
 
-// try reads the records first. Whatever is read after them is at least as new as what they
-// were made from, and a write fails if they have changed since.
-func (r *Reconciler) try(ctx context.Context, request Request) ([]Outcome, error) {
-	subjects, err := r.readRecords(ctx, &request)
-	if len(subjects) == 0 {
-		return nil, err
+// try reads the records first. Whatever is read after them is at least as new as what they were
+// made from, and a write fails if they have changed since.
+func (p *pass) try(ctx context.Context) error {
+	previews, err := p.observeRecords(ctx)
+	if err != nil || len(previews) == 0 {
+		return err
 	}
-	var pull *github.Detail
-	var readErr error
-	r.together(
-		func() { r.readPodsEarly(ctx, request.Expected, subjects) },
-		func() { pull, readErr = r.readPull(ctx, request.Hint, subjects) })
-	errs := []error{err, readErr}
-	if request.OnlyClose && (pull == nil || !pull.Closed) {
-		return nil, errors.Join(errs...)
+	pull := p.observeGitHub(ctx, previews)
+	if p.OnlyClose && (pull == nil || !pull.Closed) {
+		return nil
 	}
-	var in plan.Input
-	var commentsErr error
-	if pull != nil {
-		in.Pull = &pull.Pull
-		in.Comments, commentsErr = r.readComments(ctx, request.Hint, pull, subjects)
-		errs = append(errs, commentsErr, r.readFiles(ctx, pull, subjects))
-	}
-
-	// Side by side, so that one app's slow registry holds up no other.
-	outcomes, failures := make([][]Outcome, len(subjects)), make([]error, len(subjects))
-	r.each(len(subjects), len(subjects), func(i int) {
-		in := in
-		if commentsErr != nil && pull.Fork && subjects[i].record.Blank() {
-			in.Pull = nil // with no record, only the comments tell what was approved
-		}
-		outcomes[i], failures[i] = r.settle(ctx, request, subjects[i], in)
-	})
-	return slices.Concat(outcomes...), errors.Join(append(errs, failures...)...)
+	// The apps go side by side, so that one app's slow registry holds up no other.
+	errs := make([]error, len(previews))
+	p.each(len(previews), len(previews), func(i int) { errs[i] = p.reconcile(ctx, previews[i]) })
+	return errors.Join(errs...)
 }
 
-// settle plans and applies for one preview, whose input so far is what GitHub said. Getting
-// a place in the queue takes more than one step.
-func (r *Reconciler) settle(ctx context.Context, request Request, s *subject, in plan.Input) (outcomes []Outcome, _ error) {
-	if s.blocked != nil {
-		return []Outcome{blockedOutcome(s, in.Pull)}, nil //nolint:nilerr // the fault is the preview's own
+// reconcile is the pipeline for one preview: observe, render, plan, apply.
+func (p *pass) reconcile(ctx context.Context, in *plan.Input) error {
+	if in.Unreadable != nil {
+		p.note(blockedOutcome(in))
+		return nil // the fault is the preview's own
 	}
-	var errs []error
-	if s.app != nil && s.app.Replicate != nil && (in.Pull == nil || !in.Pull.Closed) {
-		var err error
-		s.original, err = r.Replicas.Copy(ctx, s.app.Replicate)
-		errs = append(errs, err)
+	if err := p.observeCluster(ctx, in); err != nil {
+		return err
 	}
-	for range maxTries {
-		p, err := r.plan(ctx, s, in)
-		if errs = append(errs, err); p == nil {
-			break
-		}
-		outcome, err := r.apply(ctx, request, s, p)
-		if outcomes, errs = mergeOutcomes(outcomes, []Outcome{outcome}), append(errs, err); err != nil || !p.Again {
-			break
-		}
-		s.record, in.Comments = p.Record, nil
+	source := p.source(ctx, in)
+	bundles, err := p.render(ctx, source, in)
+	if err != nil {
+		return err
 	}
-	return outcomes, errors.Join(errs...)
+	in.Bundles = bundles
+	defer p.ensureService(ctx, in)
+	return p.planAndApply(ctx, source, in)
 }
 
-// plan reads the rest of the input. It can return both a plan and an error.
-func (r *Reconciler) plan(ctx context.Context, s *subject, from plan.Input) (_ *plan.Plan, err error) {
-	read, early := s.podsRead, s.podsRead && s.podsEarly
-	if s.podsRead = false; !read {
-		if err := r.readPods(ctx, s); err != nil {
-			return nil, err
+// planAndApply repeats the last two steps until a plan leaves nothing to do. It never waits: a
+// Pod or a Job that has yet to finish is left to the pass that its change brings about.
+func (p *pass) planAndApply(ctx context.Context, source render.Source, in *plan.Input) error {
+	for range maxRounds {
+		next, err := p.plan(ctx, source, in)
+		if err != nil {
+			return err
+		}
+		done, err := p.apply(ctx, in, next)
+		if err != nil || !done.anything {
+			return err
+		}
+		if done.objects {
+			if err := p.observeObjects(ctx, in); err != nil {
+				return err
+			}
 		}
 	}
-	in := r.input(s, from.Pull)
-	if in.Comments = from.Comments; s.app != nil && !s.record.Blank() && s.record.State == preview.Queued && (in.Pull == nil || !in.Pull.Closed) {
-		if in.Line, err = r.readLine(ctx, s); err != nil {
-			return nil, err
-		}
-	}
-	p := plan.Make(in)
-	if early && (len(p.Delete) > 0 || len(p.Start) == 0 || p.Check != nil) {
-		return r.plan(ctx, s, from) // only a plain start may rest on Pods from before GitHub answered
-	}
-	if p.Check != nil {
-		in.Obstacle, err = r.answer(ctx, s, p.Check)
-		p = plan.Make(in)
-	}
-	return &p, err
+	return errRaced
 }
 
-func (r *Reconciler) input(s *subject, pull *preview.Pull) plan.Input {
-	return plan.Input{App: s.app, Pull: pull, Record: s.record, Pods: s.pods, Touched: s.touched, Original: s.original, Now: r.now()}
+// pass is one run over one PR. It holds what must outlast a try. Its previews' goroutines share it.
+type pass struct {
+	*Reconciler
+	// Request has the configured name of the repository, and named is the one that the event gave.
+	Request
+	named repo.Name
+
+	mu       sync.Mutex
+	outcomes []Outcome
+	answers  map[preview.Ref][]plan.Answer
+	// problems are the errors that the pass has gone on past.
+	problems []error
 }
 
-func (r *Reconciler) logger(request Request, ref kube.Ref) *slog.Logger {
-	return r.Log.With("app", ref.App, "pr", ref.Number, "event", request.EventID)
+func (r *Reconciler) newPass(request Request) *pass {
+	return &pass{Reconciler: r, Request: request, named: request.Repository, answers: map[preview.Ref][]plan.Answer{}}
+}
+
+// retry calls try again for as long as it loses a race.
+func (p *pass) retry(try func() error) {
+	err := try()
+	for tries := 1; tries < maxTries && errors.Is(err, errRaced); tries++ {
+		err = try()
+	}
+	p.fail(err)
+}
+
+// fail notes a problem, unless err is nil or has been noted.
+func (p *pass) fail(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err != nil && !slices.ContainsFunc(p.problems, func(known error) bool { return known.Error() == err.Error() }) {
+		p.problems = append(p.problems, err)
+	}
+}
+
+func (p *pass) note(outcome Outcome) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.outcomes = mergeOutcomes(p.outcomes, outcome)
+}
+
+func (p *pass) result() ([]Outcome, error) {
+	slices.SortStableFunc(p.outcomes, func(a, b Outcome) int { return preview.CompareRefs(a.Ref, b.Ref) })
+	return p.outcomes, errors.Join(p.problems...)
 }

@@ -1,4 +1,5 @@
-// Package reconcile reads, plans and applies: for one PR in a pass, or for all in a resync.
+// Package reconcile runs the pipeline of observe, render, plan and apply: for one PR in a pass,
+// or for all PRs in a resync. pass.go has the pipeline.
 package reconcile
 
 import (
@@ -9,30 +10,60 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/prpod/prpod/internal/cluster/resources"
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/feedback"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/render/replica"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 // Cluster is the observed state. [store.Client] says what each call promises.
 type Cluster interface {
-	Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap, error)
-	Records(ctx context.Context, ref kube.Ref) ([]corev1.ConfigMap, error)
+	Records
+	Pods
+	Objects
+	Originals
+	EnsureService(ctx context.Context, app preview.AppRef) error
+	DeleteService(ctx context.Context, app preview.AppRef) error
+	List(ctx context.Context, instance, namespace string) ([]corev1.ConfigMap, []corev1.Pod, error)
+}
+
+// Records is the part of [Cluster] for the previews' records.
+type Records interface {
+	Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap, error)
+	Records(ctx context.Context, app preview.AppRef) ([]corev1.ConfigMap, error)
 	SaveRecord(ctx context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error)
 	DeleteRecord(ctx context.Context, record *corev1.ConfigMap) error
-	Pods(ctx context.Context, ref kube.Ref, current ...string) ([]corev1.Pod, error)
+}
+
+// Pods is the part of [Cluster] for the previews' own Pods.
+type Pods interface {
+	Pods(ctx context.Context, ref preview.Ref, current ...string) ([]corev1.Pod, error)
 	CreatePod(ctx context.Context, pod *corev1.Pod) error
 	TryPod(ctx context.Context, pod *corev1.Pod) error
 	DeletePod(ctx context.Context, pod *corev1.Pod) error
-	EnsureService(ctx context.Context, ref kube.Ref) error
-	DeleteService(ctx context.Context, ref kube.Ref) error
-	List(ctx context.Context, instance, namespace string) ([]corev1.ConfigMap, []corev1.Pod, error)
+}
+
+// Objects is the part of [Cluster] for the rest of a bundle.
+type Objects interface {
+	Objects(ctx context.Context, namespace string, kind preview.Kind, selector string) ([]unstructured.Unstructured, error)
+	Claim(ctx context.Context, namespace, name string) (*unstructured.Unstructured, error)
+	WorkloadPods(ctx context.Context, workload preview.Manifest) ([]corev1.Pod, error)
+	ApplyObject(ctx context.Context, object *unstructured.Unstructured) (version string, _ error)
+	TryObject(ctx context.Context, object *unstructured.Unstructured) error
+	PatchObject(ctx context.Context, fields *unstructured.Unstructured) (version string, _ error)
+	DeleteObject(ctx context.Context, object *unstructured.Unstructured) error
+}
+
+// Originals is the part of [Cluster] for the apps that replicate a Deployment.
+type Originals interface {
+	Original(ctx context.Context, rules *config.Replicate) (*replica.Copy, error)
+	MissingConfigMaps(ctx context.Context, namespace string, original *replica.Copy) ([]string, error)
+	MissingSecrets(ctx context.Context, pod preview.Pod) ([]string, error)
 }
 
 // GitHub is the desired state.
@@ -67,10 +98,8 @@ type Reconciler struct {
 	Source  Source
 	Log     *slog.Logger
 
-	// These three are used only for the apps that ask for them.
-	Registry  Registry
-	Replicas  replica.Reader
-	Resources resources.Client
+	// Registry is used only for the apps with waitForImage.
+	Registry Registry
 	// Feedback is nil when there is no credential to write with.
 	Feedback *feedback.Reporter
 
@@ -92,10 +121,7 @@ func (r *Reconciler) now() time.Time {
 	return now().UTC().Truncate(time.Millisecond)
 }
 
-func (r *Reconciler) together(jobs ...func()) {
-	r.each(len(jobs), len(jobs), func(i int) { jobs[i]() })
-}
-
+// each calls do for each index, with at most atOnce calls under way.
 func (r *Reconciler) each(count, atOnce int, do func(i int)) {
 	var group errgroup.Group
 	group.SetLimit(max(atOnce, 1))
@@ -106,5 +132,5 @@ func (r *Reconciler) each(count, atOnce int, do func(i int)) {
 		}
 		group.Go(func() error { do(i); return nil })
 	}
-	_ = group.Wait() // each keeps its own failure
+	_ = group.Wait() // each call keeps its own failure
 }

@@ -10,31 +10,30 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/cluster/resources"
-	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/internal/preview"
 )
 
 // rehearse makes a reconciler that takes every real step and changes nothing, so a plan
 // cannot drift from what a resync does.
 func (r *Reconciler) rehearse() *Reconciler {
-	stage := &rehearsal{Cluster: r.Cluster, records: map[kube.Ref]*corev1.ConfigMap{}, pods: map[kube.Ref][]corev1.Pod{}}
+	stage := &rehearsal{Cluster: r.Cluster, records: map[preview.Ref]*corev1.ConfigMap{}, pods: map[preview.Ref][]corev1.Pod{}, objects: map[objectID]rehearsedObject{}}
 	return &Reconciler{
-		Cluster: stage, GitHub: r.GitHub, Source: r.Source, Registry: r.Registry, Replicas: r.Replicas,
-		Resources: resources.Client{Core: r.Resources.Core, DryRun: true},
-		Log:       slog.New(slog.DiscardHandler), Clock: r.Clock, Workers: r.Workers,
+		Cluster: stage, GitHub: r.GitHub, Source: r.Source, Registry: r.Registry,
+		Log: slog.New(slog.DiscardHandler), Clock: r.Clock, Workers: r.Workers,
 	}
 }
 
 // rehearsal keeps its writes in memory, over what the cluster has. The server is asked
-// whether it would take each Pod.
+// whether it would take each Pod and each other object.
 type rehearsal struct {
 	Cluster
 	mu      sync.Mutex
-	records map[kube.Ref]*corev1.ConfigMap
-	pods    map[kube.Ref][]corev1.Pod
+	records map[preview.Ref]*corev1.ConfigMap
+	pods    map[preview.Ref][]corev1.Pod
+	objects map[objectID]rehearsedObject
 }
 
-func (s *rehearsal) Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap, error) {
+func (s *rehearsal) Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap, error) {
 	s.mu.Lock()
 	record := s.records[ref]
 	s.mu.Unlock()
@@ -44,16 +43,16 @@ func (s *rehearsal) Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap
 	return s.Cluster.Record(ctx, ref)
 }
 
-func (s *rehearsal) Records(ctx context.Context, app kube.Ref) ([]corev1.ConfigMap, error) {
+func (s *rehearsal) Records(ctx context.Context, app preview.AppRef) ([]corev1.ConfigMap, error) {
 	records, err := s.Cluster.Records(ctx, app)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	records = slices.DeleteFunc(records, func(record corev1.ConfigMap) bool {
-		ref, _ := kube.RefOf(&record)
+		ref, _ := preview.RefOf(&record)
 		return s.records[ref] != nil
 	})
 	for ref, record := range s.records {
-		if ref.Number = app.Number; ref == app {
+		if preview.AppOf(ref) == app {
 			records = append(records, *record)
 		}
 	}
@@ -66,12 +65,12 @@ func (s *rehearsal) SaveRecord(_ context.Context, record *corev1.ConfigMap) (*co
 	if record.UID == "" {
 		record.UID = uuid.NewUUID()
 	}
-	ref, _ := kube.RefOf(record)
+	ref, _ := preview.RefOf(record)
 	s.records[ref] = record
 	return record, nil
 }
 
-func (s *rehearsal) Pods(ctx context.Context, ref kube.Ref, current ...string) ([]corev1.Pod, error) {
+func (s *rehearsal) Pods(ctx context.Context, ref preview.Ref, current ...string) ([]corev1.Pod, error) {
 	pods, err := s.Cluster.Pods(ctx, ref, current...)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -84,12 +83,12 @@ func (s *rehearsal) CreatePod(ctx context.Context, pod *corev1.Pod) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ref, _ := kube.RefOf(pod)
+	ref, _ := preview.RefOf(pod)
 	s.pods[ref] = append(s.pods[ref], *pod)
 	return nil
 }
 
 func (*rehearsal) DeleteRecord(context.Context, *corev1.ConfigMap) error { return nil }
 func (*rehearsal) DeletePod(context.Context, *corev1.Pod) error          { return nil }
-func (*rehearsal) EnsureService(context.Context, kube.Ref) error         { return nil }
-func (*rehearsal) DeleteService(context.Context, kube.Ref) error         { return nil }
+func (*rehearsal) EnsureService(context.Context, preview.AppRef) error   { return nil }
+func (*rehearsal) DeleteService(context.Context, preview.AppRef) error   { return nil }

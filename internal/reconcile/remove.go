@@ -3,63 +3,55 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"time"
+	"log/slog"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/cluster/resources"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/pkg/kube"
 )
 
-// Remove deletes a preview at a person's request. The record goes first, so that no pass
-// takes the missing Pods for a loss. One that its PR shows is ended instead, and stays until
-// the PR says so.
-func Remove(ctx context.Context, c Cluster, further resources.Client, objects *preview.Objects) (err error) {
-	for range maxTries {
-		if err = removeOnce(ctx, c, objects.Ref); !apierrors.IsConflict(err) {
-			break
-		}
+// Remove ends a preview at a person's request, and deletes its data. The record of a running
+// preview that its PR shows stays until the PR has been told.
+func Remove(ctx context.Context, c Cluster, found *preview.Observed) error {
+	r := &Reconciler{Cluster: c, Log: slog.New(slog.DiscardHandler)}
+	p := r.newPass(Request{found: []*preview.Observed{found}})
+	keepRecord := !found.Record.Blank() && found.Record.Wanted != nil && found.Record.Shown != preview.Shown{}
+	p.retry(func() error { return p.remove(ctx, found.Ref, keepRecord) })
+	_, err := p.result()
+	return err
+}
+
+func (p *pass) remove(ctx context.Context, ref preview.Ref, keepRecord bool) error {
+	observed, err := p.readRecord(ctx, ref)
+	if err != nil {
+		return err
 	}
-	for _, kind := range resources.Kinds(nil, objects.Record) {
-		var list []resources.Object
-		if err == nil {
-			list, err = further.List(ctx, objects.Ref, kind)
-		}
-		for i := 0; err == nil && i < len(list); i++ {
-			err = further.Delete(ctx, list[i])
-		}
+	// Even a record that this prpod cannot read is removed.
+	in := &plan.Input{Observed: preview.Observed{Ref: ref, Record: observed.Record}, Remove: true}
+	if err := p.reconcile(ctx, in); err != nil || keepRecord || len(p.problems) > 0 {
+		return err
+	}
+	record, err := p.Cluster.Record(ctx, ref)
+	if record == nil && (err == nil || errors.Is(err, kube.ErrNameTaken)) {
+		return nil
+	}
+	if err == nil {
+		err = p.deleteRecord(ctx, ref, record)
 	}
 	return cluster.Explain(err)
 }
 
-func removeOnce(ctx context.Context, c Cluster, ref kube.Ref) error {
-	object, err := c.Record(ctx, ref)
-	if object != nil {
-		err = removeRecord(ctx, c, ref, object)
+// deleteRecord deletes a record as it was read.
+func (r *Reconciler) deleteRecord(ctx context.Context, ref preview.Ref, record *corev1.ConfigMap) error {
+	switch err := r.Cluster.DeleteRecord(ctx, record); {
+	case apierrors.IsConflict(err):
+		return errRaced
+	case err != nil:
+		return failure("deleting the record", ref, err)
 	}
-	if err != nil && !errors.Is(err, kube.ErrNameTaken) {
-		return err
-	}
-	pods, err := c.Pods(ctx, ref)
-	for i := 0; err == nil && i < len(pods); i++ {
-		err = c.DeletePod(ctx, &pods[i])
-	}
-	return err
-}
-
-func removeRecord(ctx context.Context, c Cluster, ref kube.Ref, object *corev1.ConfigMap) error {
-	record, _ := preview.DecodeRecord(object)
-	if record.Blank() || record.Shown == (preview.Shown{}) || record.Wanted == nil {
-		return c.DeleteRecord(ctx, object)
-	}
-	plan.End(record, preview.Skipped, "it was removed with prpod remove", time.Now().UTC())
-	object, err := record.Encode(ref)
-	if err == nil {
-		_, err = c.SaveRecord(ctx, object)
-	}
-	return err
+	return nil
 }

@@ -50,7 +50,8 @@ func (run *resync) listed(pulls []preview.Pull, toDo int) {
 func (run *resync) progress() {
 	run.mu.Lock()
 	defer run.mu.Unlock()
-	if run.done++; run.scope.Progress != nil {
+	run.done++
+	if run.scope.Progress != nil {
 		run.scope.Progress(run.done, run.total)
 	}
 }
@@ -66,7 +67,7 @@ func (run *resync) finish() report.Summary {
 		for count < len(rest) && rest[count].Ref == rest[0].Ref {
 			count++
 		}
-		o := mergeOutcomes(nil, rest[:count])[0]
+		o := mergeOutcomes(nil, rest[:count]...)[0]
 		rest = rest[count:]
 
 		add := func(list *[]report.Item, why string) {
@@ -75,13 +76,16 @@ func (run *resync) finish() report.Summary {
 				Number: o.Ref.Number, Commit: o.Commit, Why: why,
 			})
 		}
-		if o.State.Wanted() {
+		if o.State.Runs() {
 			s.Previews++
 		}
 		for _, warning := range o.Warnings {
 			if s.DryRun || o.Change != "" { // a resync that says it each minute is soon not read
 				warned[warning] = append(warned[warning], o.Ref.Name())
 			}
+		}
+		if o.Flips {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("of %s, %s", o.Ref.Name(), preview.FlipWarning))
 		}
 		if o.Change != "" {
 			add(changes[o.Change], o.Why)
@@ -90,11 +94,11 @@ func (run *resync) finish() report.Summary {
 		case o.Retired:
 			add(&s.Retired, "its app is not in the configuration: it ends by close or expiry, or now with `prpod remove "+o.Ref.App+"`")
 		case o.State == preview.Failed:
-			add(&s.Failed, o.Reason)
+			add(&s.Failed, o.Reason.String())
 		case o.State == preview.Waiting, o.State == preview.Queued, o.State == preview.Unapproved:
-			add(&s.Waiting, o.Reason)
+			add(&s.Waiting, o.Reason.String())
 		case o.Change == "" && (o.State == preview.Stopped || o.State == preview.Skipped || o.State == preview.Expired):
-			add(&s.Skipped, o.Reason)
+			add(&s.Skipped, o.Reason.String())
 		}
 	}
 	for warning, names := range warned {

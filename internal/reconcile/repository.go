@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/event"
@@ -16,30 +16,36 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// pullWork is one PR that the listing or the cluster knows of.
+// pullWork is one PR that GitHub's list or the cluster knows of.
 type pullWork struct {
-	request Request
-	// listed is nil if the listing does not have the PR.
-	listed *preview.Pull
+	Request
+	// listed is nil if the list does not have the PR, and wholeList is false if the list failed.
+	listed    *preview.Pull
+	wholeList bool
 }
 
+func resyncRequest(name repo.Name, number int) Request {
+	return Request{Hint: event.Hint{Repository: name, Number: number}, EventID: "resync"}
+}
+
+// repository resyncs the PRs of one repository.
 func (run *resync) repository(ctx context.Context, name repo.Name) {
+	defer run.fillSlots(ctx, name)
 	work := map[int]*pullWork{}
 	of := func(number int) *pullWork {
 		if work[number] == nil {
-			work[number] = &pullWork{request: Request{Hint: event.Hint{Repository: name, Number: number}, EventID: "resync"}}
+			work[number] = &pullWork{Request: resyncRequest(name, number)}
 		}
 		return work[number]
 	}
-	for ref, objects := range run.objects {
-		if run.repositoryOf(objects) == name {
-			of(ref.Number).request.found = append(of(ref.Number).request.found, ref)
-			slices.SortFunc(of(ref.Number).request.found, preview.CompareRefs)
+	for _, observed := range run.previews.sorted() {
+		if run.repositoryOf(observed) == name {
+			w := of(observed.Ref.Number)
+			w.found = append(w.found, observed)
 		}
 	}
 	if run.scope.Number != 0 {
-		run.pass(ctx, of(run.scope.Number).request)
-		run.fillPlaces(ctx, name)
+		run.pass(ctx, of(run.scope.Number).Request)
 		return
 	}
 
@@ -48,20 +54,23 @@ func (run *resync) repository(ctx context.Context, name repo.Name) {
 	for i := range pulls {
 		of(pulls[i].Number).listed = &pulls[i]
 	}
+	for _, w := range work {
+		w.wholeList = err == nil
+	}
 	run.listed(pulls, len(work))
 	apps := run.snapshot.Config.AppsOf(name)
 	if len(pulls) > 0 && len(apps) > 0 && err == nil && !run.GitHub.Anonymous() {
 		run.findCommands(ctx, name, work)
 	}
-	run.pulls(ctx, apps, work, err == nil)
-	run.fillPlaces(ctx, name)
+	run.pulls(ctx, apps, work)
 }
 
-// pulls takes those that have yet to join a queue one by one, so that the older is first in it.
-func (run *resync) pulls(ctx context.Context, apps []*config.App, work map[int]*pullWork, wholeListing bool) {
+// pulls resyncs the PRs side by side. Those that have yet to join a queue go one by one, so that
+// the older PR is first in it.
+func (run *resync) pulls(ctx context.Context, apps []*config.App, work map[int]*pullWork) {
 	var inTurn, atOnce []int
 	for _, number := range slices.Sorted(maps.Keys(work)) {
-		if slices.ContainsFunc(apps, func(app *config.App) bool { return app.MaxPreviews > 0 && run.objects[app.Ref(number)] == nil }) {
+		if slices.ContainsFunc(apps, func(app *config.App) bool { return app.MaxPreviews > 0 && run.previews[app.Ref(number)] == nil }) {
 			inTurn = append(inTurn, number)
 		} else {
 			atOnce = append(atOnce, number)
@@ -69,7 +78,7 @@ func (run *resync) pulls(ctx context.Context, apps []*config.App, work map[int]*
 	}
 	do := func(numbers []int, workers int) {
 		run.each(len(numbers), workers, func(i int) {
-			run.pull(ctx, work[numbers[i]], wholeListing)
+			run.pull(ctx, work[numbers[i]])
 			run.progress()
 		})
 	}
@@ -77,97 +86,114 @@ func (run *resync) pulls(ctx context.Context, apps []*config.App, work map[int]*
 	do(inTurn, 1)
 }
 
-// findCommands is for a comment that left its PR's updated_at as it was, being from the same second.
+// findCommands finds the commands that left their PR's updated_at as it was, being from the same second.
 func (run *resync) findCommands(ctx context.Context, name repo.Name, work map[int]*pullWork) {
 	comments, err := run.GitHub.NewestComments(ctx, name)
 	run.fail(err)
 	for _, comment := range comments {
 		if w := work[comment.Number]; w != nil && w.listed != nil && comment.Command != "" {
-			w.request.Expected.Comment = max(w.request.Expected.Comment, comment.ID)
+			w.Expected.Comment = max(w.Expected.Comment, comment.ID)
 		}
 	}
 }
 
-// fillPlaces comes after the PRs, so that it hands out the places that this resync has freed.
-func (run *resync) fillPlaces(ctx context.Context, name repo.Name) {
+// fillSlots comes after the PRs, so that it hands out the slots that this resync has freed.
+func (run *resync) fillSlots(ctx context.Context, name repo.Name) {
 	for _, app := range run.snapshot.Config.AppsOf(name) {
 		if app.MaxPreviews == 0 || slices.Contains(run.unlisted, app.Namespace) {
 			continue
 		}
-		line, err := run.readLine(ctx, &subject{ref: app.Ref(0)})
+		queue, err := run.readQueue(ctx, app.AppRef())
 		run.fail(err)
-		for _, record := range line.Due(app) {
-			run.pass(ctx, Request{Hint: event.Hint{Repository: name, Number: record.Pull.Number}, EventID: "resync"})
+		for _, record := range queue.Due(app) {
+			run.pass(ctx, resyncRequest(name, record.Pull.Number))
 		}
 	}
 }
 
-// pull acts on the listing only to create a preview that has nothing yet. The listing is
-// older than a read of the PR would be, so all else goes through a pass.
-func (run *resync) pull(ctx context.Context, work *pullWork, wholeListing bool) {
+// pull plans a PR's previews from the lists, which cost no call for each PR. The lists are older
+// than a pass's reads would be, so they are acted on only to create a Pod for a preview that has
+// nothing yet. Any other difference gets a pass.
+func (run *resync) pull(ctx context.Context, work *pullWork) {
 	if ctx.Err() != nil {
 		run.fail(fmt.Errorf("the resync was cut short, and the next one carries on: %w", ctx.Err()))
 		return
 	}
-	subjects := run.subjects(work.request)
-	plans := make([]plan.Plan, len(subjects))
-	for i, s := range subjects {
-		plans[i] = plan.Make(run.input(s, work.listed))
-		if differs(s, plans[i], work, wholeListing) || run.missesComments(s, work) || run.resourcesDiffer(s) {
-			outcomes := run.pass(ctx, work.request)
-			if work.listed == nil && wholeListing && slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.State.Wanted() }) {
-				run.warn(fmt.Sprintf("GitHub's list of the open PRs of %s left some out; each was read by itself", work.request.Repository))
+	previews := run.inputs(ctx, work)
+	plans := make([]plan.Plan, len(previews))
+	for i, in := range previews {
+		plans[i] = plan.Make(*in)
+		if needsPass(in, plans[i], work) || run.missesComments(in, work) {
+			outcomes := run.pass(ctx, work.Request)
+			if work.listed == nil && work.wholeList && slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.State.Runs() }) {
+				run.warn(fmt.Sprintf("GitHub's list of the open PRs of %s left some out; each was read by itself", work.Repository))
 			}
 			return
 		}
 	}
-	for i, s := range subjects {
-		outcome, err := run.apply(ctx, work.request, s, &plans[i])
+	for i, in := range previews {
+		if plans[i].Empty() {
+			run.note([]Outcome{outcomeOf(in, plans[i], applied{})}, run.forget(ctx, in))
+			continue
+		}
+		p := run.newPass(work.Request)
+		err := p.planAndApply(ctx, run.sources[in.App], in)
+		run.note(p.result())
 		if errors.Is(err, errRaced) {
-			run.pass(ctx, work.request)
+			run.pass(ctx, work.Request)
 			return
 		}
-		run.note([]Outcome{outcome}, err)
-		if plan.Forgettable(run.input(s, nil)) && !run.awaitsFeedback(s) {
-			if err := run.Cluster.DeleteRecord(ctx, s.record.Object); err != nil && !apierrors.IsConflict(err) {
-				run.fail(s.failed("deleting the record", err))
-			}
-		}
+		run.fail(err)
 	}
 }
 
-func (run *resync) subjects(request Request) []*subject {
-	return slices.DeleteFunc(subjectsOf(run.snapshot, request), func(s *subject) bool {
-		if objects := run.objects[s.ref]; objects != nil {
-			s.record, s.pods, s.blocked = objects.Record, objects.Pods, objects.Unreadable
+// inputs makes an input for each of the PR's previews from what the resync has listed.
+func (run *resync) inputs(ctx context.Context, work *pullWork) (previews []*plan.Input) {
+	for _, ref := range refsOf(run.snapshot, work.Request) {
+		in := &plan.Input{App: appOf(run.snapshot.Config, ref, work.Repository), Observed: preview.Observed{Ref: ref}, Pull: work.listed, Now: run.now(), ReadAt: run.summary.StartedAt}
+		if observed := run.previews[ref]; observed != nil {
+			in.Observed = *observed
 		}
-		s.inBulk, s.original = true, run.originals[s.app]
-		return slices.Contains(run.unlisted, s.ref.Namespace) || s.movedOn(request.Repository)
-	})
+		if !slices.Contains(run.unlisted, ref.Namespace) && !hasMovedOn(in, work.Repository) {
+			in.Bundles = run.sources[in.App].Bundles(plan.Commits(*in), func(claim string) bool { return run.isSharedClaim(ctx, ref.Namespace, claim) })
+			previews = append(previews, in)
+		}
+	}
+	return previews
 }
 
-func differs(s *subject, p plan.Plan, work *pullWork, wholeListing bool) bool {
-	listed := work.listed
+func needsPass(in *plan.Input, planned plan.Plan, work *pullWork) bool {
 	switch {
-	case listed != nil && plan.NeedsFiles(s.app, listed, s.record):
+	case in.Unreadable != nil, len(in.Unknown) > 0, work.listed != nil && plan.NeedsFiles(in.App, work.listed, in.Record):
 		return true
-	case s.record == nil && s.blocked == nil && !preview.AnyLive(s.pods):
-		// The listing does for a Pod that needs nothing else to be read.
-		return p.Write && (len(p.Start) == 0 || work.request.Expected.Comment != 0 || len(s.app.Kinds()) > 0)
-	case s.blocked != nil, !p.Empty(), p.Check != nil:
+	case in.Record == nil && !in.HasObjects():
+		// The list of PRs is enough to create a Pod that needs nothing else.
+		return planned.Write && (len(planned.Start) == 0 || work.Expected.Comment != 0 || len(in.App.Kinds()) > 0)
+	case !planned.Empty(), planned.Asks():
 		return true
-	case listed != nil:
-		return older(listed, s.record)
+	case work.listed != nil:
+		return isOlder(work.listed, in.Record) || in.Record.Blank()
 	}
-	// Without the whole listing, reading each PR would be a storm just when GitHub is unwell.
-	return wholeListing && !plan.Settled(s.app, s.record)
+	// Without the whole list, reading each PR would be a storm just when GitHub is unwell.
+	return work.wholeList && !plan.IsOver(*in)
 }
 
-func (run *resync) missesComments(s *subject, work *pullWork) bool {
-	if s.app == nil || work.listed == nil || !samePR(work.listed, s.record) || run.GitHub.Anonymous() {
+func (run *resync) missesComments(in *plan.Input, work *pullWork) bool {
+	if in.App == nil || work.listed == nil || !samePR(work.listed, in.Record) || run.GitHub.Anonymous() {
 		return false
 	}
-	return s.record.Commands.Behind || work.request.Expected.Comment > s.record.Commands.Newest
+	return in.Record.Commands.Behind || work.Expected.Comment > in.Record.Commands.Newest
+}
+
+// forget deletes a record that has done its job.
+func (run *resync) forget(ctx context.Context, in *plan.Input) error {
+	if !plan.Forgettable(*in) || run.awaitsFeedback(in) {
+		return nil
+	}
+	if err := run.deleteRecord(ctx, in.Ref, &corev1.ConfigMap{ObjectMeta: *in.Record.Meta}); !errors.Is(err, errRaced) {
+		return err
+	}
+	return nil
 }
 
 func (run *resync) pass(ctx context.Context, request Request) []Outcome {

@@ -7,14 +7,13 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/prpod/prpod/internal/cluster/resources"
+	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
-	"github.com/prpod/prpod/internal/render/replica"
+	"github.com/prpod/prpod/internal/render"
 	"github.com/prpod/prpod/internal/report"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 const repositoriesAtOnce = 4
@@ -39,10 +38,8 @@ type resync struct {
 	*Reconciler
 	scope    Scope
 	snapshot *load.Snapshot
-	objects  map[kube.Ref]*preview.Objects
-	// resources and originals are what the apps with such keys have in the cluster.
-	resources map[kube.Ref][]resources.Object
-	originals map[*config.App]*replica.Copy
+	previews inventory
+	sources  map[*config.App]render.Source
 	// unlisted holds the namespaces of which nothing is known.
 	unlisted []string
 	// partial is true if one of those may yet turn out to hold previews.
@@ -52,6 +49,8 @@ type resync struct {
 	summary     report.Summary
 	outcomes    []Outcome
 	done, total int
+	// shared remembers which of the claims that prpod has not made can take several writers.
+	shared map[objectID]bool
 }
 
 // Resync compares all PRs with all previews and repairs each difference. It goes on past
@@ -62,21 +61,23 @@ func (r *Reconciler) Resync(ctx context.Context, scope Scope) report.Summary {
 	}
 	run := &resync{
 		Reconciler: r, scope: scope, summary: report.NewSummary(r.now(), scope.DryRun),
-		objects: map[kube.Ref]*preview.Objects{}, resources: map[kube.Ref][]resources.Object{}, originals: map[*config.App]*replica.Copy{},
+		previews: inventory{}, sources: map[*config.App]render.Source{}, shared: map[objectID]bool{},
 	}
-	var err error
-	if run.snapshot, err = r.Source.Reload(ctx); err != nil {
+	snapshot, err := r.Source.Reload(ctx)
+	if err != nil {
 		run.fail(fmt.Errorf("no usable configuration: %w", err))
 		return run.finish()
 	}
+	run.snapshot = snapshot
 	if run.snapshot.Broken != nil {
 		run.fail(fmt.Errorf("the configuration is broken, so the last good one was used: %w", run.snapshot.Broken))
 	}
 	run.readCluster(ctx)
+	run.readSources(ctx)
 	names := run.repositories()
 	run.each(len(names), repositoriesAtOnce, func(i int) { run.repository(ctx, names[i]) })
 	if !scope.DryRun {
-		run.tendApps(ctx)
+		run.resyncApps(ctx)
 		run.report(ctx)
 	}
 	return run.finish()
@@ -84,7 +85,7 @@ func (r *Reconciler) Resync(ctx context.Context, scope Scope) report.Summary {
 
 func (run *resync) readCluster(ctx context.Context) {
 	for _, namespace := range run.snapshot.Namespaces() {
-		all, err := Inventory(ctx, run.Cluster, run.snapshot.Config.Instance, namespace)
+		all, err := FullInventory(ctx, run.Cluster, run.snapshot.Config, namespace)
 		if outOfReach(run.snapshot, namespace, err) {
 			run.warn(fmt.Sprintf("no app has the namespace %s any more, and prpod may not read it: delete any previews left there yourself", namespace))
 		} else if err != nil {
@@ -94,26 +95,59 @@ func (run *resync) readCluster(ctx context.Context) {
 		if err != nil {
 			run.unlisted = append(run.unlisted, namespace)
 		}
-		for _, objects := range all {
-			run.objects[objects.Ref] = objects
-		}
-	}
-	run.listResources(ctx)
-	for _, app := range run.snapshot.Config.Apps {
-		if app.Replicate != nil && run.scope.has(app.Repository, run.scope.Number) {
-			original, err := run.Replicas.Copy(ctx, app.Replicate)
-			run.fail(err)
-			run.originals[app] = original
+		for _, observed := range all {
+			run.previews[observed.Ref] = observed
 		}
 	}
 }
 
-// repositoryOf is "" for objects that nothing ties to a repository.
-func (run *resync) repositoryOf(objects *preview.Objects) repo.Name {
-	if app := run.snapshot.Config.AppOf(objects.Ref); app != nil && objects.Repository() == "" {
+// readSources reads what each app's bundles are made from. A dry run also warns of templates that look wrong.
+func (run *resync) readSources(ctx context.Context) {
+	for _, app := range run.snapshot.Config.Apps {
+		if !run.scope.has(app.Repository, run.scope.Number) {
+			continue
+		}
+		source := render.Source{App: app}
+		if app.Replicate != nil {
+			original, err := run.Cluster.Original(ctx, app.Replicate)
+			run.fail(err)
+			source.Original = original
+		}
+		run.sources[app] = source
+		if run.scope.DryRun {
+			for _, warning := range source.Warnings(func(claim string) bool { return run.isSharedClaim(ctx, app.Namespace, claim) }) {
+				run.warn(fmt.Sprintf("of the app %s, %s", app.Name, warning))
+			}
+		}
+	}
+}
+
+// isSharedClaim reads each claim once.
+func (run *resync) isSharedClaim(ctx context.Context, namespace, name string) bool {
+	id := objectID{namespace, preview.Key{GroupKind: preview.Claim, Name: name}}
+	run.mu.Lock()
+	shared, known := run.shared[id]
+	run.mu.Unlock()
+	if known {
+		return shared
+	}
+	shared, err := run.isShared(ctx, namespace, name)
+	if err != nil {
+		run.fail(fmt.Errorf("reading the volume claim %s/%s: %w", namespace, name, cluster.Explain(err)))
+		return false
+	}
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	run.shared[id] = shared
+	return shared
+}
+
+// repositoryOf is "" for a preview that nothing ties to a repository.
+func (run *resync) repositoryOf(observed *preview.Observed) repo.Name {
+	if app := run.snapshot.Config.AppOf(observed.Ref); app != nil && observed.Repository() == "" {
 		return app.Repository
 	}
-	return objects.Repository()
+	return observed.Repository()
 }
 
 func (run *resync) repositories() []repo.Name {
@@ -121,8 +155,8 @@ func (run *resync) repositories() []repo.Name {
 	for _, app := range run.snapshot.Config.Apps {
 		set[app.Repository] = true
 	}
-	for _, objects := range run.objects {
-		set[run.repositoryOf(objects)] = true
+	for _, observed := range run.previews {
+		set[run.repositoryOf(observed)] = true
 	}
 	delete(set, "")
 	switch only := run.scope.Repository; {

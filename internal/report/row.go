@@ -30,32 +30,32 @@ type Row struct {
 }
 
 // RowOf describes a preview. It reports false for one that has no record to go by.
-func RowOf(cfg *config.Config, objects *preview.Objects) (Row, bool) {
-	ref, record := objects.Ref, objects.Record
+func RowOf(cfg *config.Config, observed *preview.Observed) (Row, bool) {
+	ref, record := observed.Ref, observed.Record
 	if record.Blank() {
 		return Row{}, false
 	}
 	row := Row{
 		Name: ref.Name(), Namespace: ref.Namespace, App: ref.App, Repository: string(record.Pull.Repository), Number: ref.Number,
-		Title: record.Pull.Title, State: record.State, Reason: record.Reason, Commit: record.Pull.HeadSHA,
-		Link: cfg.HostURL(ref.Name()), CreatedAt: record.Object.CreationTimestamp.UTC(), ExpiresAt: record.ExpiresAt,
+		Title: record.Pull.Title, State: record.State, Reason: record.Reason.String(), Commit: record.Pull.HeadSHA,
+		Link: cfg.HostURL(ref.Name()), CreatedAt: record.Meta.CreationTimestamp.UTC(), ExpiresAt: record.ExpiresAt,
 	}
-	if app := cfg.AppFor(objects); app != nil {
+	if app := cfg.AppFor(observed); app != nil {
 		row.Link = app.Link(&record.Pull)
 	} else {
 		row.Retired = true
 	}
-	if ready := preview.ReadyPods(record, objects.Pods); len(ready) > 0 && record.Wanted != nil {
-		row.Serving = ready[0].SHA
+	if pod := preview.Serving(record, observed.Pods); pod != nil {
+		row.Serving = pod.SHA
 	}
 	return row, true
 }
 
 // Rows leaves out closed PRs, whose records stay only to guard against stale reads.
-func Rows(cfg *config.Config, all []*preview.Objects) []Row {
+func Rows(cfg *config.Config, all []*preview.Observed) []Row {
 	rows := []Row{}
-	for _, objects := range all {
-		if row, ok := RowOf(cfg, objects); ok && row.State != preview.Closed {
+	for _, observed := range all {
+		if row, ok := RowOf(cfg, observed); ok && row.State != preview.Closed {
 			rows = append(rows, row)
 		}
 	}

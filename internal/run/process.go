@@ -22,6 +22,7 @@ import (
 	"github.com/prpod/prpod/internal/event/dispatch"
 	"github.com/prpod/prpod/internal/event/stream"
 	"github.com/prpod/prpod/internal/metrics"
+	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/run/wire"
 	"github.com/prpod/prpod/internal/web"
@@ -129,6 +130,7 @@ func (p *Process) addIndex() *watch.Index {
 }
 
 func (p *Process) addDispatch(ctx context.Context, q *stream.Client, index *watch.Index, sender *dispatch.Sender, resync http.Handler) error {
+	index.WatchObjects(plan.ConfiguredKinds)
 	m := metrics.New(index, q)
 	p.start((&dispatch.Dispatcher{Stream: q, Sender: sender, Policy: dispatch.DefaultPolicy(), Log: p.Log, Count: m.CountEvent}).Run)
 	p.start(dispatch.NewWatcher(index, q, p.Log).Run)

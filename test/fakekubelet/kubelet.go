@@ -39,7 +39,7 @@ type Kubelet struct {
 func Ready() *corev1.PodStatus {
 	return &corev1.PodStatus{
 		Phase: corev1.PodRunning, PodIP: "127.0.0.1",
-		Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}},
 	}
 }
 

@@ -2,13 +2,18 @@ package release
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/prpod/prpod/internal/cli/baseline"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/event"
+	"github.com/prpod/prpod/internal/event/dispatch"
 	"github.com/prpod/prpod/internal/feedback"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
@@ -29,16 +34,16 @@ func must(t *testing.T, err error) {
 }
 
 // previews opens the stored records with their Pods.
-func previews(t *testing.T, stored Stored) []*preview.Objects {
+func previews(t *testing.T, stored Stored) []*preview.Observed {
 	t.Helper()
-	var all []*preview.Objects
+	var all []*preview.Observed
 	for _, object := range stored.Records {
 		ref, _ := kube.RefOf(&object)
 		record, err := preview.DecodeRecord(&object)
 		if err != nil || record.Blank() {
 			t.Fatalf("the record %s does not open: %v", object.Name, err)
 		}
-		objects := &preview.Objects{Ref: ref, Record: record}
+		objects := &preview.Observed{Ref: ref, Record: record}
 		for _, pod := range stored.Pods {
 			if of, _ := kube.RefOf(&pod); of == ref {
 				objects.Pods = append(objects.Pods, preview.ReadPod(&pod))
@@ -57,8 +62,11 @@ func TestStoredPreviewsNeedNoNewPodAndNoNewComment(t *testing.T) {
 		states := map[preview.State]bool{}
 		for _, objects := range previews(t, stored) {
 			states[objects.Record.State] = true
-			p := plan.Make(plan.Input{App: cfg.AppFor(objects), Record: objects.Record, Pods: objects.Pods, Now: stored.At})
-			if !p.Empty() {
+			// The files have no objects but records and Pods, so the other kinds are as for a watch with the old roles.
+			for _, kind := range plan.Kinds(cfg.AppFor(objects), objects.Record) {
+				objects.Unknown = append(objects.Unknown, preview.UnknownKind{Kind: kind})
+			}
+			if p := plan.Make(dispatch.WatchInput(cfg, *objects, nil, stored.At)); !p.Empty() {
 				t.Errorf("%s would change: %s, to %+v", objects.Ref.Name(), p.Why, p.Record)
 			}
 			if feedback.Due(cfg, objects) {
@@ -67,6 +75,57 @@ func TestStoredPreviewsNeedNoNewPodAndNoNewComment(t *testing.T) {
 		}
 		if len(states) != 10 {
 			t.Errorf("the files have only the states %v", states)
+		}
+	})
+}
+
+// leaves lists the texts, numbers and flags in a JSON value.
+func leaves(value any) (all []string) {
+	switch value := value.(type) {
+	case map[string]any:
+		return leaves(slices.Collect(maps.Values(value)))
+	case []any:
+		for _, item := range value {
+			all = append(all, leaves(item)...)
+		}
+		return all
+	}
+	return []string{fmt.Sprint(value)}
+}
+
+func leavesOf(t *testing.T, record corev1.ConfigMap) []string {
+	var fields map[string]any
+	must(t, json.Unmarshal([]byte(record.Data["record.json"]), &fields))
+	delete(fields, "version")
+	return leaves(fields)
+}
+
+// Each value must be in the record as it is written today, or be what one of its reasons reads as.
+func TestStoredRecordsOpenWhole(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release Release) {
+		for _, object := range release.Stored(t).Records {
+			record, err := preview.DecodeRecord(&object)
+			must(t, err)
+			written, err := record.Encode(kube.Ref{})
+			must(t, err)
+			kept, reasons := leavesOf(t, *written), []preview.Reason{record.Reason, record.Commands.Hint.Reason}
+			if wanted := record.Wanted; wanted != nil {
+				reasons = append(reasons, wanted.Failure, wanted.Obstacle.Reason)
+			}
+			for _, refusal := range record.Objects.Refusals {
+				kept = append(kept, refusal.Digest+refusal.Cause)
+			}
+			for _, reason := range reasons {
+				kept = append(kept, reason.String())
+				if reason.HasCode(preview.Verbatim) && reason != record.Commands.Hint.Reason {
+					t.Errorf("%s has no code for %q", object.Name, reason)
+				}
+			}
+			for _, value := range leavesOf(t, object) {
+				if !slices.Contains(kept, value) {
+					t.Errorf("%s has lost %q", object.Name, value)
+				}
+			}
 		}
 	})
 }

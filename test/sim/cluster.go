@@ -2,7 +2,7 @@
 // several workers interleaved at each read and write.
 //
 // A hundred thousand histories cannot wait on an API server, so they run on [Cluster], a
-// model of one. The tests of internal/store hold the model and the real server to one contract.
+// model of one. The tests of internal/cluster/store hold the model and the real server to one contract.
 package sim
 
 import (
@@ -15,15 +15,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/reconcile"
 )
 
 // Cluster models the API server's versions, conflicts and graceful deletion. A stored
 // object is never changed, only replaced, so a copy of a slice is a snapshot.
 type Cluster struct {
+	// Originals is nil, since no app of the model replicates a Deployment.
+	reconcile.Originals
+
 	records []*corev1.ConfigMap
+	objects []*unstructured.Unstructured
 	pods    []*corev1.Pod
 	// cachedPods is what the server's cache shows, if that lags.
 	cachedPods []*corev1.Pod
@@ -51,13 +57,13 @@ func conflict(stored, given metav1.Object) error {
 	return apierrors.NewConflict(corev1.Resource("objects"), given.GetName(), errors.New("the object has changed"))
 }
 
-func belongs(object metav1.Object, ref kube.Ref) bool {
-	got, _ := kube.RefOf(object)
+func belongs(object metav1.Object, ref preview.Ref) bool {
+	got, _ := preview.RefOf(object)
 	return got == ref
 }
 
 // Record implements reconcile.Cluster, as do the methods that follow.
-func (c *Cluster) Record(_ context.Context, ref kube.Ref) (*corev1.ConfigMap, error) {
+func (c *Cluster) Record(_ context.Context, ref preview.Ref) (*corev1.ConfigMap, error) {
 	if at := find(c.records, ref.Name()); at >= 0 {
 		return c.records[at], nil
 	}
@@ -65,9 +71,9 @@ func (c *Cluster) Record(_ context.Context, ref kube.Ref) (*corev1.ConfigMap, er
 }
 
 // Records never lags.
-func (c *Cluster) Records(_ context.Context, app kube.Ref) (records []corev1.ConfigMap, _ error) {
+func (c *Cluster) Records(_ context.Context, app preview.AppRef) (records []corev1.ConfigMap, _ error) {
 	for _, record := range c.records {
-		if record.Labels[kube.LabelApp] == app.App {
+		if record.Labels[preview.LabelApp] == app.App {
 			records = append(records, *record)
 		}
 	}
@@ -111,7 +117,7 @@ func (c *Cluster) DeleteRecord(_ context.Context, record *corev1.ConfigMap) erro
 }
 
 // Pods may lag for all but the current ones.
-func (c *Cluster) Pods(_ context.Context, ref kube.Ref, current ...string) (pods []corev1.Pod, _ error) {
+func (c *Cluster) Pods(_ context.Context, ref preview.Ref, current ...string) (pods []corev1.Pod, _ error) {
 	add := func(from []*corev1.Pod, named bool) {
 		for _, pod := range from {
 			if slices.Contains(current, pod.Name) == named && belongs(pod, ref) {
@@ -169,10 +175,10 @@ func (c *Cluster) editPod(at int, edit func(*corev1.Pod)) {
 }
 
 // EnsureService does nothing: no rule that the simulation checks rests on the Service.
-func (c *Cluster) EnsureService(context.Context, kube.Ref) error { return nil }
+func (c *Cluster) EnsureService(context.Context, preview.AppRef) error { return nil }
 
 // DeleteService does nothing either.
-func (c *Cluster) DeleteService(context.Context, kube.Ref) error { return nil }
+func (c *Cluster) DeleteService(context.Context, preview.AppRef) error { return nil }
 
 // List never lags.
 func (c *Cluster) List(context.Context, string, string) (records []corev1.ConfigMap, pods []corev1.Pod, _ error) {

@@ -9,12 +9,11 @@ import (
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 const (
 	maintainer = "maintainer"
-	places     = 2
+	slots      = 2
 )
 
 // comment remembers how it was first written, which is all that may count.
@@ -41,6 +40,9 @@ func (w *world) say(pull preview.Pull) event.Expected {
 		}
 	}
 	text := []string{"", "/preview stop", "/preview start", "/preview restart", approve, approve, approve, approve}[w.random.IntN(8)]
+	if w.bundles && w.chance(0.3) {
+		text = "/preview reset"
+	}
 	author := []string{maintainer, maintainer, "stranger"}[w.random.IntN(3)]
 	c := comment{Comment: github.Comment{ID: int64(len(w.comments) + 1), Number: pull.Number, Author: author, Command: text}, written: text, at: w.now, version: len(history)}
 	w.comments = append(w.comments, c)
@@ -56,7 +58,7 @@ func (w *world) ordered(number int, texts ...string) []comment {
 }
 
 func (w *world) stopped(number int) bool {
-	all := w.ordered(number, "/preview stop", "/preview start", "/preview restart")
+	all := w.ordered(number, "/preview stop", "/preview start", "/preview restart", "/preview reset")
 	return len(all) > 0 && all[len(all)-1].written == "/preview stop"
 }
 
@@ -85,8 +87,10 @@ func (k *worker) NewestComments(context.Context, repo.Name) ([]github.Comment, e
 	return k.visibleComments(0)
 }
 
-// Anonymous keeps the histories without rules free of calls that have nothing to say.
-func (k *worker) Anonymous() bool { return !k.rules }
+// Anonymous keeps the histories without commands free of calls that have nothing to say.
+func (k *worker) Anonymous() bool { return !k.hasCommands() }
+
+func (w *world) hasCommands() bool { return w.rules || w.bundles }
 
 func (k *worker) CanWrite(_ context.Context, _ repo.Name, login string) (bool, error) {
 	return login == maintainer || k.off == askingPermission, k.turn()
@@ -98,9 +102,9 @@ func (k *worker) Files(context.Context, repo.Name, int) ([]github.File, error) {
 }
 
 // judgeRules holds a written record against the cap, the queue's order and expiry.
-func (k *worker) judgeRules(ref kube.Ref, before, after *preview.Record) {
+func (k *worker) judgeRules(ref preview.Ref, before, after *preview.Record) {
 	if !before.Blank() && before.State == preview.Expired && (after.Wanted != nil || after.State == preview.Queued) {
-		started := slices.ContainsFunc(k.ordered(ref.Number, "/preview start", "/preview restart"), func(c comment) bool { return c.ID > before.Commands.Newest })
+		started := slices.ContainsFunc(k.ordered(ref.Number, "/preview start", "/preview restart", "/preview reset"), func(c comment) bool { return c.ID > before.Commands.Newest })
 		if !started && after.Allowed().HeadSHA == before.Allowed().HeadSHA {
 			k.fail("%s came back from expiry with no push and no command", ref.Name())
 		}
@@ -109,7 +113,7 @@ func (k *worker) judgeRules(ref kube.Ref, before, after *preview.Record) {
 		return
 	}
 	running, passedOver := 0, 0
-	for _, other := range k.line(ref) {
+	for _, other := range k.queue(ref) {
 		if other.Wanted != nil {
 			running++
 		} else if other.State == preview.Queued && other.Ticket != 0 && other.Ticket < after.Ticket {
@@ -117,9 +121,9 @@ func (k *worker) judgeRules(ref kube.Ref, before, after *preview.Record) {
 		}
 	}
 	switch {
-	case running > places:
-		k.fail("%s is preview number %d under a cap of %d", ref.Name(), running, places)
-	case !before.Blank() && before.Wanted == nil && running+passedOver > places:
+	case running > slots:
+		k.fail("%s is preview number %d under a cap of %d", ref.Name(), running, slots)
+	case !before.Blank() && before.Wanted == nil && running+passedOver > slots:
 		k.fail("%s jumped the queue", ref.Name())
 	}
 }
@@ -127,11 +131,11 @@ func (k *worker) judgeRules(ref kube.Ref, before, after *preview.Record) {
 // allowed says what a settled PR's preview should run, which is "" for nothing. For a fork
 // whose head has no sure approval, that is up to the record: judgeCreate has seen to it
 // that the commit was approved.
-func (w *world) allowed(ref kube.Ref, head preview.Pull, record *preview.Record) string {
+func (w *world) allowed(ref preview.Ref, head preview.Pull, record *preview.Record) string {
 	sure := slices.ContainsFunc(w.ordered(ref.Number, "/preview approve "+head.HeadSHA), func(c comment) bool { return !c.Edited })
-	running := len(slices.DeleteFunc(w.line(ref), func(r *preview.Record) bool { return r.Wanted == nil }))
+	running := len(slices.DeleteFunc(w.queue(ref), func(r *preview.Record) bool { return r.Wanted == nil }))
 	switch {
-	case w.stopped(ref.Number), record.State == preview.Queued && running == places:
+	case w.stopped(ref.Number), w.rules && record.State == preview.Queued && running == slots:
 		return ""
 	case head.Fork && !sure:
 		return record.Commands.Approved

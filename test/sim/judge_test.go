@@ -11,16 +11,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 // judge holds the promises against what really happened on GitHub and in the cluster.
 type judge struct {
-	facts    map[kube.Ref]*facts
-	podFacts map[types.UID]*podFacts
-	broken   error
+	facts       map[preview.Ref]*facts
+	podFacts    map[types.UID]*podFacts
+	objectFacts map[types.UID]*objectFacts
+	// worked holds the name and image of each Job that has succeeded, and each workload that has been ready.
+	worked map[string]bool
+	broken error
 }
 
 type facts struct {
@@ -28,8 +31,10 @@ type facts struct {
 	closeHandled time.Time
 	// served is true once a record has said ready, until the preview or the record ends.
 	served bool
-	// meddled is true once someone has deleted the record, and with it what guards against stale reads.
+	// meddled is true once someone has deleted or damaged the record, and with it what guards against stale reads.
 	meddled bool
+	// expiredAt is when a record last said so.
+	expiredAt time.Time
 }
 
 type podFacts struct {
@@ -37,6 +42,8 @@ type podFacts struct {
 	from time.Time
 	// killed is true if the world, and not prpod, has harmed it.
 	killed, collected bool
+	// mounted is true once it has its claim, and proven once a record has said ready of it.
+	mounted, proven bool
 }
 
 func (w *world) fail(format string, args ...any) {
@@ -46,15 +53,18 @@ func (w *world) fail(format string, args ...any) {
 	}
 }
 
-func (w *world) factsOf(ref kube.Ref) *facts {
+func (w *world) factsOf(ref preview.Ref) *facts {
 	if w.facts[ref] == nil {
 		w.facts[ref] = &facts{}
 	}
 	return w.facts[ref]
 }
 
-func (w *world) recordGone(ref kube.Ref) {
-	*w.factsOf(ref) = facts{meddled: w.factsOf(ref).meddled}
+func (w *world) recordGone(ref preview.Ref) {
+	*w.factsOf(ref) = facts{meddled: w.factsOf(ref).meddled, expiredAt: w.factsOf(ref).expiredAt}
+	if claim := w.claimFacts(ref); claim != nil {
+		claim.doomed = false // only the record knew
+	}
 	for _, k := range w.workers {
 		delete(k.closedAt, ref)
 	}
@@ -68,7 +78,7 @@ func (w *world) truth(pull *preview.Pull) preview.Pull {
 
 func unwanted(pull preview.Pull) bool { return pull.Closed || len(pull.Labels) > 0 }
 
-func (k *worker) judgeSave(ref kube.Ref, before, after *preview.Record) {
+func (k *worker) judgeSave(ref preview.Ref, before, after *preview.Record) {
 	if !before.Blank() && k.truth(&after.Pull).UpdatedAt.Before(k.truth(&before.Pull).UpdatedAt) {
 		k.fail("%s went back to an older state of its PR", ref.Name())
 	}
@@ -76,7 +86,17 @@ func (k *worker) judgeSave(ref kube.Ref, before, after *preview.Record) {
 		k.fail("pr-closed wrote the state %s", after.State)
 	}
 	facts := k.factsOf(ref)
-	facts.served = after.State == preview.Ready || facts.served && after.Wanted != nil
+	wasReset := !before.Blank() && before.Commands.Reset != after.Commands.Reset
+	facts.served = after.State == preview.Ready || facts.served && after.Wanted != nil && !wasReset
+	if after.State == preview.Expired {
+		facts.expiredAt = k.now
+	}
+	if after.State == preview.Ready && (before.Blank() || before.State != preview.Ready) {
+		k.judgeReady(ref, after)
+		if at := find(k.pods, after.PodName(after.Wanted)); at >= 0 {
+			k.podFacts[k.pods[at].UID].proven = true
+		}
+	}
 }
 
 func (k *worker) judgeEnd() {
@@ -91,34 +111,44 @@ func (k *worker) judgeEnd() {
 }
 
 func (k *worker) judgeCreate(pod *corev1.Pod) {
-	ref, _ := kube.RefOf(pod)
+	ref, _ := preview.RefOf(pod)
 	from := k.truth(&k.known[ref].Pull).UpdatedAt
 	k.podFacts[pod.UID] = &podFacts{from: from, collected: k.chance(0.5)}
 	switch {
 	case k.event.function == event.Closed:
 		k.fail("pr-closed created %s", pod.Name)
-	case k.versions[ref.Number-1][0].Fork && len(k.ordered(ref.Number, "/preview approve "+pod.Labels[kube.LabelSHA])) == 0:
+	case k.versions[ref.Number-1][0].Fork && len(k.ordered(ref.Number, "/preview approve "+pod.Labels[preview.LabelSHA])) == 0:
 		k.fail("%s runs a fork's commit that nobody approved", pod.Name)
 	case from.Before(k.closedAt[ref]) && !k.factsOf(ref).meddled:
 		k.fail("%s was made from a state before a close that had been handled", pod.Name)
-	case k.snapshot().Config.App(ref.App).Recreate && len(k.objects(ref, k.pods).Pods) > 1:
+	case k.recreates(ref) && len(k.observe(ref, k.pods).Pods) > 1:
 		k.fail("%s has two Pods under Recreate", ref.Name())
 	}
 }
 
+func (w *world) recreates(ref preview.Ref) bool {
+	return w.sidecar || w.snapshot().Config.App(ref.App).Strategy == config.Recreate
+}
+
+func readyPods(pods []preview.Pod) []preview.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod preview.Pod) bool { return !pod.Ready })
+}
+
 // judgeDelete is the main promise: the last ready Pod goes only for a reason.
 func (k *worker) judgeDelete(object *corev1.Pod) {
-	ref, _ := kube.RefOf(object)
-	pod, objects := preview.ReadPod(object), k.objects(ref, k.pods)
-	if !pod.Ready || len(preview.ReadyPods(nil, objects.Pods)) > 0 || k.snapshot().Config.App(ref.App).Recreate {
+	ref, _ := preview.RefOf(object)
+	pod, observed := preview.ReadPod(object), k.observe(ref, k.pods)
+	// A Pod of a broken commit may replace one that was never called ready, but no other.
+	replaced := slices.ContainsFunc(readyPods(observed.Pods), func(other preview.Pod) bool { return !isBroken(other.SHA) || !k.podFacts[pod.UID].proven })
+	if !pod.Ready || replaced || is(pod.SHA, podFlaps) || k.recreates(ref) {
 		return
 	}
 	history, from := k.versions[ref.Number-1], k.podFacts[pod.UID].from
 	ended := slices.ContainsFunc(history, func(v preview.Pull) bool {
 		return unwanted(v) && (!v.UpdatedAt.Before(from) || k.factsOf(ref).meddled)
 	})
-	// With its record, a preview loses its place, and an approval that has since been edited.
-	ended = ended || k.rules && (len(k.ordered(ref.Number, "/preview stop")) > 0 || k.factsOf(ref).meddled)
+	// With its record, a preview loses its slot, and an approval that has since been edited.
+	ended = ended || k.hasCommands() && (len(k.ordered(ref.Number, "/preview stop", "/preview reset")) > 0 || k.rules && k.factsOf(ref).meddled)
 	successorWasKilled := slices.ContainsFunc(k.sawReady, func(uid types.UID) bool { return uid != pod.UID && k.podFacts[uid].killed })
 	if !ended && !successorWasKilled && !k.mayExpire(ref.Number, pod.SHA) {
 		k.fail("%s, the last ready Pod, was deleted with no reason", pod.Name)
@@ -130,7 +160,7 @@ func (w *world) mayExpire(number int, sha string) bool {
 }
 
 // judgeSettled compares each preview with its PR's true state.
-func (w *world) judgeSettled(when string, excused func(kube.Ref) bool) {
+func (w *world) judgeSettled(when string, excused func(preview.Ref) bool) {
 	for _, ref := range w.refs() {
 		if err := w.settled(ref); err != nil && !excused(ref) {
 			w.fail("%s: %s %w", when, ref.Name(), err)
@@ -138,32 +168,40 @@ func (w *world) judgeSettled(when string, excused func(kube.Ref) bool) {
 	}
 }
 
-func (w *world) settled(ref kube.Ref) error {
-	history, objects := w.versions[ref.Number-1], w.objects(ref, w.pods)
+func (w *world) settled(ref preview.Ref) error {
+	history, observed := w.versions[ref.Number-1], w.observe(ref, w.pods)
 	if len(history) == 0 {
 		return nil
 	}
-	head, record, ready := history[len(history)-1], cmp.Or(objects.Record, &preview.Record{}), preview.ReadyPods(nil, objects.Pods)
-	if w.rules {
+	head, record, ready := history[len(history)-1], cmp.Or(observed.Record, &preview.Record{}), readyPods(observed.Pods)
+	if w.hasCommands() {
 		head.HeadSHA = w.allowed(ref, head, record)
 	}
 	expired := record.State == preview.Expired && w.mayExpire(ref.Number, head.HeadSHA)
 	if unwanted(head) || expired || head.HeadSHA == "" {
-		if len(objects.Pods) > 0 {
-			return fmt.Errorf("should have no Pod, and has %s", objects.Pods[0].Name)
+		if len(observed.Pods) > 0 {
+			return fmt.Errorf("should have no Pod, and has %s", observed.Pods[0].Name)
 		}
-		return nil
+		return w.settledObjects(observed, "", !unwanted(head) && !expired)
+	}
+	if w.bundles {
+		if err := w.settledObjects(observed, head.HeadSHA, true); err != nil {
+			return err
+		}
 	}
 
-	// One Pod is at the head. If that cannot start, the last that served is there too.
+	// One Pod is at the head. If that commit is broken, the last that served is there too. A
+	// failed migration keeps the head's Pod from starting while there is such a one.
 	image := fmt.Sprintf("edition-%d:%s", w.edition, head.HeadSHA)
 	atHead := slices.ContainsFunc(w.pods, func(pod *corev1.Pod) bool {
-		return belongs(pod, ref) && pod.Spec.Containers[0].Image == image
+		return belongs(pod, ref) && pod.Spec.Containers[0].Image == image && record.IsPodOf(record.Wanted, preview.ReadPod(pod))
 	})
-	least, most, others := 1, 1, 0
-	if others = len(objects.Pods) - len(ready); cannotStart(head.HeadSHA) {
-		others--
-		if !w.factsOf(ref).served || w.snapshot().Config.App(ref.App).Recreate {
+	served, wantsAtHead := w.factsOf(ref).served, true
+	least, most := 1, 1
+	if isBroken(head.HeadSHA) {
+		wantsAtHead = !is(head.HeadSHA, migrationFails) || !served && !w.isHeldBack(ref, head.HeadSHA)
+		ready = slices.DeleteFunc(ready, func(pod preview.Pod) bool { return record.IsPodOf(record.Wanted, pod) })
+		if !served || w.recreates(ref) && wantsAtHead {
 			least = 0
 		}
 		// Pods that a deleted record left behind stay until one of the new record's is ready.
@@ -171,9 +209,17 @@ func (w *world) settled(ref kube.Ref) error {
 			most = len(ready)
 		}
 	}
-	if !atHead || len(ready) < least || len(ready) > most || others != 0 || !record.ExpiresAt.After(w.now) {
+	count := len(ready)
+	if isBroken(head.HeadSHA) && wantsAtHead {
+		count++
+	}
+	// A Pod that flaps is kept as the previous one if it was serving at the time of a push.
+	if previous := record.Previous; isBroken(head.HeadSHA) && previous != nil && !previous.WasReady && is(previous.Pull.HeadSHA, podFlaps) {
+		count++
+	}
+	if atHead != wantsAtHead || len(ready) < least || len(ready) > most || len(observed.Pods) != count || !record.ExpiresAt.After(w.now) {
 		var names []string
-		for _, pod := range objects.Pods {
+		for _, pod := range observed.Pods {
 			names = append(names, fmt.Sprintf("%s at %.7s ready=%t", pod.Name, pod.SHA, pod.Ready))
 		}
 		return fmt.Errorf("should be at %.7s, and has [%s]", head.HeadSHA, strings.Join(names, ", "))

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/event"
-	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/internal/preview"
 )
 
 var (
@@ -30,10 +30,10 @@ func play(seed uint64, off safeguard, traced bool) *world {
 	w.quiet, w.lagging = true, false
 	w.note("the faults stop")
 	w.settle()
-	if !w.lossy && !w.ties && !w.noNATS {
+	if !w.lossy && !w.ties && !w.noNATS && !w.unwatched {
 		// A PR that is filtered out has no record to refute a stale read with, and nor has
 		// one whose record was deleted. Those may take a resync.
-		w.judgeSettled("with no event lost, and no resync", func(ref kube.Ref) bool {
+		w.judgeSettled("with no event lost, and no resync", func(ref preview.Ref) bool {
 			history := w.versions[ref.Number-1]
 			return w.factsOf(ref).meddled || len(history[len(history)-1].Labels) > 0
 		})
@@ -41,16 +41,30 @@ func play(seed uint64, off safeguard, traced bool) *world {
 
 	w.run(delivery{function: event.Resync})
 	w.run(delivery{function: event.Resync})
-	w.judgeSettled("after two resyncs", func(kube.Ref) bool { return false })
+	if w.bundles {
+		// Each phase of a rollout, and each wait between two, takes a resync.
+		w.repeatUntilStill(func() { w.run(delivery{function: event.Resync}) })
+	}
+	w.judgeSettled("after the resyncs", func(preview.Ref) bool { return false })
 	if w.noNATS && w.snapshot().Config.App("db") != nil {
 		w.run(delivery{function: event.Resync}) // under Recreate one deletes, one creates, and this one notes "ready"
 	}
 
+	// A closed PR whose record has been forgotten, or had ended before the close, gets one more write.
+	passOver := func(number int) {
+		w.run(delivery{function: event.Opened, Hint: event.Hint{Repository: repository, Number: number}})
+	}
+	for _, ref := range w.refs() {
+		history, record := w.versions[ref.Number-1], w.recordOf(ref)
+		if len(history) > 0 && history[len(history)-1].Closed && (record.Blank() || !record.Pull.SameContent(history[len(history)-1])) {
+			passOver(ref.Number)
+		}
+	}
 	before := w.version
 	w.run(delivery{function: event.Resync})
 	for i, history := range w.versions {
-		if len(history) > 0 && !history[len(history)-1].Closed { // a pass over a closed PR renews its closed record
-			w.run(delivery{function: event.Opened, Hint: event.Hint{Repository: repository, Number: i + 1}})
+		if len(history) > 0 {
+			passOver(i + 1)
 		}
 	}
 	if w.version != before {
@@ -67,8 +81,20 @@ func (w *world) run(e delivery) {
 // settle also lets back-offs pass.
 func (w *world) settle() {
 	w.drain()
-	w.now = w.now.Add(6 * time.Minute)
-	w.drain()
+	w.repeatUntilStill(w.drain)
+}
+
+// repeatUntilStill lets the longest back-off pass before each call, until a call writes nothing.
+func (w *world) repeatUntilStill(do func()) {
+	for range 30 {
+		before := w.version
+		w.advance(6 * time.Minute)
+		do()
+		if w.version == before {
+			return
+		}
+	}
+	w.fail("it never stops writing")
 }
 
 // drain goes on until nothing is left to happen at this moment.
@@ -82,15 +108,23 @@ func (w *world) drain() {
 		for at := len(w.pods) - 1; at >= 0; at-- {
 			w.runPod(at)
 		}
-		if w.watch(); w.version == before && len(w.events) == 0 {
+		for at := len(w.objects) - 1; at >= 0; at-- {
+			w.runObject(at)
+		}
+		w.watch()
+		if w.version == before && len(w.events) == 0 {
 			return
 		}
 	}
 	w.fail("it never comes to rest")
 }
 
-// search returns the lowest seed up to limit whose history breaks a promise, or zero.
-func search(limit uint64, off safeguard) uint64 {
+func (w *world) failsWith(text string) bool {
+	return w.broken != nil && strings.Contains(w.broken.Error(), text)
+}
+
+// search returns the lowest seed up to limit whose history fails with this text, or zero.
+func search(limit uint64, off safeguard, text string) uint64 {
 	var next atomic.Uint64
 	var mu sync.Mutex
 	var failing []uint64
@@ -98,7 +132,7 @@ func search(limit uint64, off safeguard) uint64 {
 	for range runtime.GOMAXPROCS(0) {
 		group.Go(func() {
 			for seed := next.Add(1); seed <= limit; seed = next.Add(1) {
-				if play(seed, off, false).broken != nil {
+				if play(seed, off, false).failsWith(text) {
 					next.Store(limit)
 					mu.Lock()
 					failing = append(failing, seed)
@@ -107,7 +141,8 @@ func search(limit uint64, off safeguard) uint64 {
 			}
 		})
 	}
-	if group.Wait(); len(failing) == 0 {
+	group.Wait()
+	if len(failing) == 0 {
 		return 0
 	}
 	return slices.Min(failing)
@@ -121,10 +156,11 @@ func TestMain(m *testing.M) {
 func TestHistories(t *testing.T) {
 	replay := *seed
 	if replay == 0 {
-		if replay = search(*histories, ""); replay == 0 {
-			t.Logf("%d histories kept every promise", *histories)
-			return
-		}
+		replay = search(*histories, "", "")
+	}
+	if replay == 0 {
+		t.Logf("%d histories kept every promise", *histories)
+		return
 	}
 	w := play(replay, "", true)
 	if *seed != 0 {
@@ -146,17 +182,35 @@ func TestHistoriesBeyondTheFirstThousand(t *testing.T) {
 
 // The seeds only save a search. A change to the order of reads and writes calls for new ones.
 func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
-	for off, found := range map[safeguard]uint64{
-		generations: 3162, pinnedDeletes: 89, closedRecord: 303, noGoingBack: 48, unwantedPodEvents: 126, countingTheQueue: 990, askingPermission: 7,
+	for _, c := range []struct {
+		off     safeguard
+		seed    uint64
+		failure string
+	}{
+		{generations, 3162, "the last ready Pod, was deleted"},
+		{pinnedDeletes, 289, "the last ready Pod, was deleted"},
+		{closedRecord, 39, "before a close that had been handled"},
+		{noGoingBack, 48, "went back to an older state"},
+		{unwantedPodEvents, 126, "with no event lost"},
+		{countingTheQueue, 1239, "under a cap of"},
+		{askingPermission, 7, "that nobody approved"},
+		{pinnedApplies, 56, "went back to an older bundle"},
+		{healthOfObjects, 8, "is called ready"},
+		{minReady, 120, "is called ready"},
+		{dataHasNoOwner, 40, "the data of"},
+		{resetNotedOnData, 360, "the data of"},
+		{endOfDataNoted, 4, "data that had ended"},
 	} {
-		if play(found, off, false).broken == nil {
-			found = search(20_000, off)
-		}
-		if found == 0 || play(found, "", false).broken != nil {
-			t.Errorf("no history fails only for lack of %s", off)
-			continue
-		}
-		t.Logf("without %s, seed %d fails: %v", off, found, play(found, off, false).broken)
+		t.Run(string(c.off), func(t *testing.T) {
+			found := c.seed
+			if !play(found, c.off, false).failsWith(c.failure) {
+				found = search(20_000, c.off, c.failure)
+			}
+			if found == 0 || play(found, "", false).broken != nil {
+				t.Fatalf("no history fails with %q only for lack of it", c.failure)
+			}
+			t.Logf("seed %d fails: %v", found, play(found, c.off, false).broken)
+		})
 	}
 }
 

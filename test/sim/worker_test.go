@@ -21,7 +21,6 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/reconcile"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 // safeguard is one of the defences against races, or against strangers. A worker can undo one from outside
@@ -36,6 +35,15 @@ const (
 	unwantedPodEvents safeguard = "events for unwanted Pods"
 	countingTheQueue  safeguard = "counting the queue"
 	askingPermission  safeguard = "asking for permission"
+	pinnedApplies     safeguard = "pinned applies"
+
+	// Rule 7.
+	healthOfObjects safeguard = "the health of the objects"
+	minReady        safeguard = "minReady"
+	// Rule 8.
+	dataHasNoOwner   safeguard = "data that no record owns"
+	resetNotedOnData safeguard = "the last reset being noted on the data"
+	endOfDataNoted   safeguard = "the end of the data being noted in the record"
 )
 
 var errFault = errors.New("a fault")
@@ -54,15 +62,17 @@ type worker struct {
 	err     error
 
 	// What it knew, for the judge.
-	known    map[kube.Ref]*preview.Record
-	sawReady []types.UID
-	read     *preview.Pull
-	closedAt map[kube.Ref]time.Time
+	known map[preview.Ref]*preview.Record
+	// justListed is true after a read of Pods or objects. A read of the record then only checks its UID.
+	justListed bool
+	sawReady   []types.UID
+	read       *preview.Pull
+	closedAt   map[preview.Ref]time.Time
 }
 
 func (w *world) startWorker(e delivery) {
 	w.started++
-	k := &worker{world: w, id: w.started, event: e, known: map[kube.Ref]*preview.Record{}, closedAt: map[kube.Ref]time.Time{}}
+	k := &worker{world: w, id: w.started, event: e, known: map[preview.Ref]*preview.Record{}, closedAt: map[preview.Ref]time.Time{}}
 	for ref, facts := range w.facts {
 		k.closedAt[ref] = facts.closeHandled
 	}
@@ -104,7 +114,10 @@ func (w *world) stepWorker() {
 	k.say("ends: %v", k.err)
 	if k.err == nil && !k.crashed {
 		k.judgeEnd()
-	} else if k.event.tries++; k.event.tries < dispatch.DefaultPolicy().LagTries+5 && !w.noNATS {
+		return
+	}
+	k.event.tries++
+	if k.event.tries < dispatch.DefaultPolicy().LagTries+5 && !w.noNATS {
 		w.events = append(w.events, k.event)
 	}
 }
@@ -117,6 +130,7 @@ func (k *worker) say(format string, args ...any) {
 
 // turn waits until the world lets this worker go on. After a crash, nothing it does has any effect.
 func (k *worker) turn() error {
+	k.justListed = false
 	if k.crashed || !k.pause(struct{}{}) || k.fault(0.01) {
 		return errFault
 	}
@@ -125,7 +139,8 @@ func (k *worker) turn() error {
 
 // wrote may crash the worker, or lose the answer to a write that took place.
 func (k *worker) wrote(err error) error {
-	if k.crashed = k.fault(0.04); k.crashed || k.fault(0.01) {
+	k.crashed = k.fault(0.04)
+	if k.crashed || k.fault(0.01) {
 		k.say("crashes, or misses the answer")
 		return errFault
 	}
@@ -165,7 +180,8 @@ func (k *worker) Pull(_ context.Context, _ repo.Name, number int) (*github.Detai
 	if k.turn() != nil || k.fault(0.05) {
 		return nil, errFault
 	}
-	if k.read = k.visible(number); k.read == nil {
+	k.read = k.visible(number)
+	if k.read == nil {
 		return nil, github.ErrNotFound
 	}
 	k.say("reads %s", describe(k.read))
@@ -191,26 +207,26 @@ func (k *worker) OpenPulls(context.Context, repo.Name) (pulls []preview.Pull, _ 
 	return pulls, nil
 }
 
-func (k *worker) Record(ctx context.Context, ref kube.Ref) (*corev1.ConfigMap, error) {
+func (k *worker) Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap, error) {
+	onlyChecks := k.justListed
 	if err := k.turn(); err != nil {
 		return nil, err
 	}
-	object, err := k.Cluster.Record(ctx, ref)
-	if k.known[ref] = nil; object != nil {
-		k.known[ref], _ = preview.DecodeRecord(object)
+	if record := k.recordOf(ref); !onlyChecks || record.UID() != k.known[ref].UID() {
+		k.known[ref] = record
 	}
-	return object, err
+	return k.Cluster.Record(ctx, ref)
 }
 
-func (k *worker) Records(ctx context.Context, ref kube.Ref) ([]corev1.ConfigMap, error) {
+func (k *worker) Records(ctx context.Context, app preview.AppRef) ([]corev1.ConfigMap, error) {
 	if err := k.turn(); err != nil {
 		return nil, err
 	}
-	records, err := k.Cluster.Records(ctx, ref)
+	records, err := k.Cluster.Records(ctx, app)
 	if k.off == countingTheQueue {
 		records = slices.DeleteFunc(records, func(object corev1.ConfigMap) bool {
 			record, _ := preview.DecodeRecord(&object)
-			return record.State == preview.Queued && object.Name != ref.Name()
+			return record.State == preview.Queued && record.Pull.Number != k.event.Number && k.known[app.Preview(record.Pull.Number)] == nil
 		})
 	}
 	return records, err
@@ -220,17 +236,22 @@ func (k *worker) SaveRecord(ctx context.Context, object *corev1.ConfigMap) (*cor
 	if err := k.turn(); err != nil {
 		return nil, err
 	}
-	ref, _ := kube.RefOf(object)
+	ref, _ := preview.RefOf(object)
 	record, _ := preview.DecodeRecord(object)
 	if k.off == closedRecord && record.State == preview.Closed && object.ResourceVersion == "" {
 		return object, nil
 	}
-	before := k.objects(ref, nil).Record
+	if k.off == endOfDataNoted {
+		record.DataFrom = 0
+		object, _ = record.Encode(ref)
+	}
+	before := k.recordOf(ref)
 	saved, err := k.Cluster.SaveRecord(ctx, object)
-	k.say("saves %s: generation %d, %s, version %s: %v", ref.Name(), record.Generation, record.State, record.Pull.Title, err)
+	k.say("saves %s: generation %d, %s (%s), version %s: %v", ref.Name(), record.Generation, record.State, record.Reason, record.Pull.Title, err)
 	if err == nil {
-		record.Object, k.known[ref] = saved, record
+		record.Meta, k.known[ref] = &saved.ObjectMeta, record
 		k.judgeSave(ref, before, record)
+		k.noteEndOfData(ref, before, record)
 		k.judgeRules(ref, before, record)
 	}
 	return saved, k.wrote(err)
@@ -241,23 +262,27 @@ func (k *worker) DeleteRecord(ctx context.Context, object *corev1.ConfigMap) err
 		return err
 	}
 	err := k.Cluster.DeleteRecord(ctx, object)
-	if ref, _ := kube.RefOf(object); err == nil {
+	if ref, _ := preview.RefOf(object); err == nil {
 		k.say("forgets %s", object.Name)
 		k.recordGone(ref)
 	}
 	return k.wrote(err)
 }
 
-func (k *worker) Pods(ctx context.Context, ref kube.Ref, current ...string) ([]corev1.Pod, error) {
+func (k *worker) Pods(ctx context.Context, ref preview.Ref, current ...string) ([]corev1.Pod, error) {
 	if err := k.turn(); err != nil {
 		return nil, err
 	}
+	k.justListed = true
 	pods, err := k.Cluster.Pods(ctx, ref, current...)
 	for i := range pods {
 		pod := preview.ReadPod(&pods[i])
 		k.say("sees %s ready=%t terminating=%t", pod.Name, pod.Ready, pod.Terminating)
 		if pod.Ready {
 			k.sawReady = append(k.sawReady, pod.UID)
+		}
+		if k.off == minReady && pod.Ready {
+			pods[i].Status = readySince(time.Time{})
 		}
 		if record := k.known[ref]; k.off == generations && record.Owns(pod) && pod.Generation > record.Generation {
 			pods[i].Annotations = maps.Clone(pods[i].Annotations)
@@ -273,7 +298,7 @@ func (k *worker) CreatePod(ctx context.Context, pod *corev1.Pod) error {
 	}
 	pod.CreationTimestamp.Time = k.now
 	err := k.Cluster.CreatePod(ctx, pod)
-	k.say("creates %s at %.7s: %v", pod.Name, pod.Labels[kube.LabelSHA], err)
+	k.say("creates %s at %.7s: %v", pod.Name, pod.Labels[preview.LabelSHA], err)
 	if err == nil {
 		k.judgeCreate(k.pods[len(k.pods)-1])
 	}

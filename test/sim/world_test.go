@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,9 +14,7 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/event"
-	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/fakekubelet"
 )
 
@@ -28,21 +25,39 @@ const (
 	longestLag = 30 * time.Minute
 )
 
-// configurations holds two editions each of: one app, that app with a second under Recreate,
-// and one app with a cap and forks.
-var configurations = sync.OnceValue(func() (all [3][2]*load.Snapshot) {
-	const app = `
-- {name: %s, repository: acme/web, %s, filter: {excludeLabels: [skip]},
-   pod: {spec: {containers: [{name: app, image: "edition-%d:{{ .head_sha }}"}]}}}`
+// The configurations that a history may have.
+const (
+	oneApp = iota
+	twoApps
+	capped
+	sidecar
+	statefulSet
+	cappedSidecar
+	cappedStatefulSet
+)
+
+// configurations holds two editions of each.
+var configurations = sync.OnceValue(func() (all [cappedStatefulSet + 1][2]*load.Snapshot) {
+	const plain = "minReady: 0s, pod: TEMPLATE"
+	rules := fmt.Sprintf("forks: approve, maxPreviews: %d, ", slots)
 	for edition := range 2 {
-		web := fmt.Sprintf(app, "web", "strategy: RollingUpdate", edition)
-		capped := fmt.Sprintf(app, "web", fmt.Sprint("forks: approve, maxPreviews: ", places), edition)
-		for apps, text := range []string{web, web + fmt.Sprintf(app, "db", "strategy: Recreate", edition), capped} {
-			cfg, err := config.Parse("prpod.yaml", []byte("apiVersion: prpod/v1\napps:"+text), nil)
+		app := func(name, keys string) string {
+			return fmt.Sprintf("\n- {name: %s, repository: acme/web, filter: {excludeLabels: [skip]}, %s}", name, bundleKeys(keys, edition))
+		}
+		for which, apps := range map[int]string{
+			oneApp:            app("web", plain),
+			twoApps:           app("web", plain) + app("db", "strategy: Recreate, "+plain),
+			capped:            app("web", rules+plain),
+			sidecar:           app("web", withSidecar),
+			statefulSet:       app("web", withStatefulSet),
+			cappedSidecar:     app("web", rules+withSidecar),
+			cappedStatefulSet: app("web", rules+withStatefulSet),
+		} {
+			cfg, err := config.Parse("prpod.yaml", []byte("apiVersion: prpod/v1\napps:"+apps), nil)
 			if err != nil {
 				panic(err)
 			}
-			all[apps][edition] = &load.Snapshot{Config: cfg}
+			all[which][edition] = &load.Snapshot{Config: cfg}
 		}
 	}
 	return all
@@ -57,11 +72,16 @@ type world struct {
 
 	// What this history is like. With noNATS there is only resync.
 	lossy, ties, noNATS, quiet bool
-	// rules adds forks, /preview commands, and more PRs than there are places.
-	rules    bool
-	editions [2]*load.Snapshot
-	edition  int
-	// pace thins out the PR changes. A backlog of events would mend what a race left behind.
+	// rules adds forks, /preview commands, and more PRs than there are slots.
+	rules bool
+	// bundles gives the app resources and adds the commands. With sidecar its Pod mounts the claim.
+	// With unwatched, dispatch has the roles of the first release, and sees none of the resources.
+	bundles, sidecar, unwatched bool
+	// cascading holds the UIDs of the deleted records whose objects the garbage collector deletes.
+	cascading map[types.UID]bool
+	editions  [2]*load.Snapshot
+	edition   int
+	// pace thins out the PR changes. A backlog of events would repair what a race left behind.
 	pace float64
 
 	// versions holds every state that each PR has had. A version's title is its index.
@@ -87,15 +107,21 @@ func newWorld(seed uint64, off safeguard, traced bool) *world {
 	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), off: off}
 	w.lossy, w.ties, w.noNATS = w.chance(0.4), w.chance(0.4), w.chance(0.1)
 	w.pace = []float64{1, 0.4, 0.2}[w.random.IntN(3)]
-	w.editions = configurations()[w.random.IntN(3)/2]
-	w.versions = make([][]preview.Pull, 1+w.random.IntN(4)/3)
-	if w.rules = seed%5 == 0 || seed%7 == 0; w.rules {
-		w.editions, w.versions, w.pace = configurations()[2], make([][]preview.Pull, places+1+w.random.IntN(2)), 1
+	which, prs := []int{oneApp, oneApp, twoApps}[w.random.IntN(3)], 1+w.random.IntN(4)/3
+	w.rules, w.bundles = seed%5 == 0 || seed%7 == 0, seed%4 == 0
+	if w.bundles {
+		w.sidecar, w.unwatched, w.rules = w.chance(0.5), w.chance(0.2), w.rules && w.chance(0.5)
+		which, prs = map[bool]int{true: sidecar, false: statefulSet}[w.sidecar], 1
 	}
-	w.raised, w.hadRecord = map[kube.Ref]int{}, map[kube.Ref]bool{}
-	w.facts, w.podFacts = map[kube.Ref]*facts{}, map[types.UID]*podFacts{}
+	if w.rules {
+		which = map[int]int{oneApp: capped, twoApps: capped, sidecar: cappedSidecar, statefulSet: cappedStatefulSet}[which]
+		prs, w.pace = slots+1+w.random.IntN(2), 1
+	}
+	w.editions, w.versions, w.cascading = configurations()[which], make([][]preview.Pull, prs), map[types.UID]bool{}
+	w.watcher = watcher{raised: map[preview.Ref]int{}, hadRecord: map[preview.Ref]bool{}, nextPoll: map[preview.Ref]time.Time{}}
+	w.judge = judge{facts: map[preview.Ref]*facts{}, podFacts: map[types.UID]*podFacts{}, objectFacts: map[types.UID]*objectFacts{}, worked: map[string]bool{}}
 	if traced {
-		w.trace = []string{fmt.Sprintf("lossy=%t ties=%t noNATS=%t rules=%t", w.lossy, w.ties, w.noNATS, w.rules)}
+		w.trace = []string{fmt.Sprintf("configuration=%d lossy=%t ties=%t noNATS=%t unwatched=%t", which, w.lossy, w.ties, w.noNATS, w.unwatched)}
 	}
 	return w
 }
@@ -113,7 +139,7 @@ func (w *world) note(format string, args ...any) {
 
 func (w *world) snapshot() *load.Snapshot { return w.editions[w.edition] }
 
-func (w *world) refs() (refs []kube.Ref) {
+func (w *world) refs() (refs []preview.Ref) {
 	for _, app := range w.snapshot().Config.Apps {
 		for i := range w.versions {
 			refs = append(refs, app.Ref(i+1))
@@ -124,6 +150,21 @@ func (w *world) refs() (refs []kube.Ref) {
 
 // step lets one thing happen.
 func (w *world) step() {
+	if w.bundles {
+		// A pass over a bundle takes more turns, and its objects need theirs.
+		for range 3 {
+			w.stepWorker()
+		}
+		if len(w.objects) > 0 && w.chance(0.3) {
+			w.runObject(w.random.IntN(len(w.objects)))
+		}
+		if w.chance(0.01) {
+			w.harmObject()
+		}
+		if w.chance(0.03) {
+			w.advance(2 * time.Second)
+		}
+	}
 	switch n := w.random.IntN(1000); {
 	case n < 560:
 		w.stepWorker()
@@ -144,7 +185,7 @@ func (w *world) step() {
 	case n < 945:
 		w.lagging, w.cachedPods = !w.lagging && w.chance(0.5), slices.Clone(w.pods)
 	case n < 975:
-		w.now = w.now.Add(time.Duration(w.random.IntN(4)) * time.Second)
+		w.advance(time.Duration(w.random.IntN(4)) * time.Second)
 	case n < 985:
 		w.startWorker(delivery{function: event.Resync})
 	case n < 989:
@@ -152,19 +193,27 @@ func (w *world) step() {
 		w.note("the configuration changes to edition %d", w.edition)
 		w.publish(delivery{function: event.Resync})
 	case n < 992:
-		w.deleteRecord()
+		w.loseRecord()
 	case len(w.workers) == 0: // no pass lasts for hours
-		w.now, w.lagging = w.now.Add([]time.Duration{2 * time.Hour, ttl + time.Hour}[w.random.IntN(2)]), false
+		w.advance([]time.Duration{2 * time.Hour, ttl + time.Hour}[w.random.IntN(2)])
+		w.lagging = false
 		w.note("a long time passes")
 	}
 }
 
-// cannotStart marks one commit in four as broken.
-func cannotStart(sha string) bool { return strings.HasPrefix(sha, "bad") }
+// newCommit breaks one commit in four, and with resources one in two.
+func (w *world) newCommit() string {
+	kinds := []string{crashes, "aaa", "bbb", "ccc"}
+	if w.bundles {
+		kinds = append(kinds, migrationFails, podFlaps, workerFlaps, "ddd")
+	}
+	w.commits++
+	return fmt.Sprintf("%s%04d%033d", kinds[w.random.IntN(len(kinds))], w.commits, 0)
+}
 
 func (w *world) changePR() {
 	if !w.ties || w.chance(0.4) {
-		w.now = w.now.Add(time.Second)
+		w.advance(time.Second)
 	}
 	at := w.random.IntN(len(w.versions))
 	history := w.versions[at]
@@ -176,11 +225,10 @@ func (w *world) changePR() {
 	switch n := w.random.IntN(20); {
 	case pull.Closed:
 		pull.Closed = false
-	case w.rules && len(history) > 0 && w.chance(map[bool]float64{true: 0.6, false: 0.3}[pull.Fork]):
+	case w.hasCommands() && len(history) > 0 && w.chance(map[bool]float64{true: 0.6, false: 0.3}[pull.Fork]):
 		commented = true
 	case len(history) == 0, n < 9:
-		w.commits++
-		pull.HeadSHA = fmt.Sprintf("%s%04d%033d", []string{"bad", "aaa", "bbb", "ccc"}[w.random.IntN(4)], w.commits, 0)
+		pull.HeadSHA = w.newCommit()
 	case n < 12:
 		pull.HeadSHA = history[w.random.IntN(len(history))].HeadSHA
 	case n < 16:
@@ -191,13 +239,13 @@ func (w *world) changePR() {
 		pull.Labels = []string{"skip"}
 	} // or else a comment, which moves only the time
 	pull.UpdatedAt, pull.Title = w.now, strconv.Itoa(len(history))
-	claim := event.Expected{UpdatedAt: pull.UpdatedAt, HeadSHA: pull.HeadSHA, Closed: pull.Closed}
+	expected := event.Expected{UpdatedAt: pull.UpdatedAt, HeadSHA: pull.HeadSHA, Closed: pull.Closed}
 	if commented {
-		claim = w.say(pull)
+		expected = w.say(pull)
 	}
 	w.versions[at] = append(history, pull)
 	w.note("GitHub: %s", describe(&pull))
-	w.publish(delivery{function: function, Hint: event.Hint{Repository: repository, Number: pull.Number, Expected: claim}})
+	w.publish(delivery{function: function, Hint: event.Hint{Repository: repository, Number: pull.Number, Expected: expected}})
 }
 
 func describe(pull *preview.Pull) string {
@@ -237,13 +285,16 @@ func (w *world) runPod(at int) {
 		w.note("%s is collected", pod.Name)
 		w.podFacts[pod.UID].killed = true
 		w.terminate(at)
-	case pod.Status.Phase != "":
-	case cannotStart(pod.Labels[kube.LabelSHA]):
+	case pod.Status.Phase != "", !w.canMount(pod):
+	case is(pod.Labels[preview.LabelSHA], crashes), is(pod.Labels[preview.LabelSHA], podFlaps) && w.quiet:
 		w.note("%s crashes", pod.Name)
 		w.editPod(at, func(pod *corev1.Pod) { pod.Status = *fakekubelet.Crashing(pod) })
 	default:
 		w.note("%s turns ready", pod.Name)
-		w.editPod(at, func(pod *corev1.Pod) { pod.Status = *fakekubelet.Ready() })
+		w.editPod(at, func(pod *corev1.Pod) { pod.Status = readySince(w.now) })
+		if ref, _ := preview.RefOf(pod); w.bundles {
+			w.judgeServing(ref)
+		}
 	}
 }
 
@@ -264,76 +315,31 @@ func (w *world) killPod() {
 	}
 }
 
-// deleteRecord is kubectl delete, at times with --cascade=orphan.
-func (w *world) deleteRecord() {
+// loseRecord is kubectl delete, at times with --cascade=orphan, or an edit that damages the record.
+func (w *world) loseRecord() {
 	if len(w.records) == 0 {
 		return
 	}
 	at := w.random.IntN(len(w.records))
-	record, cascade := w.records[at], w.chance(0.6)
+	record := w.records[at]
+	ref, _ := preview.RefOf(record)
+	w.hadRecord[ref] = w.recordOf(ref).Wanted != nil
+	w.recordGone(ref)
+	w.factsOf(ref).meddled = true
+	if w.chance(0.3) {
+		w.note("someone damages the record %s", record.Name)
+		w.records[at] = &corev1.ConfigMap{ObjectMeta: record.ObjectMeta}
+		w.stamp(w.records[at])
+		return
+	}
+	cascade := w.chance(0.6)
 	w.note("someone deletes the record %s, cascade=%t", record.Name, cascade)
+	w.cascading[record.UID] = cascade
 	for _, pod := range w.pods {
 		if pod.OwnerReferences[0].UID == record.UID {
 			w.podFacts[pod.UID].collected = cascade
 		}
 	}
-	ref, _ := kube.RefOf(record)
-	w.recordGone(ref)
-	w.factsOf(ref).meddled = true
-	if decoded, _ := preview.DecodeRecord(record); decoded.Wanted != nil {
-		w.hadRecord[ref] = true
-	}
 	w.version++
 	w.records = slices.Delete(w.records, at, at+1)
-}
-
-// watcher stands for dispatch's watch, and decides as it does, by plan.Attention.
-type watcher struct {
-	raised    map[kube.Ref]int
-	hadRecord map[kube.Ref]bool
-}
-
-func (w *world) objects(ref kube.Ref, pods []*corev1.Pod) *preview.Objects {
-	objects := &preview.Objects{Ref: ref}
-	if at := find(w.records, ref.Name()); at >= 0 {
-		objects.Record, objects.Unreadable = preview.DecodeRecord(w.records[at])
-	}
-	for _, pod := range pods {
-		if belongs(pod, ref) {
-			objects.Pods = append(objects.Pods, preview.ReadPod(pod))
-		}
-	}
-	return objects
-}
-
-func (w *world) line(ref kube.Ref) (line plan.Line) {
-	for _, object := range w.records {
-		if record, _ := preview.DecodeRecord(object); object.Labels[kube.LabelApp] == ref.App {
-			line = append(line, record)
-		}
-	}
-	return line
-}
-
-func (w *world) watch() {
-	for _, ref := range w.refs() {
-		if w.noNATS || w.raised[ref] == w.version && !w.quiet {
-			continue
-		}
-		objects := w.objects(ref, w.cached())
-		var line plan.Line
-		if w.rules {
-			line = w.line(ref)
-		}
-		needed := plan.Attention(w.snapshot().Config, objects, line, w.now).Pass
-		if needed && w.off == unwantedPodEvents {
-			objects.Pods = slices.DeleteFunc(objects.Pods, func(pod preview.Pod) bool { return !slices.Contains(objects.Record.PodNames(), pod.Name) })
-			needed = plan.Attention(w.snapshot().Config, objects, line, w.now).Pass
-		}
-		if needed || w.hadRecord[ref] && objects.Record == nil {
-			w.raised[ref] = w.version
-			w.publish(delivery{function: event.Opened, Hint: event.Hint{Repository: repository, Number: ref.Number}})
-		}
-		delete(w.hadRecord, ref)
-	}
 }

@@ -14,13 +14,14 @@ import (
 	"k8s.io/pod-security-admission/policy"
 
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/config"
-	"github.com/prpod/prpod/internal/render/sample"
+	"github.com/prpod/prpod/internal/render"
 )
 
 // Checker asks who a level would refuse.
 type Checker struct {
-	Core *cluster.Core
+	Target *cluster.Target
 	// Config is nil when there is none, and then no app is checked.
 	Config *config.Config
 	// Level is "" for the one above each namespace's own.
@@ -58,8 +59,8 @@ func ServerVersion(ctx context.Context, core *cluster.Core) (psa.Version, error)
 	return psa.ParseVersion("v" + info.Major + "." + strings.TrimRight(info.Minor, "+"))
 }
 
-// Check changes nothing. The server names one Pod for each set of reasons, cuts long lists,
-// and says nothing when the label would stay or be relaxed. So every Pod is also held
+// Check lists the Pods and apps that the level would refuse, and changes nothing. The server names one Pod for each set of reasons, cuts long lists,
+// and says nothing when the label would stay or be relaxed. So every Pod is also checked
 // against the server's own rules here.
 func (c Checker) Check(ctx context.Context, namespace *corev1.Namespace) (Report, error) {
 	r := Report{Namespace: namespace.Name, Mode: Mode{Level: c.Level, Version: c.Version.String()}, Refused: []Refusal{}}
@@ -83,29 +84,47 @@ func (c Checker) Check(ctx context.Context, namespace *corev1.Namespace) (Report
 	}
 
 	for options := (metav1.ListOptions{Limit: 500}); ; {
-		pods, err := c.Core.Pods(namespace.Name).List(ctx, options)
+		pods, err := c.Target.Pods(namespace.Name).List(ctx, options)
 		if err != nil {
 			return r, fmt.Errorf("listing the Pods of %s: %w", namespace.Name, cluster.ExplainToPerson(err))
 		}
 		for _, pod := range pods.Items {
 			evaluate("Pod", pod.Name, &pod.ObjectMeta, &pod.Spec)
 		}
-		if r.Pods, options.Continue = r.Pods+len(pods.Items), pods.Continue; pods.Continue == "" {
+		r.Pods, options.Continue = r.Pods+len(pods.Items), pods.Continue
+		if pods.Continue == "" {
 			break
 		}
 	}
 	for _, app := range c.appsIn(namespace.Name) {
-		preview, err := sample.Of(ctx, c.Core, app)
+		templates, err := c.templatesOf(ctx, app)
 		if err != nil {
 			return r, fmt.Errorf("the app %s cannot be checked: %w", app.Name, err)
 		}
 		r.Apps++
-		for _, t := range preview.Templates() {
+		for _, t := range templates {
 			evaluate("app", strings.TrimSuffix(app.Name+", "+t.Of, ", "), &t.ObjectMeta, &t.Spec)
 		}
 	}
 	err = c.askServer(ctx, namespace, &r)
 	return r, err
+}
+
+// templatesOf lists the Pods that a sample PR of the app would run.
+func (c Checker) templatesOf(ctx context.Context, app *config.App) ([]render.Template, error) {
+	client, err := store.New(c.Target)
+	if err != nil {
+		return nil, err
+	}
+	source, err := client.Source(ctx, app)
+	if err != nil {
+		return nil, err
+	}
+	sample := source.Sample()
+	if _, err := render.PodOf(sample); err != nil {
+		return nil, err
+	}
+	return render.Templates(sample), nil
 }
 
 func (c Checker) appsIn(namespace string) []*config.App {
@@ -122,8 +141,9 @@ func (c Checker) askServer(ctx context.Context, namespace *corev1.Namespace, r *
 	changed, warnings := namespace.DeepCopy(), cluster.Warnings{}
 	setMode(changed, "enforce", r.Mode)
 	changed.ResourceVersion = ""
-	_, err := c.Core.Namespaces().Update(warnings.Collect(ctx), changed, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
-	if r.Server, r.ServerAsked = warnings, err == nil; err != nil && !cluster.LacksRight(err) {
+	_, err := c.Target.Namespaces().Update(warnings.Collect(ctx), changed, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+	r.Server, r.ServerAsked = warnings, err == nil
+	if err != nil && !cluster.LacksRight(err) {
 		return fmt.Errorf("trying the label on %s: %w", namespace.Name, cluster.ExplainToPerson(err))
 	}
 	for _, warning := range warnings {

@@ -14,17 +14,25 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/cluster/resources"
+	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/render/sample"
-	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/internal/render"
 )
 
 // checkApp sends what a made-up PR would get to the server, as a dry run.
 func (d *Doctor) checkApp(ctx context.Context, app *config.App) {
 	c := d.check("app %s", app.Name)
-	made, err := sample.Of(ctx, d.Target.Core, app)
+	client, err := store.New(d.Target)
+	if c.unread(err) {
+		return
+	}
+	source, err := client.Source(ctx, app)
+	if c.unread(err) {
+		return
+	}
+	sample := source.Sample()
+	pod, err := render.PodOf(sample)
 	if c.unread(err) {
 		return
 	}
@@ -39,40 +47,44 @@ func (d *Doctor) checkApp(ctx context.Context, app *config.App) {
 			c.warn(fmt.Sprintf("of its %s, the API server says: %s", what, warning), "")
 		}
 	}
-	try("Pod", func(ctx context.Context) error {
-		_, err := d.Target.Pods(app.Namespace).Create(ctx, made.Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		return err
-	})
-	for _, object := range made.Resources {
-		try(resources.Name(object), func(ctx context.Context) error { return resources.Client{Core: d.Target.Core}.Try(ctx, object) })
+	try("Pod", func(ctx context.Context) error { return client.TryPod(ctx, pod) })
+	for _, m := range sample.Manifests {
+		try(m.String(), func(ctx context.Context) error { return client.TryObject(ctx, m.Content) })
+	}
+	isShared := func(name string) bool {
+		claim, _ := client.Claim(ctx, app.Namespace, name) // one that cannot be read is warned of
+		return render.IsShared(claim)
+	}
+	for _, warning := range source.Warnings(isShared) {
+		c.warn(warning.Problem, warning.Fix)
 	}
 	if c.clean() {
 		c.ok("the cluster would take a sample PR's Pod and resources")
 	}
 
-	services := ofKind[corev1.Service](made.Resources, "v1", "Service")
+	services := ofKind[corev1.Service](sample.Manifests, "v1", "Service")
 	for _, service := range services {
-		checkSelection(d.check("Service %s of %s", service.Name, app.Name), service, made.Templates())
+		checkSelection(d.check("Service %s of %s", service.Name, app.Name), service, render.Templates(sample))
 	}
-	for _, monitor := range ofKind[serviceMonitor](made.Resources, monitoring, "ServiceMonitor") {
+	for _, monitor := range ofKind[serviceMonitor](sample.Manifests, monitoring, "ServiceMonitor") {
 		d.checkMonitor(ctx, d.check("ServiceMonitor %s of %s", monitor.Name, app.Name), monitor, services)
 	}
 	d.checkLiveServices(ctx, app)
 }
 
-// ofKind leaves out an object that does not fit its type. The dry run has reported that.
-func ofKind[T any](objects []resources.Object, apiVersion, kind string) (typed []T) {
-	for _, object := range objects {
+// ofKind decodes the manifests of one kind. It leaves out an object that does not fit its type. The dry run has reported that.
+func ofKind[T any](manifests []preview.Manifest, apiVersion, kind string) (typed []T) {
+	for _, m := range manifests {
 		var item T
-		if object.GetAPIVersion() == apiVersion && object.GetKind() == kind && runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &item) == nil {
+		if m.Content.GetAPIVersion() == apiVersion && m.Kind == kind && runtime.DefaultUnstructuredConverter.FromUnstructured(m.Content.Object, &item) == nil {
 			typed = append(typed, item)
 		}
 	}
 	return typed
 }
 
-// checkSelection holds a Service against the Pods that its own preview has.
-func checkSelection(c check, service corev1.Service, pods []sample.Template) {
+// checkSelection compares a Service with the Pods that its own preview has.
+func checkSelection(c check, service corev1.Service, pods []render.Template) {
 	if len(service.Spec.Selector) == 0 {
 		c.ok("it selects nothing, on purpose")
 		return
@@ -111,7 +123,7 @@ func checkSelection(c check, service corev1.Service, pods []sample.Template) {
 func (d *Doctor) checkLiveServices(ctx context.Context, app *config.App) {
 	c := d.check("Services of %s", app.Name)
 	ref, err := d.readyPreview(ctx, app)
-	if c.unread(err) || ref.Number == 0 {
+	if c.unread(err) || ref == nil {
 		return
 	}
 	var list corev1.ServiceList
@@ -124,7 +136,7 @@ func (d *Doctor) checkLiveServices(ctx context.Context, app *config.App) {
 		c.fault(ref.ServiceName()+" is missing or does not select the previews, so they have no names in cluster DNS", "run a resync, which makes it or says why it cannot")
 	}
 	for _, service := range list.Items {
-		if owner, perPR := kube.RefOf(&service); (perPR && owner != ref) || len(service.Spec.Selector) == 0 {
+		if owner, perPR := preview.RefOf(&service); (perPR && owner != *ref) || len(service.Spec.Selector) == 0 {
 			continue
 		}
 		if ready, err := d.hasReadyEndpoint(ctx, service, ""); !c.unread(err) && !ready {
@@ -136,16 +148,16 @@ func (d *Doctor) checkLiveServices(ctx context.Context, app *config.App) {
 	}
 }
 
-// readyPreview returns the zero Ref if none is.
-func (d *Doctor) readyPreview(ctx context.Context, app *config.App) (kube.Ref, error) {
-	list, err := d.Target.ConfigMaps(app.Namespace).List(ctx, metav1.ListOptions{LabelSelector: preview.Selector(d.config.Instance) + "," + kube.LabelApp + "=" + app.Name})
+// readyPreview returns one of the app's previews that is ready, or nil.
+func (d *Doctor) readyPreview(ctx context.Context, app *config.App) (*preview.Ref, error) {
+	list, err := d.Target.ConfigMaps(app.Namespace).List(ctx, metav1.ListOptions{LabelSelector: preview.Selector(d.config.Instance) + "," + preview.LabelApp + "=" + app.Name})
 	if err != nil {
-		return kube.Ref{}, err
+		return nil, err
 	}
 	for _, object := range list.Items {
 		if record, _ := preview.DecodeRecord(&object); record != nil && record.State == preview.Ready {
-			return app.Ref(record.Pull.Number), nil
+			return new(app.Ref(record.Pull.Number)), nil
 		}
 	}
-	return kube.Ref{}, nil
+	return nil, nil
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/pkg/kube"
+	"github.com/prpod/prpod/internal/preview"
 )
 
 const monitoring = "monitoring.coreos.com/v1"
@@ -60,7 +60,7 @@ func selects(selector *metav1.LabelSelector, set labels.Set) bool {
 // checkMonitors leaves out those that previews have: their app's sample stands for them.
 func (d *Doctor) checkMonitors(ctx context.Context) {
 	for _, namespace := range append(d.config.Namespaces(), d.Namespace) {
-		monitors, err := list[serviceMonitor](ctx, d, monitoring, "servicemonitors", namespace, "!"+kube.LabelResource)
+		monitors, err := list[serviceMonitor](ctx, d, monitoring, "servicemonitors", namespace, "!"+preview.LabelResource)
 		d.check("ServiceMonitors in %s", namespace).unread(err)
 		for _, monitor := range monitors {
 			d.checkMonitor(ctx, d.check("ServiceMonitor %s/%s", namespace, monitor.Name), monitor, nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,8 +22,8 @@ func (d *Doctor) checkRights(ctx context.Context) {
 		return
 	}
 	installation := rbac.Installation{Namespace: d.Namespace, Standalone: d.shape != knative, Plural: func(kind preview.Kind) string {
-		if plural, err := d.Target.Plural(ctx, kind.APIVersion, kind.Kind); err == nil {
-			return plural
+		if resource, err := d.Target.Resource(ctx, kind); err == nil {
+			return resource.Resource
 		}
 		return rbac.GuessPlural(kind)
 	}}
@@ -53,57 +54,85 @@ func (d *Doctor) checkRights(ctx context.Context) {
 	}
 }
 
-func (d *Doctor) checkAccount(ctx context.Context, c check, account string, roles []rbac.Role) {
-	var needed, barred []authorization.ResourceAttributes
-	for _, role := range roles {
-		for _, rule := range role.Rules {
-			for _, verb := range rule.Verbs {
-				if slices.Contains(role.Accounts, account) {
-					needed = append(needed, authorization.ResourceAttributes{Namespace: role.Namespace, Verb: verb, Group: rule.Group, Resource: rule.Resource, Name: rule.Name})
-				}
-			}
-		}
-	}
-	for _, namespace := range append(d.config.Namespaces(), d.Namespace) {
-		for _, right := range []authorization.ResourceAttributes{{Verb: "get", Resource: "secrets"}, {Verb: "list", Resource: "secrets"}, {Verb: "create", Resource: "pods"}} {
-			if right.Namespace = namespace; d.shape != outside && !slices.Contains(needed, right) {
-				barred = append(barred, right)
-			}
-		}
-	}
+// right is one verb on one resource.
+type right = authorization.ResourceAttributes
 
-	var lacking, surplus []string
-	for i, right := range slices.Concat(needed, barred) {
-		allowed, err := d.may(ctx, account, right)
-		words := strings.Join(strings.Fields(fmt.Sprint(right.Verb, " ", right.Resource, " ", right.Name, " in ", right.Namespace)), " ")
-		switch {
+func rightsOf(role rbac.Role) (rights []right) {
+	for _, rule := range role.Rules {
+		for _, verb := range rule.Verbs {
+			rights = append(rights, right{Namespace: role.Namespace, Verb: verb, Group: rule.Group, Resource: rule.Resource, Name: rule.Name})
+		}
+	}
+	return rights
+}
+
+// checkAccount checks that an account has the rights of its roles, and none of those that it should never have.
+func (d *Doctor) checkAccount(ctx context.Context, c check, account string, roles []rbac.Role) {
+	// needed groups the rights by what is lost without them, which is "" if prpod cannot work then.
+	needed, count := map[string][]right{}, 0
+	for _, role := range roles {
+		if slices.Contains(role.Accounts, account) {
+			needed[role.Without] = append(needed[role.Without], rightsOf(role)...)
+			count += len(rightsOf(role))
+		}
+	}
+	fix := deployAgain + ", or apply what `prpod rbac` prints"
+	if d.shape == outside {
+		fix = "ask the cluster's administrator for the rights that `prpod rbac --standalone` prints"
+	}
+	for _, without := range slices.Sorted(maps.Keys(needed)) {
+		switch lacking, err := d.rightsWhere(ctx, account, needed[without], false); {
 		case c.unread(err):
 			return
-		case i < len(needed) && !allowed:
-			lacking = append(lacking, words)
-		case i >= len(needed) && allowed:
-			surplus = append(surplus, words)
+		case lacking != "" && without == "":
+			c.fault("it may not "+lacking, fix)
+		case lacking != "":
+			c.warn("it may not "+lacking+", so "+without, fix)
 		}
 	}
-	if mend := deployAgain + ", or apply what `prpod rbac` prints"; len(lacking) > 0 {
-		if d.shape == outside {
-			mend = "ask the cluster's administrator for the rights that `prpod rbac --standalone` prints"
-		}
-		c.fault("it may not "+strings.Join(lacking, ", "), mend)
-	}
-	if len(surplus) > 0 {
-		c.fault("it may "+strings.Join(surplus, ", ")+", and should not", "remove the binding that gives it that: `kubectl get rolebindings,clusterrolebindings -A -o wide` shows each one's accounts")
-	}
-	if c.clean() && len(needed) == 0 {
+	switch surplus, err := d.rightsWhere(ctx, account, d.barredRights(needed[""]), true); {
+	case c.unread(err):
+	case surplus != "":
+		c.fault("it may "+surplus+", and should not", "remove the binding that gives it that: `kubectl get rolebindings,clusterrolebindings -A -o wide` shows each one's accounts")
+	case c.clean() && count == 0:
 		c.ok("it needs none, and has none of those that were asked about")
-	} else if c.clean() {
-		c.ok("it has the %d that it needs", len(needed))
+	case c.clean():
+		c.ok("it has the %d that it needs", count)
 	}
 }
 
-func (d *Doctor) may(ctx context.Context, account string, right authorization.ResourceAttributes) (bool, error) {
-	review, resource := authorization.SubjectAccessReview{}, "selfsubjectaccessreviews"
-	if review.Spec.ResourceAttributes = &right; d.shape != outside {
+// barredRights lists those that would let an account read a Secret, unless it needs them.
+func (d *Doctor) barredRights(needed []right) (barred []right) {
+	if d.shape == outside {
+		return nil
+	}
+	for _, namespace := range append(d.config.Namespaces(), d.Namespace) {
+		barred = append(barred,
+			right{Namespace: namespace, Verb: "get", Resource: "secrets"},
+			right{Namespace: namespace, Verb: "list", Resource: "secrets"},
+			right{Namespace: namespace, Verb: "create", Resource: "pods"})
+	}
+	return slices.DeleteFunc(barred, func(r right) bool { return slices.Contains(needed, r) })
+}
+
+// rightsWhere names the rights that the account has, or those that it lacks. It returns "" if there are none.
+func (d *Doctor) rightsWhere(ctx context.Context, account string, rights []right, has bool) (string, error) {
+	var names []string
+	for _, r := range rights {
+		allowed, err := d.may(ctx, account, r)
+		if err != nil {
+			return "", err
+		}
+		if allowed == has {
+			names = append(names, strings.Join(strings.Fields(fmt.Sprint(r.Verb, " ", r.Resource, " ", r.Name, " in ", r.Namespace)), " "))
+		}
+	}
+	return strings.Join(names, ", "), nil
+}
+
+func (d *Doctor) may(ctx context.Context, account string, r right) (bool, error) {
+	review, resource := authorization.SubjectAccessReview{Spec: authorization.SubjectAccessReviewSpec{ResourceAttributes: &r}}, "selfsubjectaccessreviews"
+	if d.shape != outside {
 		review.Spec.User, resource = "system:serviceaccount:"+d.Namespace+":"+account, "subjectaccessreviews"
 		review.Spec.Groups = []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + d.Namespace}
 	}

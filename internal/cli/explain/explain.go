@@ -4,7 +4,6 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
@@ -25,7 +24,10 @@ type Explanation struct {
 	Pods       []Pod         `json:"pods"`
 	State      preview.State `json:"state"`
 	Reason     string        `json:"reason,omitempty"`
-	// Warnings are the API server's.
+	// Code is the kind of reason, and Object the kind and name of the object that it is about.
+	Code   preview.Code `json:"code,omitempty"`
+	Object string       `json:"object,omitempty"`
+	// Warnings are the API server's, and prpod's own about a template that keeps changing.
 	Warnings []string `json:"warnings,omitempty"`
 	// Change is what the next pass will do, if anything.
 	Change string `json:"change,omitempty"`
@@ -39,7 +41,7 @@ type Rule struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// Pod is one that exists now.
+// Pod is a Pod that exists now.
 type Pod struct {
 	Name   string `json:"name"`
 	Commit string `json:"commit"`
@@ -50,7 +52,11 @@ type Pod struct {
 func Of(app *config.App, number int, r *reconcile.Rehearsed) Explanation {
 	e := Explanation{
 		Version: 1, Name: app.Ref(number).Name(), Repository: string(app.Repository), Number: number,
-		Rules: []Rule{}, Pods: []Pod{}, State: cmp.Or(r.Outcome.State, "unknown"), Reason: r.Outcome.Reason, Warnings: r.Outcome.Warnings,
+		Rules: []Rule{}, Pods: []Pod{}, State: cmp.Or(r.Outcome.State, "unknown"), Warnings: r.Outcome.Warnings,
+		Reason: r.Outcome.Reason.String(), Code: r.Outcome.Reason.Code, Object: r.Outcome.Reason.Object,
+	}
+	if r.Outcome.Flips {
+		e.Warnings = append(e.Warnings, preview.FlipWarning)
 	}
 	record := cmp.Or(r.Record, &preview.Record{})
 	pull := r.Pull
@@ -70,21 +76,21 @@ func Of(app *config.App, number int, r *reconcile.Rehearsed) Explanation {
 	if r.Outcome.Change != "" {
 		e.Change = fmt.Sprintf("%s, because %s", r.Outcome.Change, r.Outcome.Why)
 	}
-	e.Next = next(app, e, record)
+	e.Next = advice(app, r.Outcome, record)
 	return e
 }
 
 func rules(app *config.App, pull *preview.Pull, record *preview.Record, r *reconcile.Rehearsed) []Rule {
 	all := []Rule{{Key: "open", Met: !pull.Closed}}
 	for _, rule := range app.Rules(pull) {
-		all = append(all, Rule{Key: rule.Key, Met: rule.Miss == "", Detail: rule.Miss})
+		all = append(all, Rule{Key: rule.Key, Met: rule.Miss.IsZero(), Detail: rule.Miss.String()})
 	}
-	if pull.Closed || app.Skips(pull) != "" || record.Blank() {
+	if pull.Closed || app.Skips(pull) || record.Blank() {
 		return all // the rest was never asked
 	}
 	add := func(set bool, key string, missedIn preview.State, detail string) {
 		if set && record.State == missedIn {
-			all = append(all, Rule{Key: key, Detail: cmp.Or(detail, record.Reason)})
+			all = append(all, Rule{Key: key, Detail: cmp.Or(detail, record.Reason.String())})
 		} else if set {
 			all = append(all, Rule{Key: key, Met: true, Detail: detail})
 		}
@@ -104,14 +110,14 @@ func rules(app *config.App, pull *preview.Pull, record *preview.Record, r *recon
 	}
 	add(until != "" || record.State == preview.Expired, "ttl", preview.Expired, until)
 
-	running, queued := r.Line.Ahead(record)
+	running, queued := r.Queue.Ahead(record)
 	places := fmt.Sprintf("%d of %d places are taken by other PRs", running, app.MaxPreviews)
 	if record.State == preview.Queued {
 		places += fmt.Sprintf(", and this one is number %d in the queue", queued+1)
 	}
 	add(app.MaxPreviews > 0 && (record.Wanted != nil || record.State == preview.Queued), "maxPreviews", preview.Queued, places)
 	if record.Wanted != nil && (app.WaitForImage || app.Replicate != nil) {
-		all = append(all, Rule{Key: "can start", Met: record.Wanted.Obstacle.Reason == "", Detail: record.Wanted.Obstacle.Reason})
+		all = append(all, Rule{Key: "can start", Met: record.Wanted.Obstacle.Reason.IsZero(), Detail: record.Wanted.Obstacle.Reason.String()})
 	}
 	return all
 }
@@ -123,43 +129,5 @@ func podState(pod preview.Pod) string {
 	case pod.Ready:
 		return "ready"
 	}
-	return cmp.Or(pod.Ended, pod.Trouble, "not ready yet")
-}
-
-func next(app *config.App, e Explanation, record *preview.Record) string {
-	approve := ""
-	if record.Pull.Fork && record.Commands.Approved != record.Pull.HeadSHA {
-		approve = "Review the head commit. Someone with write permission then comments: /preview approve " + record.Pull.HeadSHA
-	}
-	switch {
-	case e.State == preview.Closed:
-		return "Reopen the PR."
-	case e.State == preview.Skipped && record.Blank() && strings.Contains(e.Reason, "fork"):
-		return "Set forks: approve for the app, or open the PR from a branch of the repository itself."
-	case e.State == preview.Skipped:
-		return "Change the PR so that it meets the rule, or change the app's filter."
-	case e.State == preview.Stopped:
-		return "Comment on the PR: /preview start " + app.Name
-	case e.State == preview.Expired:
-		return "Push a commit, or comment on the PR: /preview start " + app.Name
-	case e.State == preview.Queued:
-		return "Wait for its turn. To free a place, close another PR or comment /preview stop there. Or raise maxPreviews."
-	case e.State == preview.Waiting && strings.Contains(e.Reason, "not been pushed"):
-		return "Check that CI has pushed the image under that very name, with the head commit and not the merge commit. prpod goes on asking."
-	case e.State == preview.Waiting:
-		return "Mend what the reason names. The preview then starts by itself."
-	case e.State == preview.Failed && record.Wanted != nil && !record.Wanted.StartedAt.IsZero() && record.Resources.Fault == "":
-		return fmt.Sprintf("Look closer with `kubectl -n %s describe pod %s`, and at its logs. Then push a fix, or comment /preview restart.", app.Namespace, record.PodName(record.Wanted))
-	case e.State == preview.Failed:
-		return "Mend what the reason names, in the configuration or in the cluster. prpod goes on trying."
-	case e.Change != "":
-		return "Wait for the next event or resync, or run `prpod resync`. If that is long in coming, check that prpod is running."
-	case approve != "":
-		return approve
-	case e.State == preview.Starting:
-		return "Wait for the Pod to turn ready."
-	case e.State == preview.Ready:
-		return "Open the link."
-	}
-	return "Mend the error below, and ask again."
+	return cmp.Or(pod.Trouble.String(), "not ready yet")
 }

@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/render"
 )
 
 // Installation says whose roles are wanted.
@@ -27,6 +29,8 @@ type Role struct {
 	Name, Namespace string
 	Accounts        []string
 	Rules           []Rule
+	// Without says what an installation that lacks the role gives up. It is "" for a role that it cannot work without.
+	Without string
 }
 
 // Rule is for one resource. With a Name it is for that one object.
@@ -54,7 +58,7 @@ func (i Installation) base() []Role {
 }
 
 // Roles lists those for the namespaces of previews, and for what the apps replicate and make.
-// Each kind has a role of its own. That stays when the kind leaves the configuration, and
+// Each kind has a role of its own. That role stays when the kind leaves the configuration, and
 // lets prpod prune its objects.
 func (i Installation) Roles(cfg *config.Config, namespaces []string) (roles []Role, _ error) {
 	if slices.Contains(namespaces, i.Namespace) {
@@ -71,27 +75,67 @@ func (i Installation) Roles(cfg *config.Config, namespaces []string) (roles []Ro
 			add(namespace, role)
 		}
 	}
-	makers := []string{"pr-opened", "resync"}
-	if i.Standalone {
-		makers = []string{"prpod"}
-	}
 	for _, app := range cfg.Apps {
 		if from := app.Replicate; from != nil {
-			add(from.Namespace, Role{Name: "replicate-" + from.Name, Accounts: makers, Rules: []Rule{{Group: "apps", Resource: "deployments", Name: from.Name, Verbs: []string{"get"}}}})
-			add(app.Namespace, Role{Name: "events", Accounts: makers, Rules: []Rule{rule("events", "list")}})
+			add(from.Namespace, Role{
+				Name: "replicate-" + from.Name, Accounts: i.accounts("pr-opened", "resync"),
+				Rules: []Rule{{Group: "apps", Resource: "deployments", Name: from.Name, Verbs: []string{"get"}}},
+			})
+			add(app.Namespace, Role{Name: "events", Accounts: i.accounts("pr-opened", "resync"), Rules: []Rule{rule("events", "list")}})
 		}
-		for _, kind := range app.Kinds() {
-			resource := schema.GroupResource{Group: schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).Group, Resource: i.Plural(kind)}
-			on := func(verbs string) []Rule {
-				return []Rule{{Group: resource.Group, Resource: resource.Resource, Verbs: strings.Fields(verbs)}}
-			}
-			add(app.Namespace, Role{Name: "apply-" + resource.String(), Accounts: makers, Rules: on("get list create patch delete")})
-			if !i.Standalone {
-				add(app.Namespace, Role{Name: "prune-" + resource.String(), Accounts: []string{"pr-closed"}, Rules: on("list delete")})
-			}
+		for _, role := range slices.Concat(i.kindRoles(app), i.claimRoles(app)) {
+			add(app.Namespace, role)
 		}
 	}
 	return roles, nil
+}
+
+// accounts names the accounts of some parts.
+func (i Installation) accounts(parts ...string) []string {
+	if i.Standalone {
+		return []string{"prpod"}
+	}
+	return parts
+}
+
+// kindRoles are for the kinds that an app's previews have.
+func (i Installation) kindRoles(app *config.App) (roles []Role) {
+	for _, kind := range plan.ConfiguredKinds(app) {
+		resource := schema.GroupResource{Group: kind.GroupKind().Group, Resource: i.Plural(kind)}
+		role := func(purpose, verbs string, parts ...string) Role {
+			rules := []Rule{{Group: resource.Group, Resource: resource.Resource, Verbs: strings.Fields(verbs)}}
+			return Role{Name: purpose + "-" + resource.String(), Accounts: i.accounts(parts...), Rules: rules}
+		}
+		watch := role("watch", "list watch", "dispatch")
+		watch.Without = "a change to one of a preview's resources is noticed only by a timer or a resync"
+		roles = append(roles, watch)
+		if !slices.Contains(app.Kinds(), kind) {
+			continue
+		}
+		roles = append(roles, role("apply", "get list create patch delete", "pr-opened", "resync"))
+		if !i.Standalone {
+			roles = append(roles, role("prune", "list delete", "pr-closed"))
+		}
+	}
+	return roles
+}
+
+// claimRoles are for the volume claims that an app uses and that are not in its resources.
+func (i Installation) claimRoles(app *config.App) (roles []Role) {
+	if preview.HasKind(app.Kinds(), preview.StatefulSet) {
+		roles = append(roles, Role{
+			Name: "statefulset-claims", Accounts: i.accounts("pr-opened", "pr-closed", "resync"),
+			Rules:   []Rule{rule("persistentvolumeclaims", "get list patch delete")},
+			Without: "a StatefulSet's volume claims stay after a close and after /preview reset",
+		})
+	}
+	if len(render.OutsideClaims(render.Source{App: app}.Sample())) > 0 {
+		roles = append(roles, Role{
+			Name: "read-claims", Accounts: i.accounts("pr-opened", "resync"), Rules: []Rule{rule("persistentvolumeclaims", "get")},
+			Without: "a ReadWriteMany claim is taken to allow only one writer, so a push stops the old Pod first",
+		})
+	}
+	return roles
 }
 
 // GuessPlural is right for Kubernetes' own kinds, and for nearly all others.

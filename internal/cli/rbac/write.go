@@ -3,45 +3,51 @@ package rbac
 import (
 	"fmt"
 	"io"
-	"strings"
-)
 
-const roleAndBinding = `---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: %[1]s
-  namespace: %[2]q
-  labels: {app.kubernetes.io/part-of: prpod, prpod/installation: %[3]q}
-rules:
-%[4]s---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: %[1]s
-  namespace: %[2]q
-  labels: {app.kubernetes.io/part-of: prpod, prpod/installation: %[3]q}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: %[1]s}
-subjects:
-%[5]s`
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+)
 
 // Write prints each role as a Role and a RoleBinding.
 func (i Installation) Write(w io.Writer, roles []Role) error {
 	for _, role := range roles {
-		var rules, subjects strings.Builder
-		for _, rule := range role.Rules {
-			only := ""
-			if rule.Name != "" {
-				only = fmt.Sprintf(" resourceNames: [%q],", rule.Name)
+		for _, object := range i.objects(role) {
+			manifest, err := yaml.Marshal(object)
+			if err != nil {
+				return err
 			}
-			fmt.Fprintf(&rules, "- {apiGroups: [%q], resources: [%s],%s verbs: [%s]}\n", rule.Group, rule.Resource, only, strings.Join(rule.Verbs, ", "))
-		}
-		for _, account := range role.Accounts {
-			fmt.Fprintf(&subjects, "- {kind: ServiceAccount, name: %s, namespace: %q}\n", account, i.Namespace)
-		}
-		if _, err := fmt.Fprintf(w, roleAndBinding, role.Name, role.Namespace, i.Namespace, rules.String(), subjects.String()); err != nil {
-			return err
+			if _, err := fmt.Fprintf(w, "---\n%s", manifest); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+func (i Installation) objects(role Role) []runtime.Object {
+	kind := func(name string) metav1.TypeMeta {
+		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: name}
+	}
+	meta := metav1.ObjectMeta{
+		Name: role.Name, Namespace: role.Namespace,
+		Labels: map[string]string{"app.kubernetes.io/part-of": "prpod", "prpod/installation": i.Namespace},
+	}
+	var rules []rbacv1.PolicyRule
+	for _, r := range role.Rules {
+		rule := rbacv1.PolicyRule{APIGroups: []string{r.Group}, Resources: []string{r.Resource}, Verbs: r.Verbs}
+		if r.Name != "" {
+			rule.ResourceNames = []string{r.Name}
+		}
+		rules = append(rules, rule)
+	}
+	var subjects []rbacv1.Subject
+	for _, account := range role.Accounts {
+		subjects = append(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: i.Namespace})
+	}
+	return []runtime.Object{
+		&rbacv1.Role{TypeMeta: kind("Role"), ObjectMeta: meta, Rules: rules},
+		&rbacv1.RoleBinding{TypeMeta: kind("RoleBinding"), ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name}},
+	}
 }

@@ -6,11 +6,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/cluster/store"
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/reconcile"
-	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/controlplane"
 	"github.com/prpod/prpod/test/sim"
 )
@@ -42,14 +43,15 @@ func realClient(t *testing.T, namespace string) *store.Client {
 
 // The simulation is worth only as much as its model is true, so both take the same test.
 func TestTheServerAndItsModelKeepOneContract(t *testing.T) {
-	ref := kube.Ref{Instance: "default", Namespace: "contract", App: "web", Number: 12}
+	ref := preview.Ref{Instance: "default", Namespace: "contract", App: "web", Number: 12}
 	for name, cluster := range map[string]reconcile.Cluster{"server": realClient(t, ref.Namespace), "model": &sim.Cluster{}} {
 		t.Run(name+"/records", func(t *testing.T) { recordContract(t, cluster, ref) })
 		t.Run(name+"/pods", func(t *testing.T) { podContract(t, cluster, ref) })
+		t.Run(name+"/objects", func(t *testing.T) { objectContract(t, cluster, ref) })
 	}
 }
 
-func recordContract(t *testing.T, c reconcile.Cluster, ref kube.Ref) {
+func recordContract(t *testing.T, c reconcile.Cluster, ref preview.Ref) {
 	ctx := t.Context()
 	if record, err := c.Record(ctx, ref); record != nil || err != nil {
 		t.Fatalf("an absent record: %v, %v", record, err)
@@ -80,7 +82,7 @@ func recordContract(t *testing.T, c reconcile.Cluster, ref kube.Ref) {
 	want(t, "an update meant for the earlier record", apierrors.IsConflict, err)
 }
 
-func podContract(t *testing.T, c reconcile.Cluster, ref kube.Ref) {
+func podContract(t *testing.T, c reconcile.Cluster, ref preview.Ref) {
 	ctx := t.Context()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: "a-pod", Labels: ref.Labels()},
@@ -104,13 +106,73 @@ func podContract(t *testing.T, c reconcile.Cluster, ref kube.Ref) {
 	}
 	want(t, "a delete from an old read", apierrors.IsConflict, c.DeletePod(ctx, seen))
 	want(t, "a create over a terminating Pod", apierrors.IsAlreadyExists, c.CreatePod(ctx, pod))
-	if pods, err := c.Pods(ctx, kube.Ref{Instance: "other", Namespace: ref.Namespace, App: ref.App, Number: ref.Number}, pod.Name); len(pods) > 0 || err != nil {
+	if pods, err := c.Pods(ctx, preview.Ref{Instance: "other", Namespace: ref.Namespace, App: ref.App, Number: ref.Number}, pod.Name); len(pods) > 0 || err != nil {
 		t.Errorf("another instance sees %d Pods, %v", len(pods), err)
 	}
 }
 
-func TestEnsureServiceMendsTheSelector(t *testing.T) {
-	ref := kube.Ref{Instance: "default", Namespace: "services", App: "web"}
+func claimOf(ref preview.Ref, name string) *unstructured.Unstructured {
+	claim := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "PersistentVolumeClaim",
+		"spec": map[string]any{"accessModes": []any{"ReadWriteOnce"}, "resources": map[string]any{"requests": map[string]any{"storage": "1Gi"}}},
+	}}
+	claim.SetNamespace(ref.Namespace)
+	claim.SetName(name)
+	claim.SetLabels(preview.ObjectLabels(ref))
+	return claim
+}
+
+func objectContract(t *testing.T, c reconcile.Cluster, ref preview.Ref) {
+	ctx := t.Context()
+	list := func() []unstructured.Unstructured {
+		items, err := c.Objects(ctx, ref.Namespace, preview.ClaimKind, preview.ObjectSelector(ref.Instance))
+		want(t, "list", ok, err)
+		return items
+	}
+	// pinned is the claim with a note, to be written over what was read.
+	pinned := func(read unstructured.Unstructured, note string) *unstructured.Unstructured {
+		claim := claimOf(ref, read.GetName())
+		claim.SetUID(read.GetUID())
+		claim.SetResourceVersion(read.GetResourceVersion())
+		claim.SetAnnotations(map[string]string{"note": note})
+		return claim
+	}
+	_, err := c.ApplyObject(ctx, claimOf(ref, "data"))
+	want(t, "create", ok, err)
+	_, err = c.ApplyObject(ctx, claimOf(ref, "data"))
+	want(t, "a second create", apierrors.IsConflict, err)
+
+	first := list()[0]
+	version, err := c.ApplyObject(ctx, pinned(first, "a"))
+	want(t, "update", ok, err)
+	if again, err := c.ApplyObject(ctx, pinned(list()[0], "a")); err != nil || again != version || version == first.GetResourceVersion() {
+		t.Errorf("an update gives the version %s, and one that changes nothing %s, %v", version, again, err)
+	}
+	_, err = c.ApplyObject(ctx, pinned(first, "b"))
+	want(t, "an update from an old read", apierrors.IsConflict, err)
+	_, err = c.PatchObject(ctx, pinned(first, "b"))
+	want(t, "a patch from an old read", apierrors.IsConflict, err)
+	want(t, "a delete from an old read", apierrors.IsConflict, c.DeleteObject(ctx, &first))
+	_, err = c.PatchObject(ctx, pinned(list()[0], "b"))
+	want(t, "patch", ok, err)
+
+	want(t, "delete", ok, c.DeleteObject(ctx, &list()[0]))
+	if claim := list()[0]; claim.GetDeletionTimestamp() == nil || claim.GetAnnotations()["note"] != "b" {
+		t.Errorf("the claim is not terminating, or has lost its patch: %v", claim)
+	}
+	_, err = c.ApplyObject(ctx, claimOf(ref, "data"))
+	want(t, "a create over a terminating claim", apierrors.IsConflict, err)
+
+	first.SetName("gone")
+	_, err = c.ApplyObject(ctx, pinned(first, "c"))
+	want(t, "an update of what is gone", apierrors.IsConflict, err)
+	_, err = c.PatchObject(ctx, pinned(first, "c"))
+	want(t, "a patch of what is gone", apierrors.IsNotFound, err)
+	want(t, "a delete of what is gone", ok, c.DeleteObject(ctx, &first))
+}
+
+func TestEnsureServiceRestoresTheSelector(t *testing.T) {
+	ref := preview.AppRef{Instance: "default", Namespace: "services", App: "web"}
 	client, services := realClient(t, ref.Namespace), plane.Services(ref.Namespace)
 	want(t, "create", ok, client.EnsureService(t.Context(), ref))
 	service, err := services.Get(t.Context(), "web-preview", metav1.GetOptions{})
@@ -119,8 +181,8 @@ func TestEnsureServiceMendsTheSelector(t *testing.T) {
 	_, err = services.Update(t.Context(), service, metav1.UpdateOptions{})
 	want(t, "update", ok, err)
 
-	want(t, "mend", ok, client.EnsureService(t.Context(), ref))
-	if service, err = services.Get(t.Context(), "web-preview", metav1.GetOptions{}); err != nil || service.Spec.Selector[kube.LabelApp] != "web" {
+	want(t, "restore", ok, client.EnsureService(t.Context(), ref))
+	if service, err = services.Get(t.Context(), "web-preview", metav1.GetOptions{}); err != nil || service.Spec.Selector[preview.LabelApp] != "web" {
 		t.Errorf("got %v, %v", service.Spec.Selector, err)
 	}
 }

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 const configPoll = time.Second
@@ -26,11 +26,13 @@ type Index struct {
 	core   *cluster.Core
 	source *load.Source
 	log    *slog.Logger
+	// kindsOf is nil for an index of records and Pods alone.
+	kindsOf func(*config.App) []preview.Kind
 
 	snapshot atomic.Pointer[load.Snapshot]
 
 	mu        sync.RWMutex
-	previews  map[kube.Ref]*preview.Objects
+	previews  map[preview.Ref]*preview.Observed
 	watches   map[scope]*namespaceWatch
 	loadError error
 	listeners map[*Listener]bool
@@ -38,7 +40,7 @@ type Index struct {
 
 // Listener is told of changes. Its functions must not block, or call the index. Either may be nil.
 type Listener struct {
-	Preview func(before, after *preview.Objects)
+	Preview func(before, after *preview.Observed)
 	// Config's before is nil the first time.
 	Config func(before, after *load.Snapshot)
 }
@@ -47,7 +49,7 @@ type Listener struct {
 func New(core *cluster.Core, src *load.Source, log *slog.Logger) *Index {
 	return &Index{
 		core: core, source: src, log: log, loadError: errors.New("the configuration has not been read yet"),
-		previews: map[kube.Ref]*preview.Objects{}, watches: map[scope]*namespaceWatch{}, listeners: map[*Listener]bool{},
+		previews: map[preview.Ref]*preview.Observed{}, watches: map[scope]*namespaceWatch{}, listeners: map[*Listener]bool{},
 	}
 }
 
@@ -99,15 +101,17 @@ func (x *Index) follow(ctx context.Context, snapshot *load.Snapshot) {
 	wanted := map[scope]bool{}
 	for _, namespace := range snapshot.Namespaces() {
 		s := scope{instance: snapshot.Config.Instance, namespace: namespace}
-		if wanted[s] = true; x.watches[s] == nil {
+		wanted[s] = true
+		if x.watches[s] == nil {
 			x.watches[s] = x.startWatch(ctx, s)
 		}
+		x.followKinds(ctx, s, snapshot.Config)
 	}
 	for s, w := range x.watches {
 		if !wanted[s] {
 			w.stop()
 			delete(x.watches, s)
-			maps.DeleteFunc(x.previews, func(ref kube.Ref, _ *preview.Objects) bool { return scopeOf(ref) == s })
+			maps.DeleteFunc(x.previews, func(ref preview.Ref, _ *preview.Observed) bool { return scopeOf(ref) == s })
 		}
 	}
 	for listener := range x.listeners {
@@ -120,36 +124,44 @@ func (x *Index) follow(ctx context.Context, snapshot *load.Snapshot) {
 // Snapshot is the configuration in force, or nil before there is one.
 func (x *Index) Snapshot() *load.Snapshot { return x.snapshot.Load() }
 
-// Get returns a preview's objects, which are empty if it has none. It reports false while
-// the preview's namespace has not been read, and so nothing is known.
-func (x *Index) Get(ref kube.Ref) (*preview.Objects, bool) {
+// Get returns what a preview has, which may be nothing. It reports false while the preview's
+// namespace has not been read, and so nothing is known.
+func (x *Index) Get(ref preview.Ref) (*preview.Observed, bool) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	w := x.watches[scopeOf(ref)]
-	return x.objects(ref), w != nil && w.synced()
+	return x.observed(ref), w != nil && w.synced()
 }
 
-func (x *Index) objects(ref kube.Ref) *preview.Objects {
-	if objects := x.previews[ref]; objects != nil {
-		return objects
+// Knows reports whether an app's namespace has been read.
+func (x *Index) Knows(app preview.AppRef) bool {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	w := x.watches[scope{instance: app.Instance, namespace: app.Namespace}]
+	return w != nil && w.synced()
+}
+
+func (x *Index) observed(ref preview.Ref) *preview.Observed {
+	if observed := x.previews[ref]; observed != nil {
+		return observed
 	}
-	return &preview.Objects{Ref: ref}
+	return &preview.Observed{Ref: ref}
 }
 
 // All lists the previews by app and PR.
-func (x *Index) All() []*preview.Objects {
+func (x *Index) All() []*preview.Observed {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(x.previews), func(a, b *preview.Objects) int { return preview.CompareRefs(a.Ref, b.Ref) })
+	return slices.SortedFunc(maps.Values(x.previews), func(a, b *preview.Observed) int { return preview.CompareRefs(a.Ref, b.Ref) })
 }
 
-// Records lists the records of a preview's app, in no order.
-func (x *Index) Records(ref kube.Ref) (records []*preview.Record) {
+// Records lists the records of an app, in no order.
+func (x *Index) Records(app preview.AppRef) (records []*preview.Record) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	for other, objects := range x.previews {
-		if other.Number = ref.Number; other == ref && objects.Record != nil {
-			records = append(records, objects.Record)
+	for ref, observed := range x.previews {
+		if preview.AppOf(ref) == app && observed.Record != nil {
+			records = append(records, observed.Record)
 		}
 	}
 	return records
@@ -172,13 +184,12 @@ func (x *Index) Ready(context.Context) error {
 	return err
 }
 
-// change replaces one preview's objects with an edited copy. The caller holds the lock.
-func (x *Index) change(ref kube.Ref, edit func(*preview.Objects)) {
-	before := x.objects(ref)
+// change replaces one preview with an edited copy. The caller holds the lock.
+func (x *Index) change(ref preview.Ref, edit func(*preview.Observed)) {
+	before := x.observed(ref)
 	after := *before
-	after.Pods = slices.Clone(before.Pods)
 	edit(&after)
-	if after.Record == nil && after.Unreadable == nil && len(after.Pods) == 0 {
+	if after.Record == nil && after.Unreadable == nil && len(after.Pods)+len(after.Objects) == 0 {
 		delete(x.previews, ref)
 	} else {
 		x.previews[ref] = &after

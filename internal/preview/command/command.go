@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/prpod/prpod/internal/preview"
 )
 
 const prefix = "/preview"
@@ -18,6 +20,7 @@ const (
 	Stop    Verb = "stop"
 	Start   Verb = "start"
 	Restart Verb = "restart"
+	Reset   Verb = "reset"
 )
 
 // Command is one comment's request.
@@ -29,8 +32,8 @@ type Command struct {
 	App string
 	// SHA is the commit to approve.
 	SHA string
-	// Refusal says why the command is not carried out. It is Markdown, and quotes no comment.
-	Refusal string
+	// Refusal says why the command is not carried out. It is zero if the command is.
+	Refusal preview.Reason
 }
 
 // Line returns the command in a comment's body, or "" if it is not one. Only the first
@@ -52,14 +55,14 @@ func Parse(line string, apps []string) Command {
 	c := Command{Verb: Verb(words[0])}
 	argument, more := words[1], len(words) > 2 && words[2] != ""
 	switch {
-	case !slices.Contains([]Verb{Approve, Stop, Start, Restart}, c.Verb):
-		c.Refusal = "that is no command. Write `/preview stop`, `/preview start` or `/preview restart`, with or without an app's name, or `/preview approve` with a commit."
+	case !slices.Contains([]Verb{Approve, Stop, Start, Restart, Reset}, c.Verb):
+		c.Refusal = preview.Reason{Code: preview.UnknownCommand}
 	case c.Verb == Approve && (more || !fullSHA.MatchString(argument)):
-		c.Refusal = "`/preview approve` takes the head commit, with all its 40 characters, and nothing else."
+		c.Refusal = preview.Reason{Code: preview.NotACommit}
 	case c.Verb == Approve:
 		c.SHA = argument
 	case more || argument != "" && !slices.Contains(apps, argument):
-		c.Refusal = "after `/preview " + string(c.Verb) + "`, write nothing, or one of the apps: `" + strings.Join(apps, "`, `") + "`."
+		c.Refusal = preview.Reason{Code: preview.UnknownApp, Value: string(c.Verb), Detail: strings.Join(apps, "`, `")}
 	default:
 		c.App = argument
 	}

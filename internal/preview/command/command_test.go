@@ -26,6 +26,7 @@ func TestParse(t *testing.T) {
 	for line, want := range map[string]Command{
 		"/preview stop":           {Verb: Stop},
 		"/preview restart web":    {Verb: Restart, App: "web"},
+		"/preview reset web":      {Verb: Reset, App: "web"},
 		"/preview approve " + sha: {Verb: Approve, SHA: sha},
 	} {
 		if got := Parse(line, []string{"web"}); got != want {
@@ -33,7 +34,7 @@ func TestParse(t *testing.T) {
 		}
 	}
 	for _, rest := range []string{"", "@team", "stop @team", "stop web now", "approve", "approve " + sha[1:], "approve " + sha + "a", "approve " + sha + " web"} {
-		if got := Parse("/preview "+rest, []string{"web"}); got.Refusal == "" || strings.Contains(got.Refusal, "@") {
+		if got := Parse("/preview "+rest, []string{"web"}); got.Refusal.IsZero() || strings.Contains(got.Refusal.String(), "@") {
 			t.Errorf("%q gives %+v", rest, got)
 		}
 	}

@@ -11,13 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview"
 )
 
 // Copy is what a preview takes from the original.
 type Copy struct {
 	// Template is nil when Refusal says why there can be no copy.
 	Template *corev1.PodTemplateSpec
-	Refusal  string
+	Refusal  preview.Reason
 	// Digest changes when the previews have to follow.
 	Digest string
 }
@@ -30,9 +31,13 @@ func (c *Copy) OrNone() *corev1.PodTemplateSpec {
 	return c.Template
 }
 
-func refused(format string, args ...any) *Copy {
-	refusal := fmt.Sprintf(format, args...)
-	return &Copy{Refusal: refusal, Digest: digest([]byte(refusal))}
+// Missing is the copy of an original that does not exist.
+func Missing(rules *config.Replicate) *Copy {
+	return refused(preview.Reason{Code: preview.NoOriginal, Value: rules.String()})
+}
+
+func refused(why preview.Reason) *Copy {
+	return &Copy{Refusal: why, Digest: digest([]byte(why.String()))}
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(data)) }
@@ -59,7 +64,7 @@ func Of(original *corev1.PodTemplateSpec, rules *config.Replicate) *Copy {
 		faults = append(faults, fmt.Sprintf("it has the service account %s: add serviceAccount to replicate.without, to run with none", account))
 	}
 	if len(faults) > 0 {
-		return refused("the Deployment cannot be copied: %s: %s", rules, strings.Join(faults, "; "))
+		return refused(preview.Reason{Code: preview.CannotCopy, Value: rules.String(), Detail: strings.Join(faults, "; ")})
 	}
 	data, _ := json.Marshal(spec) // it was decoded from JSON
 	return &Copy{Template: &corev1.PodTemplateSpec{Spec: *spec}, Digest: digest(data)}

@@ -46,7 +46,7 @@ func TestARefusalNamesEverything(t *testing.T) {
 	}
 	got := Of(&original, &config.Replicate{Containers: []string{"init", "wbe"}, AllowSecrets: []string{"allowed"}})
 	for _, want := range []string{"no container wbe:", "the Secrets a, b, c:", "the volume claims scratch:", "the service account default:"} {
-		if !strings.Contains(got.Refusal, want) || got.Template != nil {
+		if !strings.Contains(got.Refusal.String(), want) || got.Template != nil {
 			t.Errorf("%q is missing from %q", want, got.Refusal)
 		}
 	}

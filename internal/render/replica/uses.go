@@ -67,8 +67,8 @@ func Secrets(spec *corev1.PodSpec) []string {
 	return slices.Compact(names)
 }
 
-// configMaps names those without which a Pod cannot start.
-func configMaps(spec *corev1.PodSpec) []string {
+// ConfigMaps names the ConfigMaps without which a Pod cannot start.
+func ConfigMaps(spec *corev1.PodSpec) []string {
 	var names []string
 	add := func(name string, optional *bool) {
 		if optional == nil || !*optional {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/cluster/registry"
-	"github.com/prpod/prpod/internal/cluster/resources"
 	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/config/env"
 	"github.com/prpod/prpod/internal/event/stream"
@@ -14,7 +13,6 @@ import (
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/metrics/counts"
 	"github.com/prpod/prpod/internal/reconcile"
-	"github.com/prpod/prpod/internal/render/replica"
 )
 
 // With four repositories at once, this stays well under GitHub's 100 concurrent requests.
@@ -65,7 +63,7 @@ func Reconciler(s *env.Settings, target *cluster.Target, src reconcile.Source, s
 	}
 	reconciler := &reconcile.Reconciler{
 		Cluster: client, GitHub: gitHub, Source: src, Log: log, Workers: resyncWorkers,
-		Registry: &registry.Client{}, Replicas: replica.Reader{Core: target.Core}, Resources: resources.Client{Core: target.Core},
+		Registry: &registry.Client{},
 	}
 	if !gitHub.Anonymous() {
 		reconciler.Feedback = &feedback.Reporter{GitHub: gitHub, Core: target.Core, Records: client}

@@ -71,13 +71,13 @@ var (
 	}
 )
 
-func statePage(objects *preview.Objects) *notice {
-	if objects.Record.Blank() && !preview.AnyLive(objects.Pods) {
+func statePage(observed *preview.Observed) *notice {
+	if observed.Record.Blank() && !preview.AnyLive(observed.Pods) {
 		return unknownPreview
 	}
-	state, reason := preview.Starting, ""
-	if !objects.Record.Blank() {
-		state, reason = objects.Record.State, objects.Record.Reason
+	state, reason := preview.Starting, preview.Reason{}
+	if !observed.Record.Blank() {
+		state, reason = observed.Record.State, observed.Record.Reason
 	}
 	p := &notice{State: string(state), Poll: 5}
 	switch state {
@@ -112,8 +112,8 @@ func statePage(objects *preview.Objects) *notice {
 	return p
 }
 
-func publicWords(reason string) string {
-	words, _, _ := strings.Cut(reason, ":")
+func publicWords(reason preview.Reason) string {
+	words := reason.Public()
 	if words == "" {
 		return ""
 	}

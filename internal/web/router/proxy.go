@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 const (
@@ -29,7 +28,7 @@ type hop struct {
 	cookie               *http.Cookie
 
 	fallback *url.URL
-	ref      kube.Ref
+	ref      preview.Ref
 	pod      preview.Pod
 }
 

@@ -13,13 +13,12 @@ import (
 
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 // Previews is the router's view of the cluster, which it asks on every request.
 type Previews interface {
 	Snapshot() *load.Snapshot
-	Get(ref kube.Ref) (objects *preview.Objects, known bool)
+	Get(ref preview.Ref) (observed *preview.Observed, known bool)
 }
 
 // Dial connects to a Pod's serving port.
@@ -101,31 +100,30 @@ func (rt *Router) toPreview(snapshot *load.Snapshot, hop *hop) *notice {
 	if hop.number == 0 {
 		return unknownPreview
 	}
-	objects, known := rt.find(snapshot, hop.choice)
-	ended := !objects.Record.Blank() && objects.Record.Wanted == nil
-	if ready := preview.ReadyPods(objects.Record, objects.Pods); len(ready) > 0 && !ended {
-		if ready[0].Port == 0 {
+	observed, known := rt.find(snapshot, hop.choice)
+	if pod := preview.Serving(observed.Record, observed.Pods); pod != nil {
+		if pod.Port == 0 {
 			return noPort
 		}
-		hop.ref, hop.pod = objects.Ref, ready[0]
+		hop.ref, hop.pod = observed.Ref, *pod
 		return nil
 	}
 	if !known {
 		return routerStarting
 	}
-	return statePage(objects)
+	return statePage(observed)
 }
 
 // find also looks where the app used to be, since those previews live on.
-func (rt *Router) find(snapshot *load.Snapshot, c choice) (*preview.Objects, bool) {
-	objects, known := &preview.Objects{}, true
+func (rt *Router) find(snapshot *load.Snapshot, c choice) (*preview.Observed, bool) {
+	observed, known := &preview.Observed{}, true
 	if c.app != nil {
-		objects, known = rt.previews.Get(c.app.Ref(c.number))
+		observed, known = rt.previews.Get(c.app.Ref(c.number))
 	}
-	for _, place := range snapshot.Retired {
-		if place.App == c.name && objects.Record == nil && len(objects.Pods) == 0 {
-			objects, _ = rt.previews.Get(kube.Ref{Instance: snapshot.Config.Instance, Namespace: place.Namespace, App: c.name, Number: c.number})
+	for _, at := range snapshot.Retired {
+		if at.App == c.name && observed.Record == nil && len(observed.Pods) == 0 {
+			observed, _ = rt.previews.Get(preview.Ref{Instance: snapshot.Config.Instance, Namespace: at.Namespace, App: c.name, Number: c.number})
 		}
 	}
-	return objects, known
+	return observed, known
 }

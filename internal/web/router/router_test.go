@@ -19,7 +19,6 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/proc"
 )
 
@@ -32,14 +31,14 @@ const (
 type fixture struct {
 	*testing.T
 	snapshot *load.Snapshot
-	objects  map[string]*preview.Objects
+	objects  map[string]*preview.Observed
 	address  string
 }
 
 func (f *fixture) Snapshot() *load.Snapshot { return f.snapshot }
 
-func (f *fixture) Get(ref kube.Ref) (*preview.Objects, bool) {
-	objects := preview.Objects{Ref: ref}
+func (f *fixture) Get(ref preview.Ref) (*preview.Observed, bool) {
+	objects := preview.Observed{Ref: ref}
 	if known := f.objects[ref.Name()]; known != nil {
 		objects.Record, objects.Pods = known.Record, known.Pods
 	}
@@ -76,7 +75,7 @@ func newFixture(t *testing.T, trusted string, pr12 http.Handler) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &fixture{T: t, snapshot: &load.Snapshot{Config: cfg, Retired: []load.Location{{App: "old"}}}, objects: map[string]*preview.Objects{}}
+	f := &fixture{T: t, snapshot: &load.Snapshot{Config: cfg, Retired: []load.Location{{App: "old"}}}, objects: map[string]*preview.Observed{}}
 	f.add("web-pr-12", serve(t, pr12).Port)
 	f.add("web-pr-13", serve(t, says("thirteen")).Port)
 	f.add("old-pr-1", serve(t, says("retired")).Port)
@@ -88,13 +87,13 @@ func newFixture(t *testing.T, trusted string, pr12 http.Handler) *fixture {
 	return f
 }
 
-// add gives a preview a ready Pod, newer than its others.
+// add gives a preview a ready Pod, which serves in the place of its others.
 func (f *fixture) add(name string, port int) {
 	if f.objects[name] == nil {
-		f.objects[name] = &preview.Objects{}
+		f.objects[name] = &preview.Observed{}
 	}
 	pods := &f.objects[name].Pods
-	*pods = append(*pods, preview.Pod{UID: types.UID(fmt.Sprint("uid-", port)), IP: "127.0.0.1", Port: port, Ready: true, Order: len(*pods)})
+	*pods = append(*pods, preview.Pod{UID: types.UID(fmt.Sprint("uid-", port)), IP: "127.0.0.1", Port: port, Ready: true, Order: -len(*pods)})
 }
 
 // do takes headers as name and value in turn. The client reaches the router whatever the host.
@@ -183,8 +182,10 @@ func TestPagesForEachState(t *testing.T) {
 		{preview.Closed, 410, "", "is closed"},
 		{preview.Skipped, 404, "", "has no preview"},
 	} {
-		record := &preview.Record{State: c.state, Reason: "the cluster refused the Pod: private", Pull: preview.Pull{Repository: "a/b", Title: "private", Branch: "private"}}
-		f.objects[fmt.Sprint("web-pr-", i+1)] = &preview.Objects{Record: record}
+		record := &preview.Record{}
+		record.State, record.Reason = c.state, preview.Reason{Code: preview.PodRefused, Object: "Job private", Detail: "private"}
+		record.Pull = preview.Pull{Repository: "a/b", Title: "private", Branch: "private"}
+		f.objects[fmt.Sprint("web-pr-", i+1)] = &preview.Observed{Record: record}
 		for _, accept := range []string{"text/html", "*/*"} {
 			status, body, header := f.get(fmt.Sprint(shared, "/?preview=", i+1), "Accept", accept)
 			if status != c.status || header.Get("Retry-After") != c.retryAfter || !strings.Contains(body, c.says) || strings.Contains(body, "private") ||

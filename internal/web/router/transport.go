@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -82,14 +83,14 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if _, unsent := errors.AsType[notConnected](err); !unsent {
 		return response, err
 	}
-	objects, _ := t.previews.Get(hop.ref)
-	for _, other := range preview.ReadyPods(objects.Record, objects.Pods) {
-		if other.UID != hop.pod.UID && other.Port != 0 {
-			hop.pod = other
-			return t.toPod(r, other)
-		}
+	observed, _ := t.previews.Get(hop.ref)
+	others := slices.DeleteFunc(slices.Clone(observed.Pods), func(pod preview.Pod) bool { return pod.UID == hop.pod.UID || pod.Port == 0 })
+	other := preview.Serving(observed.Record, others)
+	if other == nil {
+		return nil, err
 	}
-	return nil, err
+	hop.pod = *other
+	return t.toPod(r, *other)
 }
 
 func (t *transport) toPod(r *http.Request, pod preview.Pod) (*http.Response, error) {

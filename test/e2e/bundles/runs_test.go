@@ -126,8 +126,8 @@ func TestARefusalInNewWordsIsNoNews(t *testing.T) {
 	r.API.RefusesPatches.Store(true)
 	r.Web.Open()
 	await.True(t, "the Pod to be noted", func() bool { r.Prpod(2, "resync"); return r.Record("web-pr-1").Serving != "" })
-	before := r.Record("web-pr-1").Object.ResourceVersion
-	if r.Prpod(2, "resync"); r.Record("web-pr-1").Object.ResourceVersion != before {
+	before := r.Record("web-pr-1").Version()
+	if r.Prpod(2, "resync"); r.Record("web-pr-1").Version() != before {
 		t.Errorf("the record was written again: %s", r.Record("web-pr-1").Reason)
 	}
 }

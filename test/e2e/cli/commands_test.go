@@ -81,7 +81,7 @@ func TestBadSetUpGetsItsCauseAndMend(t *testing.T) {
 	r.Must(controlplane.WriteKubeconfig(r.File("refused"), refused))
 
 	for _, c := range []struct{ commands, variable, want string }{
-		{"plan resync serve rbac configmap", "PRPOD_CONFIG=broken.yaml", `broken.yaml:6: apps[0].tll: unknown key: did you mean "ttl"?|broken.yaml:8|broken.yaml:9`},
+		{"plan resync serve rbac configmap", "PRPOD_CONFIG=broken.yaml", `broken.yaml:6: apps[0].tll: unknown key: did you mean "ttl"?|broken.yaml:9|broken.yaml:10`},
 		{"plan serve", "PRPOD_CONFIG=absent.yaml", "no file absent.yaml|prpod init"},
 		{"plan resync serve", "PRPOD_CONFIG=elsewhere.yaml", "kubectl create namespace nowhere"},
 		{"plan list serve", "KUBECONFIG=unreachable", "cannot be reached|KUBECONFIG"},

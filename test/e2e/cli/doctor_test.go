@@ -128,8 +128,8 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 		{func() { r.GitHub.SetWebhook(in.Webhook, "push") }, "is not sent pull requests"},
 		{func() { put(binding, "Warn") }, "is not bound with Deny"},
 		{func() { available(0) }, "Deployment prpod: none of its Pods is ready"},
-		{func() { r.Apply(r.Manifests(strings.Replace(roles, "create, delete", "delete", 1))...) }, "it may not create pods in previews"},
-		{func() { r.Apply(r.Manifests(strings.Replace(roles, "[pods]", "[pods, secrets]", 1))...) }, "it may get secrets in previews"},
+		{func() { r.Apply(r.Manifests(strings.Replace(roles, "  - create\n  - delete\n", "  - delete\n", 1))...) }, "it may not create pods in previews"},
+		{func() { r.Apply(r.Manifests(strings.Replace(roles, "  - pods\n", "  - pods\n  - secrets\n", 1))...) }, "it may get secrets in previews"},
 	} {
 		c.plant()
 		if lines := findings(2, doctor.Fault); !strings.Contains(strings.Join(lines, "\n"), c.want) {
@@ -140,6 +140,16 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 	}
 	edit(", targetPort: http", "")()
 	r.Contains(fmt.Sprint(findings(0, doctor.Warning)), "it sends to port 80, and its Pods declare only [8080]")
+	// The roles of the last release know nothing of a StatefulSet's claims, and let dispatch watch no resource.
+	edit("resources: [", "resources: ["+rig.DatabaseResource+", ")()
+	put(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: old, namespace: previews},
+  rules: [{apiGroups: [apps], resources: [statefulsets], verbs: [get, list, create, patch, delete]}]}`)
+	put(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: old, namespace: previews},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: old}, subjects: [{kind: ServiceAccount, name: prpod, namespace: prpod}]}`)
+	r.Contains(fmt.Sprint(findings(0, doctor.Warning)), "so a StatefulSet's volume claims stay after a close", "watch statefulsets in previews")
+	sharedLabel := strings.ReplaceAll(rig.DatabaseResource, `db: "{{ .name }}"`, "db: any")
+	edit("resources: [", "resources: ["+sharedLabel+`, {apiVersion: v1, kind: Service, metadata: {name: "{{ .name }}-db"}, spec: {selector: {db: any}, ports: [{port: 1}]}}, `)()
+	r.Contains(fmt.Sprint(findings(0, doctor.Warning)), "its Service web-pr-N-db selects the Pods of every PR")
 	mend()
 
 	// What may not be checked is never passed.

@@ -8,11 +8,15 @@ import (
 // RestrictedContext lets a container pass the Pod Security level restricted.
 const RestrictedContext = `securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}`
 
-// App is one entry of a configuration. Each extra is one more of its keys.
+// App is one entry of a configuration. Each extra is one more of its keys. Unless they say
+// otherwise, a Pod counts as ready at once.
 func App(name, repository string, extra ...string) string {
 	keys := append([]string{"name: " + name, "repository: " + repository, "namespace: NAMESPACE"}, extra...)
 	if !slices.ContainsFunc(extra, func(key string) bool { return strings.HasPrefix(key, "pod") }) {
 		keys = append(keys, Container(`ports: [{containerPort: 8080}]`))
+	}
+	if !slices.ContainsFunc(extra, func(key string) bool { return strings.HasPrefix(key, "minReady") }) {
+		keys = append(keys, "minReady: 0s")
 	}
 	return "- " + strings.Join(keys, "\n  ") + "\n"
 }

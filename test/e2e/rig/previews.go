@@ -93,8 +93,8 @@ func (r *Rig) Converged() {
 func (r *Rig) AwaitState(name string, state preview.State, reason string) {
 	r.Helper()
 	await.NoError(r, func() error {
-		if record := r.Record(name); record.State != state || !strings.Contains(record.Reason, reason) {
-			return fmt.Errorf("%s is %q because %q, want %q because %q", name, record.State, record.Reason, state, reason)
+		if record := r.Record(name); record.State != state || !strings.Contains(record.Reason.String(), reason) {
+			return fmt.Errorf("%s is %q because %q, want %q because %q", name, record.State, record.Reason.String(), state, reason)
 		}
 		return nil
 	})

@@ -111,8 +111,8 @@ func TestCommands(t *testing.T) {
 		w.AwaitComment(1, "that is no command")
 		w.Command(1, "maintainer", "/preview stop wbe", "confused")
 		w.AwaitComment(1, "one of the apps: `web`, `api`")
-		quoted := w.Tell(w.Web.Say(1, "maintainer", "> /preview stop\n\nPlease don't."))
-		await.True(w, "the quotation to be read", func() bool { return w.Record("web-pr-1").Commands.Newest >= quoted.Comment.ID })
+		w.Tell(w.Web.Say(1, "maintainer", "> /preview stop\n\nPlease don't."))
+		w.Command(1, "stranger", "/preview", "confused") // its reaction shows that the quotation before it has been read
 		if record := w.Record("web-pr-1"); record.Commands.Stopped || record.State != preview.Ready {
 			w.Errorf("a quoted command left the preview %s", record.State)
 		}

@@ -38,6 +38,8 @@ func buildLastRelease(t *testing.T) string {
 	for _, args := range [][]string{
 		{"git", "-C", root, "archive", "-o", filepath.Join(dir, "sources.tar"), commit},
 		{"tar", "-xf", "sources.tar"},
+		// With today's libraries, nothing has to be downloaded.
+		{"cp", filepath.Join(root, "go.mod"), filepath.Join(root, "go.sum"), "."},
 		{"go", "build", "-ldflags=-s -w", "-o", "bin/", "./cmd/prpod", "./functions/..."},
 	} {
 		cmd := exec.Command(args[0], args[1:]...)
@@ -84,7 +86,7 @@ func TestPreviewsOfTheLastReleaseAreTakenOver(t *testing.T) {
 				if got := s.GitHub.Writes()[writes:]; len(got) > 0 {
 					t.Errorf("the upgrade wrote to GitHub: %v", got)
 				}
-				s.carryOn()
+				s.carryOn(roles == "new")
 			})
 		}
 	}
@@ -127,7 +129,10 @@ func (s *scene) states() (all []string) {
 }
 
 // carryOn checks that the previews still follow their PRs, with no resync.
-func (s *scene) carryOn() {
+func (s *scene) carryOn(newRoles bool) {
+	if owners := s.Object("v1", "PersistentVolumeClaim", "shop-pr-1-uploads").GetOwnerReferences(); len(owners) > 0 {
+		s.Errorf("the claim would still go with %v", owners)
+	}
 	shop := s.repositories["shop"]
 	pushed := s.Deliver(shop.Push(1))
 	s.Deliver(s.repositories["capped"].Close(1), s.Web.Say(3, "maintainer", "/preview start"))
@@ -140,4 +145,5 @@ func (s *scene) carryOn() {
 
 	s.Deliver(shop.Close(1))
 	s.AwaitObjects(false, "persistentvolumeclaims/shop-pr-1-uploads", "services/shop-pr-1", "pods/shop-pr-1-db-0")
+	s.AwaitObjects(!newRoles, "persistentvolumeclaims/data-shop-pr-1-db-0")
 }

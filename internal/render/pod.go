@@ -1,19 +1,16 @@
-package plan
+package render
 
 import (
 	"cmp"
-	"errors"
-	"maps"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/render/replica"
-	"github.com/prpod/prpod/pkg/kube"
 )
 
 const (
@@ -22,23 +19,11 @@ const (
 	drainSeconds           = 5
 )
 
-// MakePod builds a rollout's Pod. The record must have been written, since it owns the Pod.
-// The original is nil for an app with a template of its own.
-func MakePod(app *config.App, original *replica.Copy, record *preview.Record, rollout *preview.Rollout) (*corev1.Pod, error) {
-	if original != nil && original.Refusal != "" {
-		return nil, errors.New(original.Refusal)
-	}
-	template, err := app.Render(&rollout.Pull).Template(original.OrNone())
-	if err == nil && rollout.Pull.Fork {
-		err = app.CheckPinned(&rollout.Pull, original.OrNone())
-	}
-	if err != nil {
-		return nil, err
-	}
-	ref := app.Ref(rollout.Pull.Number)
+// makePod adds prpod's defaults, labels and annotations to a template.
+func makePod(app *config.App, pull *preview.Pull, template *corev1.PodTemplateSpec) *corev1.Pod {
+	ref := app.Ref(pull.Number)
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name = ref.Namespace, record.PodName(rollout)
-	pod.OwnerReferences = record.Owner()
+	pod.Namespace = ref.Namespace
 
 	spec := &pod.Spec
 	spec.AutomountServiceAccountToken = cmp.Or(spec.AutomountServiceAccountToken, new(false))
@@ -54,19 +39,17 @@ func MakePod(app *config.App, original *replica.Copy, record *preview.Record, ro
 		addDrain(spec, container)
 	}
 
-	pod.Labels = merge(pod.Labels, ref.Labels(), map[string]string{kube.LabelSHA: rollout.Pull.HeadSHA})
-	pod.Annotations = merge(pod.Annotations, map[string]string{
+	pod.Labels = labels.Merge(pod.Labels, ref.Labels())
+	pod.Labels[preview.LabelSHA] = pull.HeadSHA
+	pod.Annotations = labels.Merge(pod.Annotations, labels.Set{
 		preview.AnnotationFormat:     preview.PodFormat,
-		preview.AnnotationRepository: string(rollout.Pull.Repository),
-		preview.AnnotationRecord:     string(record.Object.UID),
-		preview.AnnotationGeneration: strconv.Itoa(rollout.Generation),
-		preview.AnnotationRollout:    strconv.Itoa(rollout.Order),
+		preview.AnnotationRepository: string(pull.Repository),
 		preview.AnnotationPort:       strconv.Itoa(int(port.ContainerPort)),
 	})
 	if port.Name == "h2c" || port.Name == "grpc" {
 		pod.Annotations[preview.AnnotationProtocol] = "h2c"
 	}
-	return pod, nil
+	return pod
 }
 
 // serving finds the port that the router sends to, and its container. A configured port
@@ -108,12 +91,4 @@ func addDrain(spec *corev1.PodSpec, container *corev1.Container) {
 	}
 	container.Lifecycle = cmp.Or(container.Lifecycle, &corev1.Lifecycle{})
 	container.Lifecycle.PreStop = &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}}
-}
-
-func merge(sets ...map[string]string) map[string]string {
-	merged := map[string]string{}
-	for _, set := range sets {
-		maps.Copy(merged, set)
-	}
-	return merged
 }

@@ -1,0 +1,83 @@
+package watch
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/prpod/prpod/internal/preview"
+)
+
+// summary is what an informer keeps in the place of a whole object.
+type summary struct {
+	metav1.ObjectMeta
+	// ref is zero, and part nil, for an object that belongs to no preview.
+	ref  preview.Ref
+	part part
+}
+
+// part is a record, a Pod or another object, as a part of its preview. Its methods replace the
+// preview's lists and never edit them, since readers may hold the old ones.
+type part interface {
+	addTo(*preview.Observed)
+	removeFrom(*preview.Observed)
+}
+
+// summarize is the informers' transform.
+func summarize(item any) (any, error) {
+	object := item.(metav1.Object)
+	if _, done := object.(*summary); done {
+		return object, nil
+	}
+	s := &summary{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}}
+	ref, ok := preview.RefOf(object)
+	if !ok {
+		return s, nil
+	}
+	switch object := object.(type) {
+	case *corev1.ConfigMap:
+		if object.Name == ref.Name() {
+			record, err := preview.DecodeRecord(object)
+			s.ref, s.part = ref, recordPart{record, err}
+		}
+	case *corev1.Pod:
+		s.ref, s.part = ref, podPart{preview.ReadPod(object)}
+	case *unstructured.Unstructured:
+		read := preview.ReadObject(object)
+		read.Content = nil
+		s.ref, s.part = ref, objectPart{read}
+	}
+	return s, nil
+}
+
+type recordPart struct {
+	record     *preview.Record
+	unreadable error
+}
+
+func (p recordPart) addTo(o *preview.Observed)    { o.Record, o.Unreadable = p.record, p.unreadable }
+func (recordPart) removeFrom(o *preview.Observed) { o.Record, o.Unreadable = nil, nil }
+
+type podPart struct{ preview.Pod }
+
+func (p podPart) addTo(o *preview.Observed) {
+	p.removeFrom(o)
+	o.Pods = append(o.Pods, p.Pod)
+}
+
+func (p podPart) removeFrom(o *preview.Observed) {
+	o.Pods = slices.DeleteFunc(slices.Clone(o.Pods), func(pod preview.Pod) bool { return pod.Name == p.Name })
+}
+
+type objectPart struct{ preview.Object }
+
+func (p objectPart) addTo(o *preview.Observed) {
+	p.removeFrom(o)
+	o.Objects = append(o.Objects, p.Object)
+}
+
+func (p objectPart) removeFrom(o *preview.Observed) {
+	o.Objects = slices.DeleteFunc(slices.Clone(o.Objects), func(object preview.Object) bool { return object.Key == p.Key })
+}

@@ -1,0 +1,40 @@
+package plan
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/prpod/prpod/internal/preview"
+)
+
+// StepID tells the steps of one pass apart. A step that has had its answer is not planned again.
+type StepID struct {
+	Record types.UID
+	// Object is zero for the preview's Pod.
+	Object     preview.Key
+	Generation int
+}
+
+// Answer is what came of a [PodStep] or an [ObjectStep]. If the step was neither accepted nor
+// refused, a pass beside this one had taken it.
+type Answer struct {
+	Step StepID
+	// Verb is "" for the Pod.
+	Verb     Verb
+	At       time.Time
+	Accepted bool
+	// Refusal is in the server's words. Cause stays the same for as long as their meaning does.
+	Refusal, Cause string
+	Warnings       []string
+}
+
+func (p *planner) answerTo(object preview.Key, generation int) *Answer {
+	id := StepID{Record: p.record.UID(), Object: object, Generation: generation}
+	for i := range p.in.Answers {
+		if p.in.Answers[i].Step == id {
+			return &p.in.Answers[i]
+		}
+	}
+	return nil
+}

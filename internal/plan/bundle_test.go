@@ -1,0 +1,192 @@
+package plan
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/command"
+)
+
+// Entries for the key resources.
+const (
+	settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .name }}-settings"}, data: {commit: "{{ .head_sha }}"}}`
+	claim    = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: "{{ .name }}-data"}, spec: {accessModes: [ReadWriteOnce]}}`
+	worker   = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: "{{ .name }}-worker"}, spec: {template: {spec: {containers: [{name: a, image: "a:{{ .head_sha }}"}]}}}}`
+	database = `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: "{{ .name }}-db"},
+		spec: {template: {spec: {containers: [{name: a, image: "db:1"}]}}, volumeClaimTemplates: [{metadata: {name: rows}}]}}`
+)
+
+// job is a Job that runs the PR's commit. The hook may be "".
+func job(name, hook string) string {
+	return `{apiVersion: batch/v1, kind: Job, metadata: {name: "{{ .name }}-` + name + `", annotations: {helm.sh/hook: "` + hook + `"}},
+		spec: {template: {spec: {containers: [{name: a, image: "a:{{ .head_sha }}"}]}}}}`
+}
+
+func resources(all ...string) string { return "resources: [" + strings.Join(all, ", ") + "]" }
+
+func (s *scene) has(all ...string) *scene { return s.with(resources(all...)) }
+
+// mounting is the key pod, for a Pod that writes to this claim.
+func mounting(claim string) string {
+	return `pod: {spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: "` + claim + `"}}],
+		containers: [{name: web, image: "web:{{ .head_sha }}", volumeMounts: [{name: v, mountPath: /v}]}]}}`
+}
+
+func (s *scene) crash(workload string) *scene {
+	object := s.object(workload)
+	object.Health = preview.Health{State: preview.Starting, Reason: preview.Reason{Code: preview.WaitingForObject}}
+	s.WorkloadPods = map[preview.Key][]preview.Pod{object.Key: {{Trouble: preview.Reason{Code: preview.Crashing}}}}
+	return s
+}
+
+// statefulClaim adds the claim that the StatefulSet's controller would make.
+func (s *scene) statefulClaim() *scene {
+	content := preview.ClaimTemplates(s.object("db").Content)[0].DeepCopy()
+	content.SetAPIVersion("v1")
+	content.SetKind("PersistentVolumeClaim")
+	content.SetName("rows-web-pr-12-db-0")
+	s.Objects = append(s.Objects, preview.ReadObject(content))
+	return s
+}
+
+func TestRulesOfObjects(t *testing.T) {
+	check(t, []rule{
+		{"objects come before the Pod", func(s *scene) { s.has(worker, settings) }, "record starting, add settings, add worker, start 1 at aaaaaaa", Create},
+		{"a second pass is silent", func(s *scene) { s.has(settings, claim, worker, database, job("plain", "")).serving() }, "", ""},
+		{"a push updates what changes, and marks the rest", func(s *scene) { s.has(settings, claim).serving().push("bbbbbbb") }, "record starting, update settings, mark data, start 2 at bbbbbbb", Replace},
+		{"a deleted object is made again", func(s *scene) { s.has(settings).serving().Objects = nil }, "add settings", ""},
+		{"a changed field is put back", func(s *scene) {
+			_ = unstructured.SetNestedField(s.has(settings).serving().object("settings").Content.Object, "edited", "data", "commit")
+		}, "update settings", ""},
+		{"an object that leaves resources goes once nothing that serves needs it", func(s *scene) { s.has(settings).serving().has().apply() }, "", ""},
+		{"an object of a later pass is touched only after a write, which that pass's would make fail", func(s *scene) {
+			s.has(settings).serving().object("settings").Stamp.Generation = 2
+		}, "record ready, mark settings", ""},
+		{"a refused object fails the preview", func(s *scene) {
+			s.has(settings).step().Objects = nil
+			s.Answers[0].Accepted, s.Answers[0].Refusal = false, "no"
+		}, "record failed (ObjectRefused ConfigMap settings)", ""},
+		{"objects wait with the Pod for its image", func(s *scene) {
+			s.has(settings).serving().awaitImage().with("waitForImage: true, " + resources(settings))
+		}, "record waiting (ImageNotPushed)", ""},
+		{"a vanished app's objects stay", func(s *scene) { s.has(settings).serving().App = nil }, "", ""},
+	})
+}
+
+func TestRulesOfReady(t *testing.T) {
+	check(t, []rule{
+		{"a ready Pod waits for minReady", func(s *scene) { s.with("minReady: 5s").apply().ready(1).wait(5 * time.Second) }, "", ""},
+		{"and is then ready", func(s *scene) { s.with("minReady: 5s").apply().ready(1).wait(6 * time.Second) }, "record ready", ""},
+		{"a Pod that is ready for an instant deletes nothing", func(s *scene) { s.with("minReady: 5s").serving().push("bbbbbbb").apply().ready(2) }, "", ""},
+		{"a Pod that falters starts its time anew", func(s *scene) {
+			s.with("minReady: 5s").serving().push("bbbbbbb").apply().ready(2).wait(4 * time.Second).ready(2).wait(4 * time.Second)
+		}, "", ""},
+		{"a workload that flaps starts its time anew", func(s *scene) {
+			s.with("minReady: 5s, " + resources(worker)).apply().ready(1).healthy("worker").apply().wait(4 * time.Second)
+			s.crash("worker").apply().healthy("worker").apply().wait(4 * time.Second)
+		}, "", ""},
+		{"also if no pass saw that", func(s *scene) {
+			s.with("minReady: 5s, " + resources(worker)).apply().ready(1).healthy("worker").apply().wait(6 * time.Second)
+			s.WorkloadPods = map[preview.Key][]preview.Pod{s.object("worker").Key: {{Ready: true, ReadySince: s.Now}}}
+		}, "record starting", ""},
+		{"a slow pass counts only the time up to its read", func(s *scene) {
+			s.with("minReady: 5s").apply().ready(1).ReadAt = s.Now
+			s.wait(time.Minute)
+		}, "", ""},
+		{"a running Job is not ready", func(s *scene) { s.has(job("plain", "")).step() }, "record starting (WaitingForJob Job plain)", ""},
+		{"the old Pod stays until every object is ready", func(s *scene) { s.has(worker).serving().push("bbbbbbb").apply().ready(2) }, "", ""},
+		{"and goes then", func(s *scene) { s.has(worker).serving().push("bbbbbbb").apply().ready(2).healthy("worker") }, "record ready, delete 1", Clean},
+		{"a change that a controller has yet to see is no news", func(s *scene) {
+			s.has(worker).serving().object("worker").Health = preview.Health{State: preview.Starting, Unobserved: true}
+		}, "", ""},
+		{"a crashing workload fails the preview", func(s *scene) { s.has(worker).serving().crash("worker") }, "record failed (Crashing Deployment worker)", ""},
+		{"a workload that never turns ready is called failed", func(s *scene) { s.has(worker).apply().ready(1).wait(readyDeadline) }, "record failed (ObjectNotReady Deployment worker)", ""},
+		{"a workload that someone scaled down fails the preview", func(s *scene) { s.has(worker).serving().object("worker").Replicas = 0 }, "record failed (ScaledDown Deployment worker)", ""},
+		{"a restart restarts a workload that is not ready", func(s *scene) {
+			s.has(worker, database).serving().crash("worker").apply().say(command.Restart, "")
+		}, "record starting, update worker, mark db, start 2 at aaaaaaa", Replace},
+		{"a claim that waits for its first Pod holds nothing up", func(s *scene) { s.has(claim).apply().ready(1) }, "record ready", ""},
+	})
+}
+
+func TestRulesOfJobs(t *testing.T) {
+	migrate, smoke, seed := job("migrate", "pre-install,pre-upgrade"), job("smoke", "post-install,post-upgrade"), job("seed", "post-install")
+	check(t, []rule{
+		{"on a first start, early Jobs run beside the workloads", func(s *scene) { s.has(worker, migrate) }, "record starting, add migrate, add worker, start 1 at aaaaaaa", Create},
+		{"and one that fails is tried again", func(s *scene) { s.has(migrate).apply().failMigration().apply().wait(firstJobRetry) }, "record starting (JobRetrying Job migrate), prune migrate", ""},
+		{"a few times", func(s *scene) {
+			for s.has(migrate).apply(); s.Record.Wanted.JobRetries < mostJobRetries; {
+				s.failMigration().wait(30 * time.Second).apply()
+			}
+			s.failMigration().wait(30 * time.Second)
+		}, "record failed (JobFailed Job migrate)", ""},
+		{"on a push, an early Job goes first", func(s *scene) { s.has(settings, worker, migrate).serving().push("bbbbbbb") }, "record starting, update settings, prune migrate", Replace},
+		{"a failed early Job stops the rollout", func(s *scene) {
+			s.has(worker, migrate).serving().push("bbbbbbb").apply().failMigration().wait(time.Hour)
+		}, "record failed (JobFailed Job migrate)", ""},
+		{"also under Recreate", func(s *scene) {
+			s.with("strategy: Recreate, " + resources(migrate)).serving().push("bbbbbbb").apply().failMigration()
+		}, "record failed (JobFailed Job migrate)", ""},
+		{"a restart runs a failed Job again", func(s *scene) {
+			s.has(migrate).serving().push("bbbbbbb").apply().failMigration().apply().say(command.Restart, "")
+		}, "record starting, prune migrate", Replace},
+		{"the workloads follow a finished early Job", func(s *scene) { s.has(worker, migrate).serving().push("bbbbbbb").apply().healthy("migrate") }, "record starting, update worker, start 2 at bbbbbbb", Replace},
+		{"a late Job waits for the workloads", func(s *scene) { s.has(worker, smoke).apply().ready(1) }, "record starting (WaitingForObject Deployment worker)", ""},
+		{"and then runs", func(s *scene) { s.has(worker, smoke).apply().ready(1).healthy("worker") }, "record starting, add smoke", ""},
+		{"or after a while, since they may wait for it", func(s *scene) { s.has(worker, smoke).apply().wait(workloadPatience) }, "add smoke", ""},
+		{"an install-only Job runs once", func(s *scene) { s.has(seed).serving().push("bbbbbbb").apply().ready(2) }, "record ready, delete 1", Clean},
+		{"also when the record is lost", func(s *scene) {
+			s.has(claim, seed).serving().drop(s.object("seed").Key)
+			s.loseRecord().apply().ready(2)
+		}, "record ready, delete 1", Clean},
+		{"and again after a reset", func(s *scene) { s.has(claim, seed).serving().say(command.Reset, "").apply().ready(2) }, "add seed", ""},
+	})
+}
+
+func TestRulesOfData(t *testing.T) {
+	mounted := mounting("{{ .name }}-data") + ", " + resources(claim)
+	perCommit := strings.ReplaceAll(mounted, "-data", "-{{ .head_sha }}")
+	check(t, []rule{
+		{"a Pod that writes to a claim never runs beside its successor", func(s *scene) { s.with(mounted).serving().push("bbbbbbb") }, "record starting (WaitingForOldPod), mark data, delete 1", Replace},
+		{"unless RollingUpdate is written out", func(s *scene) { s.with("strategy: RollingUpdate, " + mounted).serving().push("bbbbbbb") }, "record starting, mark data, start 2 at bbbbbbb", Replace},
+		{"or the claim takes many writers", func(s *scene) { s.with(mounting("shared")).serving().push("bbbbbbb") }, "record starting, start 2 at bbbbbbb", Replace},
+		{"or each commit has its own claim", func(s *scene) { s.with(perCommit).serving().push("bbbbbbb") }, "record starting, add bbbbbbb, start 2 at bbbbbbb", Replace},
+		{"which a restart shares", func(s *scene) { s.with(perCommit).serving().say(command.Restart, "") }, "record starting (WaitingForOldPod), mark aaaaaaa, delete 1", Replace},
+		{"an older commit's claim goes once the new one is ready", func(s *scene) { s.with(perCommit).serving().push("bbbbbbb").apply().ready(2) }, "record ready, delete 1, prune aaaaaaa", Clean},
+		{"a stop keeps the claims", func(s *scene) { s.has(settings, claim, database).serving().statefulClaim().say(command.Stop, "") }, "record stopped (Stopped), delete 1, prune settings, prune db", Delete},
+		{"a start finds them", func(s *scene) { s.has(claim).serving().say(command.Stop, "").apply().say(command.Start, "") }, "record starting, mark data, start 2 at aaaaaaa", Create},
+		{"a lost record keeps them", func(s *scene) { s.has(claim).serving().loseRecord() }, "record starting, mark data, start 2 at aaaaaaa", Replace},
+		{"a wait in the queue keeps them", func(s *scene) {
+			s.with("maxPreviews: 1, " + resources(settings, claim)).serving().loseRecord().step().Queue = Queue{other(1, preview.Ready, 0)}
+		}, "record queued (NoFreeSlot), delete 1, prune settings", Delete},
+		{"a close deletes them", func(s *scene) { s.has(claim, database).serving().statefulClaim().Pull.Closed = true }, "record closed (Closed), delete 1, prune db, prune data, prune rows-db-0", Delete},
+		{"also those of a stopped preview", func(s *scene) { s.has(claim).serving().say(command.Stop, "").apply().Pull.Closed = true }, "record closed (Closed), prune data", ""},
+		{"also when the record is lost", func(s *scene) { s.has(claim).serving().lose(1).loseRecord().Pull.Closed = true }, "record closed (Closed), prune data", ""},
+		{"but not by a read from before they were made", func(s *scene) {
+			s.Pull.UpdatedAt = s.Now
+			s.has(claim).serving().loseRecord().Pull.Closed = true
+			s.Pull.UpdatedAt = s.Pull.UpdatedAt.Add(-time.Second)
+		}, "", ""},
+		{"expiry deletes them", func(s *scene) { s.has(claim).serving().wait(month) }, "record expired (Expired), delete 1, prune data", Delete},
+		{"a reset deletes them, and makes nothing until they are gone", func(s *scene) {
+			s.has(settings, claim).serving().say(command.Reset, "")
+		}, "record starting (WaitingForDeletion ConfigMap settings), delete 1, prune settings, prune data", Replace},
+		{"a reset is not repeated by a rebuilt record", func(s *scene) { s.has(claim).serving().say(command.Reset, "").apply().loseRecord() }, "record starting, mark data, start 3 at aaaaaaa, delete 2", Replace},
+		{"a reset that a lost record had not finished is finished", func(s *scene) {
+			s.has(claim).serving().say(command.Reset, "").loseRecord()
+		}, "record starting (WaitingForDeletion PersistentVolumeClaim data), delete 1, prune data", Replace},
+		{"a claim that a close has doomed is not used again", func(s *scene) {
+			before := s.has(claim).serving().Objects
+			s.Pull.Closed = true
+			s.apply().Objects, s.Pull.Closed = before, false
+		}, "record starting (WaitingForDeletion PersistentVolumeClaim data), prune data", Create},
+		{"a claim whose stamp is damaged is kept", func(s *scene) {
+			s.has(claim).say(command.Reset, "").serving().object("data").Stamp, s.object("data").Unstamped = preview.Stamp{}, true
+		}, "mark data", ""},
+		{"a claim is freed from the record that owns it", func(s *scene) { s.has(claim).serving().object("data").RecordUID = "record-1" }, "mark data", ""},
+	})
+}

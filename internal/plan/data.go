@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/prpod/prpod/internal/preview"
+)
+
+// This file and prune.go keep the rule that data goes only with the preview.
+
+func (p *planner) isDoomed(object preview.Object) bool {
+	if object.Unstamped {
+		return p.record.State.DeletesData()
+	}
+	return p.record.Dooms(object.Stamp)
+}
+
+// doomedObject returns one that has yet to go, or nil. Until all have gone, nothing new is made,
+// since it could mount a doomed claim.
+func (p *planner) doomedObject() *preview.Object {
+	for i, object := range p.in.Objects {
+		if p.isDoomed(object) && !object.Unlabeled {
+			return &p.in.Objects[i]
+		}
+	}
+	return nil
+}
+
+// claimsUnreadable reports whether a doomed claim could be there unseen.
+func (p *planner) claimsUnreadable() bool {
+	unknown := p.unknownKind(preview.Claim)
+	return unknown != nil && unknown.Err != nil
+}
+
+// newestComment is the id of the last comment that has been obeyed, by this record or a lost one.
+func (p *planner) newestComment() int64 {
+	newest := p.record.Commands.Newest
+	for _, object := range p.in.Objects {
+		newest = max(newest, object.Stamp.Comment)
+	}
+	return newest
+}
+
+// stampFor is the stamp that an object gets now.
+func (p *planner) stampFor(key preview.Key) preview.Stamp {
+	record := p.record
+	stamp := preview.Stamp{
+		Generation: max(record.Generation, record.DataFrom), Comment: p.newestComment(),
+		Repository: record.Pull.Repository, UpdatedAt: record.Pull.UpdatedAt,
+	}
+	if record.Wanted != nil {
+		stamp.Generation = record.Wanted.Order
+	}
+	if key.IsData() {
+		stamp.Finished = record.Objects.Finished
+	}
+	return stamp
+}
+
+// noteData takes the finished install-only hooks from the data, where they outlast the record.
+// A preview that has no data forgets them when it stops.
+func (p *planner) noteData() {
+	notes := &p.record.Objects
+	data := without(p.in.Objects, func(object preview.Object) bool { return !object.IsData() || p.isDoomed(object) })
+	if len(data) == 0 && p.record.Wanted == nil && p.unknownKind(preview.Claim) == nil {
+		notes.Finished = nil
+	}
+	for _, object := range data {
+		for _, hook := range object.Stamp.Finished {
+			p.noteFinished(hook)
+		}
+	}
+}
+
+func (p *planner) noteFinished(hook string) {
+	if notes := &p.record.Objects; !slices.Contains(notes.Finished, hook) {
+		notes.Finished = append(slices.Clone(notes.Finished), hook)
+	}
+}
+
+// planDataMarks keeps the data's labels and stamps up to date, and frees it from the record that
+// the first release made its owner. It is for the data that no other step is about.
+func (p *planner) planDataMarks() {
+	for i := range p.in.Objects {
+		object := &p.in.Objects[i]
+		planned := slices.ContainsFunc(p.plan.Apply, func(s ObjectStep) bool { return s.Key == object.Key }) ||
+			slices.ContainsFunc(p.plan.Prune, func(o preview.Object) bool { return o.Key == object.Key })
+		if !object.IsData() || object.Terminating || planned {
+			continue
+		}
+		stamp := object.Stamp
+		if !p.isDoomed(*object) && (object.Unstamped || p.bundle.Wants(object.Key) && p.doomedObject() == nil) {
+			stamp = p.stampFor(object.Key)
+		}
+		outdated := stamp.Generation != object.Stamp.Generation || !slices.Equal(stamp.Finished, object.Stamp.Finished)
+		if outdated || object.Unstamped || object.Unlabeled || object.RecordUID != "" {
+			p.addStep(ObjectStep{Verb: Mark, Key: object.Key, live: object, stamp: stamp})
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/prpod/prpod/internal/preview"
+)
+
+const (
+	// workloadPatience bounds a Job's wait for the workloads, which may in turn be waiting for that Job.
+	workloadPatience = 2 * time.Minute
+	mostJobRetries   = 3
+	firstJobRetry    = 5 * time.Second
+)
+
+// anotherServes reports whether a commit other than the wanted one has a working preview to protect.
+func (p *planner) anotherServes() bool {
+	if previous := p.record.Previous; previous != nil {
+		return previous.WasReady
+	}
+	serving := p.serving()
+	return serving != nil && !p.record.IsPodOf(p.record.Wanted, *serving)
+}
+
+// passEarlyJobs lets the rollout go on to the workloads.
+func (p *planner) passEarlyJobs() {
+	wanted := p.record.Wanted
+	if wanted.AwaitsJobs && (!p.anotherServes() || p.bundle != nil && p.jobsDone(preview.Early, nil)) {
+		wanted.AwaitsJobs = false
+	}
+}
+
+// jobsDone reports whether the Jobs of a phase have succeeded. With before, it looks only at those ahead of that Job.
+func (p *planner) jobsDone(phase preview.Phase, before *preview.Manifest) bool {
+	for _, m := range p.manifests() {
+		if before != nil && m.Key == before.Key {
+			break
+		}
+		if m.Phase == phase && !p.isHealthy(m) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *planner) hasRunOnce(m preview.Manifest) bool {
+	return m.Once != "" && slices.Contains(p.record.Objects.Finished, m.Once)
+}
+
+// jobMayRun reports whether a Job's turn has come.
+func (p *planner) jobMayRun(m preview.Manifest) bool {
+	wanted := p.record.Wanted
+	switch {
+	case wanted.WasReady:
+		return true
+	case m.Phase == preview.Early:
+		return p.jobsDone(preview.Early, &m)
+	case m.Phase == preview.Workloads:
+		return !wanted.AwaitsJobs
+	}
+	pod := p.podOf(wanted)
+	return !wanted.AwaitsJobs && p.jobsDone(preview.Early, nil) && p.jobsDone(preview.Late, &m) &&
+		(pod != nil && pod.Ready && p.workloadsHealthy() || p.outOfPatience())
+}
+
+func (p *planner) outOfPatience() bool {
+	started := p.record.Wanted.StartedAt
+	return !started.IsZero() && p.reached(started.Add(workloadPatience))
+}
+
+// runsAgain reports whether a Job that exists is to be made anew: because its spec has changed,
+// because it failed for an earlier rollout, or because its next try is due.
+func (p *planner) runsAgain(m preview.Manifest, live *preview.Object, retries int) bool {
+	switch {
+	case hasNewSpec(m, live):
+		return true
+	case live.Health.State != preview.Failed:
+		return false
+	case p.isUntouched(live):
+		return true
+	}
+	// A Job that started beside its database may well have failed for lack of it, so it waits for that.
+	return p.retriesJobs(retries) && p.reached(live.Health.FailedAt.Add(firstJobRetry<<retries)) && (p.workloadsHealthy() || p.outOfPatience())
+}
+
+// retriesJobs reports whether a failed Job gets another try. It does only where nothing serves,
+// since there the Jobs start beside the workloads that they need.
+func (p *planner) retriesJobs(retries int) bool {
+	return retries < mostJobRetries && !p.record.Wanted.WasReady && !p.anotherServes()
+}

@@ -1,0 +1,167 @@
+package plan
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/prpod/prpod/internal/preview"
+)
+
+// Verb is what is done to an object.
+type Verb string
+
+// The verbs.
+const (
+	// Add creates the object, and fails if one of its name exists.
+	Add Verb = "add"
+	// Update applies the manifest, and fails if the object has changed since it was read.
+	Update Verb = "update"
+	// Mark is an Update of prpod's own metadata alone.
+	Mark Verb = "mark"
+
+	leave Verb = ""
+	// replace deletes an object that cannot be changed in place. A later plan adds it again.
+	replace Verb = "replace"
+)
+
+// annotationRestarted on a workload's Pod template makes its controller replace the Pods.
+const annotationRestarted = "prpod/restarted-at"
+
+// ObjectStep writes one object other than the preview's Pod.
+type ObjectStep struct {
+	Verb Verb
+	Key  preview.Key
+	// Retry is true if the server has refused this manifest before. That alone calls for no pass.
+	Retry bool
+
+	ref     preview.Ref
+	content *unstructured.Unstructured
+	live    *preview.Object
+	stamp   preview.Stamp
+}
+
+// ID identifies the step. The plan's record must have been written, as for the methods that follow.
+func (s ObjectStep) ID(record *preview.Record) StepID {
+	return StepID{Record: record.UID(), Object: s.Key, Generation: s.stamp.Generation}
+}
+
+// Patch is the merge patch to send, or nil. It is all of a [Mark]. Before an [Update] it changes
+// what an apply cannot, because the field has another manager.
+func (s ObjectStep) Patch(record *preview.Record) *unstructured.Unstructured {
+	otherOwner := s.Verb == Update && s.live.RecordUID != "" && (s.Key.IsData() || s.live.RecordUID != record.UID())
+	stopsRolling := s.Verb == Update && s.Key.Is(preview.Deployment) && strategyOf(s.content) == "Recreate" && strategyOf(s.live.Content) != "Recreate"
+	if s.Verb != Mark && !otherOwner && !stopsRolling {
+		return nil
+	}
+	patch := &unstructured.Unstructured{}
+	patch.SetAPIVersion(s.live.APIVersion)
+	patch.SetKind(s.Key.Kind)
+	patch.SetNamespace(s.ref.Namespace)
+	patch.SetName(s.Key.Name)
+	patch.SetUID(s.live.UID)
+	patch.SetResourceVersion(s.live.ResourceVersion)
+	patch.SetLabels(preview.ObjectLabels(s.ref))
+	owners := append([]metav1.OwnerReference{}, without(s.live.Content.GetOwnerReferences(), preview.IsRecord)...)
+	patch.SetOwnerReferences(append(owners, s.owners(record)...))
+	if s.Verb == Mark || s.Key.IsData() {
+		setStamp(patch, s.stamp)
+	}
+	if stopsRolling {
+		patch.Object["spec"] = map[string]any{"strategy": map[string]any{"type": "Recreate", "rollingUpdate": nil}}
+	}
+	return patch
+}
+
+func strategyOf(deployment *unstructured.Unstructured) string {
+	strategy, _, _ := unstructured.NestedString(deployment.Object, "spec", "strategy", "type")
+	return strategy
+}
+
+// Manifest is the object to apply, and nil for a [Mark]. For an [Update] it has the UID and the
+// resourceVersion that were read.
+func (s ObjectStep) Manifest(record *preview.Record) *unstructured.Unstructured {
+	if s.Verb == Mark {
+		return nil
+	}
+	object := s.content.DeepCopy()
+	setStamp(object, s.stamp)
+	object.SetOwnerReferences(s.owners(record))
+	if s.Verb == Update {
+		object.SetUID(s.live.UID)
+		object.SetResourceVersion(s.live.ResourceVersion)
+		return object
+	}
+	for _, template := range preview.ClaimTemplates(object) {
+		setStamp(template, s.stamp)
+	}
+	return object
+}
+
+// owners is nil for data, which must outlive the record.
+func (s ObjectStep) owners(record *preview.Record) []metav1.OwnerReference {
+	if s.Key.IsData() {
+		return nil
+	}
+	return []metav1.OwnerReference{record.Owner()}
+}
+
+func setStamp(object *unstructured.Unstructured, stamp preview.Stamp) {
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{preview.AnnotationStamp: stamp.String()}))
+}
+
+// content is the manifest, with the few fields that depend on what is in the cluster. Setting a
+// field fails only if the manifest has the wrong shape, and the server then says so.
+func (p *planner) content(m preview.Manifest, live *preview.Object) *unstructured.Unstructured {
+	if m.FollowsServing {
+		commit := p.record.Wanted.Pull.HeadSHA
+		if serving := p.serving(); serving != nil {
+			commit = serving.SHA
+		}
+		content := m.Content.DeepCopy()
+		_ = unstructured.SetNestedField(content.Object, commit, "spec", "selector", preview.LabelSHA)
+		return content
+	}
+	if live == nil || live.Content == nil || !m.Is(preview.Deployment, preview.StatefulSet, preview.DaemonSet, preview.ReplicaSet) {
+		return m.Content
+	}
+
+	content := m.Content.DeepCopy()
+	path := []string{"spec", "template", "metadata", "annotations", annotationRestarted}
+	restarted, _, _ := unstructured.NestedString(live.Content.Object, path...)
+	if p.restarts(m, live) {
+		restarted = p.record.Wanted.BeganAt.Format(time.RFC3339Nano)
+	}
+	if restarted != "" {
+		_ = unstructured.SetNestedField(content.Object, restarted, path...)
+	}
+	if p.scalesUp(m, live) {
+		_ = unstructured.SetNestedField(content.Object, m.MinReplicas, "spec", "replicas")
+	}
+	keepClaimTemplateMetadata(content, live.Content)
+	return content
+}
+
+// keepClaimTemplateMetadata leaves the labels and stamps of a StatefulSet's claim templates as
+// they were at its creation, since the server lets nothing in those templates change.
+func keepClaimTemplateMetadata(content, live *unstructured.Unstructured) {
+	for _, template := range preview.ClaimTemplates(content) {
+		for _, stored := range preview.ClaimTemplates(live) {
+			if stored.GetName() == template.GetName() {
+				template.SetLabels(stored.GetLabels())
+				template.SetAnnotations(stored.GetAnnotations())
+			}
+		}
+	}
+}
+
+// keepsItsClaims reports whether a StatefulSet can be deleted without its claims.
+func keepsItsClaims(live *preview.Object) bool {
+	if live.Content == nil {
+		return true
+	}
+	policy, _, _ := unstructured.NestedString(live.Content.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+	return policy != "Delete"
+}

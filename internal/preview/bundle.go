@@ -1,0 +1,92 @@
+package preview
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Bundle is all that one commit of a preview runs. The planner sees nothing of where it came from.
+type Bundle struct {
+	Pull Pull
+	// Revision covers the commit and what the user wrote, and none of prpod's defaults, so that an
+	// upgrade of prpod rolls nothing.
+	Revision string
+	// Original is the digest of the replicated Deployment. It is "" if there is none, or if it was not read.
+	Original string
+	// Refusal says why no part of the bundle may be applied.
+	Refusal Reason
+
+	// Pod still lacks its name, its owner and its generation. It is nil if NoPod says why.
+	Pod   *corev1.Pod
+	NoPod Reason
+	// Volumes says how far the Pod must keep clear of its predecessor.
+	Volumes VolumeUse
+
+	// Manifests are ordered by phase, and a phase's hooks by weight.
+	Manifests []Manifest
+}
+
+// VolumeUse says whether a Pod writes to a claim that only one Pod at a time may write to.
+type VolumeUse int
+
+const (
+	// NoSoleClaim lets the Pod run beside any other.
+	NoSoleClaim VolumeUse = iota
+	// ClaimPerCommit keeps the Pod from running beside another of the same commit.
+	ClaimPerCommit
+	// ClaimPerPreview keeps the Pod from running beside any other of its preview.
+	ClaimPerPreview
+)
+
+// Phase says when an object is applied.
+type Phase int
+
+// The phases, in their order.
+const (
+	// Setup is for what runs no container, such as ConfigMaps, claims and Services.
+	Setup Phase = iota
+	// Early Jobs finish before the serving workloads are changed.
+	Early
+	// Workloads include the preview's Pod, and the Jobs that are no hooks.
+	Workloads
+	// Late Jobs start once the workloads are ready.
+	Late
+)
+
+// Manifest is one object of a bundle, other than its Pod.
+type Manifest struct {
+	Key
+	Phase Phase
+	// Content has the preview's labels, but no stamp and no owner yet.
+	Content *unstructured.Unstructured
+	// Digest stands for all that the user wrote. Spec is as in [Stamp].
+	Digest, Spec string
+
+	// Once is set for an install-only hook. It names the hook in a way that no push changes.
+	Once string
+	// MinReplicas is the least that a workload must be scaled to. It is zero where an autoscaler decides.
+	MinReplicas int64
+	// RunsAlone is true for a Deployment that may not be created while Pods of an earlier one remain.
+	RunsAlone bool
+	// FollowsServing is true for a Service whose selector also needs the serving commit.
+	FollowsServing bool
+}
+
+// KindAndVersion is the manifest's kind.
+func (m Manifest) KindAndVersion() Kind {
+	return Kind{APIVersion: m.Content.GetAPIVersion(), Kind: m.Kind}
+}
+
+// Wants reports whether the bundle, which may be nil, has this object or a StatefulSet that makes it.
+func (b *Bundle) Wants(key Key) bool {
+	return b != nil && slices.ContainsFunc(b.Manifests, func(m Manifest) bool {
+		return m.Key == key || key.Is(Claim) && MakesClaim(m.Content, key.Name)
+	})
+}
+
+// HasPhase reports whether the bundle has an object in this phase.
+func (b *Bundle) HasPhase(phase Phase) bool {
+	return slices.ContainsFunc(b.Manifests, func(m Manifest) bool { return m.Phase == phase })
+}

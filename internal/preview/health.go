@@ -1,0 +1,110 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Health says whether an object has become what its spec asks for.
+type Health struct {
+	// State is Ready, Starting or Failed. A Job is Ready once it has succeeded.
+	State  State
+	Reason Reason
+	// FailedAt is when a Job failed.
+	FailedAt time.Time
+	// Unobserved is true while the status is still about an earlier spec.
+	Unobserved bool
+	// Unbound is true for a claim that has no volume yet.
+	Unbound bool
+}
+
+// healthOf asks kstatus, except for three kinds. kstatus takes a running Job and a failed Pod
+// for current, and waits for ever for a claim that binds on first use.
+func healthOf(content *unstructured.Unstructured) Health {
+	key := KeyOf(content)
+	switch key.GroupKind {
+	case Job:
+		return typed(content, jobHealth)
+	case BarePod:
+		return typed(content, podHealth)
+	case Claim:
+		return typed(content, claimHealth)
+	}
+	result, err := status.Compute(content)
+	switch {
+	case err != nil:
+		return unreadableStatus(err)
+	case result.Status == status.CurrentStatus:
+		return Health{State: Ready}
+	case result.Status == status.FailedStatus:
+		return Health{State: Failed, Reason: Reason{Code: ObjectFailed, Detail: cut(result.Message)}}
+	}
+	health := Health{State: Starting, Reason: Reason{Code: WaitingForObject, Detail: cut(result.Message)}}
+	health.Unobserved = slices.ContainsFunc(result.Conditions, func(c status.Condition) bool { return c.Reason == "LatestGenerationNotObserved" })
+	if key.Is(Deployment, StatefulSet, DaemonSet, ReplicaSet) {
+		// The message counts Pods, and each new count would cost an edit of the PR's comment.
+		health.Reason.Detail = "not all of its Pods are ready"
+	}
+	return health
+}
+
+func cut(message string) string { return fmt.Sprintf("%.500s", message) }
+
+func unreadableStatus(err error) Health {
+	return Health{State: Starting, Reason: Reason{Code: WaitingForObject, Detail: "its status cannot be read: " + cut(err.Error())}}
+}
+
+func typed[T any](content *unstructured.Unstructured, health func(*T) Health) Health {
+	object := new(T)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content.Object, object); err != nil {
+		return unreadableStatus(err)
+	}
+	return health(object)
+}
+
+func jobHealth(job *batchv1.Job) Health {
+	for _, c := range job.Status.Conditions {
+		switch {
+		case c.Status != corev1.ConditionTrue:
+		case c.Type == batchv1.JobComplete:
+			return Health{State: Ready}
+		case c.Type == batchv1.JobFailed:
+			return Health{State: Failed, Reason: Reason{Code: JobFailed, Detail: cut(c.Message)}, FailedAt: c.LastTransitionTime.Time}
+		}
+	}
+	if job.Spec.Suspend != nil && *job.Spec.Suspend {
+		return Health{State: Ready} // it is there for a person to start
+	}
+	return Health{State: Starting, Reason: Reason{Code: WaitingForJob}}
+}
+
+func podHealth(object *corev1.Pod) Health {
+	switch pod := ReadPod(object); {
+	case pod.Ready, pod.Trouble.HasCode(PodCompleted):
+		return Health{State: Ready}
+	case !pod.Trouble.IsZero():
+		return Health{State: Failed, Reason: pod.Trouble}
+	}
+	return Health{State: Starting, Reason: Reason{Code: WaitingForObject}}
+}
+
+// claimHealth takes a pending claim for one that waits for its first Pod, unless a provisioner has
+// been asked for its volume. If a Pod does mount the claim, that Pod cannot turn ready without it.
+func claimHealth(claim *corev1.PersistentVolumeClaim) Health {
+	switch {
+	case claim.Status.Phase == corev1.ClaimBound:
+		return Health{State: Ready}
+	case claim.Status.Phase == corev1.ClaimLost:
+		return Health{State: Failed, Reason: Reason{Code: ObjectFailed, Detail: "its volume is lost"}}
+	case claim.Annotations["volume.kubernetes.io/storage-provisioner"] != "":
+		return Health{State: Starting, Reason: Reason{Code: ClaimNotBound}, Unbound: true}
+	}
+	return Health{State: Ready, Unbound: true}
+}

@@ -1,0 +1,49 @@
+package preview
+
+import (
+	"slices"
+
+	"github.com/prpod/prpod/internal/preview/repo"
+)
+
+// Observed is what one preview has in the cluster.
+type Observed struct {
+	Ref Ref
+	// Record is nil if there is none, or if Unreadable says why it cannot be used.
+	Record     *Record
+	Unreadable error
+	Pods       []Pod
+	Objects    []Object
+	// Unknown lists the kinds whose objects may be missing from Objects.
+	Unknown []UnknownKind
+}
+
+// UnknownKind is a kind whose objects were not read.
+type UnknownKind struct {
+	Kind Kind
+	// Err is nil if the reader does not look at this kind, and else says why the read failed.
+	Err error
+}
+
+// Repository is "" if neither the record nor any object tells it.
+func (o *Observed) Repository() repo.Name {
+	if !o.Record.Blank() {
+		return o.Record.Pull.Repository
+	}
+	for _, pod := range o.Pods {
+		if pod.Repository != "" {
+			return pod.Repository
+		}
+	}
+	for _, object := range o.Objects {
+		if object.Stamp.Repository != "" {
+			return object.Stamp.Repository
+		}
+	}
+	return ""
+}
+
+// HasObjects reports whether the preview has a Pod or another object that has not been deleted.
+func (o *Observed) HasObjects() bool {
+	return AnyLive(o.Pods) || slices.ContainsFunc(o.Objects, func(object Object) bool { return !object.Terminating })
+}

@@ -1,0 +1,94 @@
+package reconcile
+
+import (
+	"context"
+	"strings"
+
+	"github.com/prpod/prpod/internal/plan"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/render"
+)
+
+// plan makes a plan that has no open question, and reads what the planner asks for on the way.
+func (p *pass) plan(ctx context.Context, source render.Source, in *plan.Input) (plan.Plan, error) {
+	if in.App != nil && !in.Record.Blank() && in.Record.State == preview.Queued && (in.Pull == nil || !in.Pull.Closed) {
+		queue, err := p.readQueue(ctx, preview.AppOf(in.Ref))
+		if err != nil {
+			return plan.Plan{}, err
+		}
+		in.Queue = queue
+	}
+	for {
+		in.Now, in.Answers = p.now(), p.answersFor(in.Ref)
+		next := plan.Make(*in)
+		if !next.Asks() {
+			return next, nil
+		}
+		if next.Check != nil {
+			in.Obstacle = new(p.findObstacle(ctx, source, next.Check))
+		}
+		if err := p.inspect(ctx, in, next.Inspect); err != nil {
+			return plan.Plan{}, err
+		}
+	}
+}
+
+// inspect reads the Pods of the workloads.
+func (p *pass) inspect(ctx context.Context, in *plan.Input, workloads []preview.Manifest) error {
+	for _, workload := range workloads {
+		pods, err := p.Cluster.WorkloadPods(ctx, workload)
+		if err != nil {
+			return failure("listing the Pods of the "+workload.String(), in.Ref, err)
+		}
+		if in.WorkloadPods == nil {
+			in.WorkloadPods = map[preview.Key][]preview.Pod{}
+		}
+		in.WorkloadPods[workload.Key] = readPods(pods)
+	}
+	return nil
+}
+
+// findObstacle finds out what is in the way of a rollout. It is zero if nothing is.
+func (p *pass) findObstacle(ctx context.Context, source render.Source, check *plan.Check) preview.Obstacle {
+	app := source.App
+	missing := func(code preview.Code, names []string, err error) preview.Obstacle {
+		p.fail(err)
+		switch {
+		case err != nil:
+			return preview.Obstacle{State: preview.Failed, Reason: preview.Reason{Code: preview.CannotCheck, Detail: err.Error()}}
+		case len(names) > 0:
+			return preview.Obstacle{State: preview.Waiting, Reason: preview.Reason{Code: code, Value: strings.Join(names, ", "), Detail: app.Namespace}}
+		}
+		return preview.Obstacle{}
+	}
+	switch {
+	case check.Pod != nil:
+		names, err := p.Cluster.MissingSecrets(ctx, *check.Pod)
+		return missing(preview.MissingSecret, names, err)
+	case app.Replicate == nil:
+	case source.Original == nil:
+		return preview.Obstacle{State: preview.Failed, Reason: preview.Reason{Code: preview.OriginalUnreadable, Value: app.Replicate.String()}}
+	case !source.Original.Refusal.IsZero():
+		return preview.Obstacle{State: preview.Failed, Reason: source.Original.Refusal}
+	default:
+		if names, err := p.Cluster.MissingConfigMaps(ctx, app.Namespace, source.Original); err != nil || len(names) > 0 {
+			return missing(preview.MissingConfigMap, names, err)
+		}
+	}
+	return p.awaitedImage(ctx, source, check.Rollout)
+}
+
+func (p *pass) awaitedImage(ctx context.Context, source render.Source, rollout *preview.Rollout) preview.Obstacle {
+	if !source.App.WaitForImage {
+		return preview.Obstacle{}
+	}
+	for _, image := range source.App.Awaited(&rollout.Pull, source.Original.OrNone()) {
+		switch there, err := p.Registry.Has(ctx, image); {
+		case err != nil:
+			return preview.Obstacle{State: preview.Waiting, Reason: preview.Reason{Code: preview.RegistryUnavailable, Value: image, Detail: err.Error()}}
+		case !there:
+			return preview.Obstacle{State: preview.Waiting, Reason: preview.Reason{Code: preview.ImageNotPushed, Value: image}}
+		}
+	}
+	return preview.Obstacle{}
+}

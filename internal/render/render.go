@@ -1,0 +1,156 @@
+// Package render turns an app and a PR into the bundle that the PR's preview should run. It does
+// no I/O: what it needs from the cluster is passed in.
+package render
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/render/replica"
+)
+
+// Source is an app, with what has been read about it from the cluster.
+type Source struct {
+	App *config.App
+	// Original is nil unless the app replicates a Deployment, and that has been read.
+	Original *replica.Copy
+
+	// sharedClaims names those of the [OutsideClaims] that several Pods may write to.
+	sharedClaims []string
+}
+
+// Bundles renders each of the commits. It asks isShared about each of their [OutsideClaims].
+func (s Source) Bundles(commits []preview.Pull, isShared func(claim string) bool) []*preview.Bundle {
+	bundles := s.bundles(commits)
+	s = s.withSharedClaims(isShared, bundles...)
+	if len(s.sharedClaims) == 0 {
+		return bundles
+	}
+	return s.bundles(commits)
+}
+
+func (s Source) withSharedClaims(isShared func(claim string) bool, bundles ...*preview.Bundle) Source {
+	s.sharedClaims = slices.DeleteFunc(OutsideClaims(bundles...), func(claim string) bool { return !isShared(claim) })
+	return s
+}
+
+func (s Source) bundles(commits []preview.Pull) []*preview.Bundle {
+	bundles := make([]*preview.Bundle, len(commits))
+	for i := range commits {
+		bundles[i] = s.Bundle(&commits[i])
+	}
+	return bundles
+}
+
+// Bundle renders one commit. A template that fails for this PR gives a bundle with a refusal.
+func (s Source) Bundle(pull *preview.Pull) *preview.Bundle {
+	filled := s.App.Render(pull)
+	bundle := &preview.Bundle{Pull: *pull, Revision: filled.Revision}
+	objects, err := filled.Resources()
+	if err == nil && pull.Fork {
+		err = s.App.CheckPinned(pull)
+	}
+	if err != nil {
+		bundle.Refusal = reasonOf(err)
+		return bundle
+	}
+	s.addPod(bundle, filled)
+	for i := range objects {
+		s.addManifest(bundle, objects, i)
+	}
+	slices.SortStableFunc(bundle.Manifests, byPhase)
+	s.protectClaims(bundle)
+	narrowServices(bundle, s.App.Ref(pull.Number))
+	return bundle
+}
+
+func reasonOf(err error) preview.Reason {
+	if reason, ok := errors.AsType[preview.Reason](err); ok {
+		return reason
+	}
+	return preview.Reason{Code: preview.TemplateFails, Detail: err.Error()}
+}
+
+func (s Source) addPod(bundle *preview.Bundle, filled config.Rendered) {
+	if s.Original != nil {
+		bundle.Original, bundle.NoPod = s.Original.Digest, s.Original.Refusal
+	}
+	if !bundle.NoPod.IsZero() {
+		return
+	}
+	template, err := filled.Template(s.Original.OrNone())
+	switch {
+	case err == nil:
+		bundle.Pod = makePod(s.App, &bundle.Pull, template)
+	case s.App.Replicate != nil:
+		bundle.NoPod = reasonOf(err)
+	default:
+		bundle.Refusal = reasonOf(err)
+	}
+}
+
+// addManifest adds the entry of resources that has this index.
+func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unstructured, index int) {
+	object := objects[index]
+	hook := hookOf(object)
+	if hook.leftOut {
+		return
+	}
+	data, _ := object.MarshalJSON() // it was decoded from JSON
+	m := preview.Manifest{Key: preview.KeyOf(object), Content: object, Digest: digest(data), Phase: phaseOf(object, hook)}
+	if !isAutoscaled(m.Name, objects) {
+		m.MinReplicas = preview.ReplicasOf(object)
+	}
+	if m.Is(preview.Job, preview.BarePod) {
+		spec, _ := (&unstructured.Unstructured{Object: map[string]any{"spec": object.Object["spec"]}}).MarshalJSON()
+		m.Spec = digest(spec)
+	}
+	if m.Is(preview.Job) {
+		// The finished Job is how prpod knows that it has run. One that cleaned itself away would run for ever.
+		unstructured.RemoveNestedField(object.Object, "spec", "ttlSecondsAfterFinished")
+		if hook.installOnly {
+			m.Once = s.fixedName(bundle.Pull.Number, index, m.Name)
+		}
+	}
+
+	ref := s.App.Ref(bundle.Pull.Number)
+	object.SetNamespace(ref.Namespace)
+	object.SetLabels(labels.Merge(object.GetLabels(), preview.ObjectLabels(ref)))
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{preview.AnnotationApplied: m.Digest}))
+	bundle.Manifests = append(bundle.Manifests, m)
+}
+
+// isAutoscaled knows a HorizontalPodAutoscaler, and any other kind that names its target in the same way.
+func isAutoscaled(workload string, objects []*unstructured.Unstructured) bool {
+	return slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool {
+		target, _, _ := unstructured.NestedString(object.Object, "spec", "scaleTargetRef", "name")
+		return target == workload
+	})
+}
+
+// fixedName returns what an entry of resources would be called at a made-up commit of the PR.
+func (s Source) fixedName(number, index int, otherwise string) string {
+	objects, err := s.App.Render(samplePull(s.App, number)).Resources()
+	if err != nil {
+		return otherwise
+	}
+	return objects[index].GetName()
+}
+
+// podAtAnotherCommit is nil if the template fails there.
+func (s Source) podAtAnotherCommit(pull preview.Pull) *corev1.PodTemplateSpec {
+	pull.HeadSHA = strings.Repeat("f", len(pull.HeadSHA))
+	template, _ := s.App.Render(&pull).Template(s.Original.OrNone())
+	return template
+}
+
+func digest(data []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(data)) }

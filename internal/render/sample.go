@@ -1,0 +1,40 @@
+package render
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview"
+)
+
+// sampleNumber is a PR number that no real preview is likely to have.
+const sampleNumber = 9999999
+
+func samplePull(app *config.App, number int) *preview.Pull {
+	return &preview.Pull{
+		Repository: app.Repository, Number: number, HeadSHA: strings.Repeat("0123456789", 4),
+		Title: "Sample", Author: "octocat", Branch: "sample", TargetBranch: "main",
+	}
+}
+
+// Sample renders a made-up PR, for checks that need no real one.
+func (s Source) Sample() *preview.Bundle {
+	bundle := s.Bundle(samplePull(s.App, sampleNumber))
+	if bundle.Pod != nil {
+		bundle.Pod.Name = s.App.Ref(sampleNumber).Name()
+	}
+	return bundle
+}
+
+// PodOf returns a bundle's Pod, or the reason why it has none.
+func PodOf(bundle *preview.Bundle) (*corev1.Pod, error) {
+	switch {
+	case !bundle.Refusal.IsZero():
+		return nil, bundle.Refusal
+	case bundle.Pod == nil:
+		return nil, bundle.NoPod
+	}
+	return bundle.Pod, nil
+}

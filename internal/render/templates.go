@@ -1,0 +1,45 @@
+package render
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/prpod/prpod/internal/preview"
+)
+
+// Template is a Pod that a bundle runs, by itself or through one of its objects.
+type Template struct {
+	// Of names the object, and is "" for the preview's own Pod.
+	Of string
+	corev1.PodTemplateSpec
+}
+
+// Templates lists the preview's own Pod first, if the bundle has it.
+func Templates(bundle *preview.Bundle) (all []Template) {
+	if pod := bundle.Pod; pod != nil {
+		all = append(all, Template{PodTemplateSpec: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}})
+	}
+	for _, m := range bundle.Manifests {
+		if template := templateOf(m); template != nil {
+			all = append(all, Template{Of: m.String(), PodTemplateSpec: *template})
+		}
+	}
+	return all
+}
+
+// templateOf returns the Pod that an object runs, or nil.
+func templateOf(m preview.Manifest) *corev1.PodTemplateSpec {
+	if m.Phase == preview.Setup {
+		return nil
+	}
+	for _, path := range [][]string{{"spec", "template"}, {"spec", "jobTemplate", "spec", "template"}, nil} {
+		field, _, _ := unstructured.NestedFieldNoCopy(m.Content.Object, path...)
+		fields, ok := field.(map[string]any)
+		var template corev1.PodTemplateSpec
+		if ok && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template) == nil && len(template.Spec.Containers) > 0 {
+			return &template
+		}
+	}
+	return nil
+}

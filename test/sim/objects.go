@@ -1,0 +1,138 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/prpod/prpod/internal/preview"
+)
+
+// findObject returns the index of an object, or -1. No two objects of the model share a name.
+func (c *Cluster) findObject(name string) int { return find(c.objects, name) }
+
+// Objects never lags.
+func (c *Cluster) Objects(_ context.Context, _ string, kind preview.Kind, selector string) (items []unstructured.Unstructured, _ error) {
+	picks, err := labels.Parse(selector)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range c.objects {
+		if object.GetKind() == kind.Kind && picks.Matches(labels.Set(object.GetLabels())) {
+			items = append(items, *object)
+		}
+	}
+	return items, nil
+}
+
+// Claim is nil for one that does not exist.
+func (c *Cluster) Claim(_ context.Context, _, name string) (*unstructured.Unstructured, error) {
+	if at := c.findObject(name); at >= 0 {
+		return c.objects[at], nil
+	}
+	return nil, nil
+}
+
+// WorkloadPods finds none, since the model has no controller that makes them.
+func (c *Cluster) WorkloadPods(context.Context, preview.Manifest) ([]corev1.Pod, error) {
+	return nil, nil
+}
+
+// TryObject refuses nothing.
+func (c *Cluster) TryObject(context.Context, *unstructured.Unstructured) error { return nil }
+
+// ApplyObject creates an object that has no resourceVersion, and is pinned for any other.
+func (c *Cluster) ApplyObject(_ context.Context, object *unstructured.Unstructured) (string, error) {
+	at := c.findObject(object.GetName())
+	switch {
+	case at < 0 && object.GetUID() != "":
+		return "", apierrors.NewConflict(corev1.Resource("objects"), object.GetName(), errors.New("the object is gone"))
+	case at < 0:
+		object = object.DeepCopy()
+		object.SetGeneration(1)
+		c.stamp(object)
+		c.objects = append(c.objects, object)
+		return object.GetResourceVersion(), nil
+	}
+	return c.change(at, object, func(stored *unstructured.Unstructured) {
+		if !reflect.DeepEqual(stored.Object["spec"], object.Object["spec"]) {
+			stored.SetGeneration(stored.GetGeneration() + 1)
+		}
+		for field, value := range object.Object {
+			if field != "metadata" {
+				stored.Object[field] = value
+			}
+		}
+	})
+}
+
+// PatchObject is pinned, and changes only metadata.
+func (c *Cluster) PatchObject(_ context.Context, fields *unstructured.Unstructured) (string, error) {
+	at := c.findObject(fields.GetName())
+	if at < 0 {
+		return "", apierrors.NewNotFound(corev1.Resource("objects"), fields.GetName())
+	}
+	return c.change(at, fields, func(*unstructured.Unstructured) {})
+}
+
+// change merges the given metadata into an object, and edits the rest. A write that changes nothing keeps the version.
+func (c *Cluster) change(at int, given *unstructured.Unstructured, edit func(*unstructured.Unstructured)) (string, error) {
+	if err := conflict(c.objects[at], given); err != nil {
+		return "", err
+	}
+	c.editObject(at, func(stored *unstructured.Unstructured) {
+		stored.SetLabels(labels.Merge(stored.GetLabels(), given.GetLabels()))
+		if annotations := given.GetAnnotations(); annotations != nil {
+			stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), annotations))
+		}
+		stored.SetOwnerReferences(given.GetOwnerReferences())
+		edit(stored)
+	})
+	return c.objects[at].GetResourceVersion(), nil
+}
+
+// editObject lets edit set the metadata, and replace the other top-level fields.
+func (c *Cluster) editObject(at int, edit func(*unstructured.Unstructured)) {
+	object := &unstructured.Unstructured{Object: maps.Clone(c.objects[at].Object)}
+	object.Object["metadata"] = maps.Clone(object.Object["metadata"].(map[string]any))
+	edit(object)
+	if !reflect.DeepEqual(object, c.objects[at]) {
+		c.stamp(object)
+		c.objects[at] = object
+	}
+}
+
+// DeleteObject is pinned.
+func (c *Cluster) DeleteObject(_ context.Context, object *unstructured.Unstructured) error {
+	at := c.findObject(object.GetName())
+	if at < 0 {
+		return nil
+	}
+	if err := conflict(c.objects[at], object); err != nil {
+		return err
+	}
+	c.deleteObject(at)
+	return nil
+}
+
+// deleteObject leaves a claim terminating, as its finalizer does.
+func (c *Cluster) deleteObject(at int) {
+	if !preview.KeyOf(c.objects[at]).IsData() {
+		c.removeObject(at)
+		return
+	}
+	c.editObject(at, func(claim *unstructured.Unstructured) { claim.SetDeletionTimestamp(new(metav1.Unix(1, 0))) })
+}
+
+func (c *Cluster) removeObject(at int) {
+	c.version++
+	c.objects = slices.Delete(c.objects, at, at+1)
+}
