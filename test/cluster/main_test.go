@@ -122,14 +122,16 @@ func startGitHub() error {
 	}
 	const head = "apiVersion: prpod/v1\nurl: http://previews.test\napps:\n"
 	const silent = "feedback: {comment: false, deployment: false},"
-	installed := head + app("web", "0s", "", "") + app("fast", "0s", "", "", silent) + app("slow", "3s", "", "", silent) +
-		app("unprobed", "3s", `annotations: {prpod/default-probe: "false"}`, "", silent) +
+	installed := head + app("web", "0s", "", "") + app("fast", "0s", "", "", silent) + app("slow", "3s", "", "", silent, "minReady: 0s,") +
+		app("unprobed", "3s", `annotations: {prpod/default-probe: "false"}`, "", silent, "minReady: 0s,") +
 		app("gated", "0s", "", "schedulingGates: [{name: example.com/never}],", silent) + // its Pods cost the node nothing
 		strings.Replace(app("late", "0s", "", "", "waitForImage: true,"), world.image, lateImage("{{ .head_sha }}"), 1) +
 		fmt.Sprintf(`- {name: copy, repository: acme/copy, replicate: {deployment: previews/shop, allowSecrets: [shop], images: {app: %q}},
     resources: [{apiVersion: v1, kind: Service, metadata: {name: "{{ .name }}"}, spec: {selector: {prpod/app: copy, prpod/pr: "{{ .number }}"}, ports: [{port: 8080}]}}]}`,
-			world.image) + "\n"
-	world.repositories["copy"] = world.github.AddRepository("acme/copy")
+			world.image) + "\n" + databaseApps()
+	for _, name := range []string{"copy", "sidecar", "stateful"} {
+		world.repositories[name] = world.github.AddRepository("acme/" + name)
+	}
 	laptop := strings.Replace(head, "previews.test", "localhost", 1) + strings.Replace(app("laptop", "0s", "", ""), "pod:", "namespace: "+scratch+", pod:", 1)
 	return errors.Join(
 		os.WriteFile(filepath.Join(world.dir, "installed.yaml"), []byte(installed), 0o600),
