@@ -60,7 +60,8 @@ type stage struct {
 
 func (s *stage) open(ctx context.Context) (err error) {
 	var removeDir func()
-	if s.dir, removeDir, err = proc.TempDir(); err != nil {
+	s.dir, removeDir, err = proc.TempDir()
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, removeDir)
@@ -68,7 +69,8 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if err := proc.Build(ctx, s.dir, "./cmd/prpod"); err != nil {
 		return err
 	}
-	if s.plane, err = controlplane.Start(ctx, os.Stdout); err != nil {
+	s.plane, err = controlplane.Start(ctx, os.Stdout)
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.plane.Stop)
@@ -98,7 +100,8 @@ func (s *stage) startPrpod(ctx context.Context) (err error) {
 		"PRPOD_WEBHOOK_SECRET="+fakegithub.Secret, "PRPOD_WEBHOOK_ADDR="+s.webhook, "PRPOD_ROUTER_ADDR="+s.router, "PRPOD_ROUTER_DIAL=direct",
 		"PRPOD_RESYNC_INTERVAL=1h", // the story decides when a resync runs
 	)...)
-	if s.prpod, err = proc.Start(cmd); err != nil {
+	s.prpod, err = proc.Start(cmd)
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.prpod.Kill)

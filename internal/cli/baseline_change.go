@@ -55,7 +55,7 @@ func (b *baselineRun) change(edit func(*corev1.Namespace, *changeResult) (bool, 
 		switch {
 		case r.Check != nil && !r.Changed:
 			r.Check.WriteText(out)
-			fmt.Fprintf(out, "%s was not raised: mend those, or add --force.\n", r.Namespace)
+			fmt.Fprintf(out, "%s was not raised: fix those, or add --force.\n", r.Namespace)
 		case r.Check != nil:
 			r.Check.WriteText(out)
 		default:

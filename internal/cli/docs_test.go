@@ -34,7 +34,8 @@ func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 			}
 			flags := 0
 			cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-				if flags++; !strings.Contains(row, "`--"+flag.Name+"`") {
+				flags++
+				if !strings.Contains(row, "`--"+flag.Name+"`") {
 					t.Errorf("%s --%s is not documented", cmd.CommandPath(), flag.Name)
 				}
 			})

@@ -14,8 +14,8 @@ import (
 func (g *globals) doctorCommand() *cobra.Command {
 	var format program.Format
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check an installation, and say how to mend each fault; change nothing", Args: cobra.NoArgs,
-		Long: "Check an installation, and say how to mend each fault. It changes nothing.\n\nThe exit code is 2 if there is a fault. What you have no right to check is shown as not checked.",
+		Use: "doctor", Short: "Check an installation, and say how to fix each fault; change nothing", Args: cobra.NoArgs,
+		Long: "Check an installation, and say how to fix each fault. It changes nothing.\n\nThe exit code is 2 if there is a fault. What you have no right to check is shown as not checked.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			target, err := cluster.Connect(g.kubeconfig, g.context)
 			if err != nil {

@@ -321,7 +321,8 @@ func TestAForksImageIsCheckedAgainForItsOwnPR(t *testing.T) {
 	if err := app.CheckPinned(pull); err != nil {
 		t.Error(err)
 	}
-	if pull.Branch = "main"; app.CheckPinned(pull) == nil {
+	pull.Branch = "main"
+	if app.CheckPinned(pull) == nil {
 		t.Error("an image without the commit was let through")
 	}
 }

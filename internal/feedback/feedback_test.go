@@ -126,7 +126,8 @@ func TestAWriteWhoseAnswerIsLostIsNotMadeTwice(t *testing.T) {
 			t.Fatal("no write failed")
 		}
 		before := len(f.github.Requests(""))
-		if f.must(f.report(f.reporter(), 1)); len(f.github.Requests("")) != before {
+		f.must(f.report(f.reporter(), 1))
+		if len(f.github.Requests("")) != before {
 			t.Error("GitHub was called while the claim was running")
 		}
 		f.wait(lockLife)
@@ -170,9 +171,12 @@ func TestThreeCopiesWorkOffABacklogWithinGitHubsLimits(t *testing.T) {
 				group.Go(func() { errs[i] = f.report(r, next+i) })
 			}
 			group.Wait()
-			if err := errors.Join(errs...); err == nil {
+			switch err := errors.Join(errs...); {
+			case err == nil:
 				next += len(copies)
-			} else if full = errors.Is(err, ErrBudget); !full {
+			case errors.Is(err, ErrBudget):
+				full = true
+			default:
 				t.Fatal(err)
 			}
 		}
@@ -205,7 +209,8 @@ func TestAPermissionThatIsGrantedLaterIsFound(t *testing.T) {
 	f.must(f.report(f.reporter(), 1))
 	f.github.Deny()
 	f.wait(deniedFor)
-	if f.must(f.report(f.reporter(), 1)); len(f.web.Comments(1, fakegithub.TokenUser)) != 1 {
+	f.must(f.report(f.reporter(), 1))
+	if len(f.web.Comments(1, fakegithub.TokenUser)) != 1 {
 		t.Error("there is no comment")
 	}
 }
@@ -217,7 +222,8 @@ func TestACommentThatWasNeverNotedStillShowsTheClose(t *testing.T) {
 	_ = f.report(f.reporter(), 1)
 	f.set(f.web.Close(1), preview.Closed)
 	f.wait(lockLife)
-	if f.must(f.report(f.reporter(), 1)); !strings.Contains(f.web.Comments(1, fakegithub.TokenUser)[0].Body, "Closed") {
+	f.must(f.report(f.reporter(), 1))
+	if !strings.Contains(f.web.Comments(1, fakegithub.TokenUser)[0].Body, "Closed") {
 		t.Error("it does not say so")
 	}
 }
@@ -248,7 +254,8 @@ func TestOnePRCannotUseTheWholeHour(t *testing.T) {
 		f.wait(2 * time.Second)
 	}
 	f.set(f.web.Open(), preview.Stopped)
-	if f.must(f.report(r, 2)); len(f.github.Writes()) != perPR+1 {
+	f.must(f.report(r, 2))
+	if len(f.github.Writes()) != perPR+1 {
 		t.Errorf("%d writes", len(f.github.Writes()))
 	}
 }

@@ -31,7 +31,8 @@ func newFixture(t *testing.T) fixture {
 }
 
 func (f fixture) client(o Options) *Client {
-	if o.URL = f.URL; o.AppID == "" && o.Token == "" {
+	o.URL = f.URL
+	if o.AppID == "" && o.Token == "" {
 		o.Token = fakegithub.Token
 	}
 	c, err := New(o)

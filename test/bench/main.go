@@ -60,7 +60,8 @@ func (b *bench) run(only string) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			f, ours := cause.(failure)
-			if err = f.error; !ours {
+			err = f.error
+			if !ours {
 				panic(cause)
 			}
 		}

@@ -86,7 +86,8 @@ func (s *stage) loadOn(address string) samples {
 	for i := range connections {
 		group.Go(func() {
 			conn, err := net.Dial("tcp", address)
-			if errs[i] = err; err != nil {
+			errs[i] = err
+			if err != nil {
 				return
 			}
 			defer conn.Close()

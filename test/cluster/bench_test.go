@@ -22,7 +22,8 @@ func BenchmarkWebhookToFirstAnswer(b *testing.B) {
 			opened, start := world.repositories["fast"].Open(titled("v1")), time.Now()
 			must(b, world.github.Deliver(b.Context(), bridge, opened))
 			for version := ""; version != "v1"; time.Sleep(20 * time.Millisecond) {
-				if version, _ = get(b.Context(), world.inside, router, host("fast", opened.Number)); time.Since(start) > patience {
+				version, _ = get(b.Context(), world.inside, router, host("fast", opened.Number))
+				if time.Since(start) > patience {
 					b.Fatal("no answer")
 				}
 			}

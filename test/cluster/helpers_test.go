@@ -85,10 +85,12 @@ func deploy(t testing.TB, task string, variables ...string) {
 	t.Helper()
 	world.shape = "unknown"
 	out, err := run(variables, "", "task", task, configFlag())
-	if must(t, err); !strings.Contains(out, "Webhook address: http") {
+	must(t, err)
+	if !strings.Contains(out, "Webhook address: http") {
 		t.Errorf("it does not print the webhook's address:\n%s", out)
 	}
-	if world.shape = task; task == "deploy" {
+	world.shape = task
+	if task == "deploy" {
 		kubectl(t, `-n prpod patch cronjob resync -p {"spec":{"suspend":true}}`)
 	}
 }

@@ -96,7 +96,8 @@ func TestClusterServeOnALaptop(t *testing.T) {
 	defer serve.Kill()
 	awaitAnswer(t, http.DefaultClient, "http://"+admin+"/readyz", "", "ok\n")
 	lifeOfAPreview(t, site{http.DefaultClient, "http://" + webhook + "/webhook", "http://" + previews, scratch, "laptop", "localhost"})
-	if must(t, serve.Stop()); !strings.Contains(serve.Output(), "through the API server") {
+	must(t, serve.Stop())
+	if !strings.Contains(serve.Output(), "through the API server") {
 		t.Errorf("it did not choose port-forward:\n%s", serve.Output())
 	}
 }
@@ -134,12 +135,14 @@ func TestClusterPluginResyncsFromZero(t *testing.T) {
 	}
 	first, second := world.repositories["gated"].Open().Number, world.repositories["gated"].Open().Number
 	out, err := invoke(fmt.Sprint("resync -n prpod --repository acme/gated --pr ", first))
-	if must(t, err); !strings.Contains(out, fmt.Sprint("created  gated-pr-", first)) || !strings.Contains(out, "1 created") {
+	must(t, err)
+	if !strings.Contains(out, fmt.Sprint("created  gated-pr-", first)) || !strings.Contains(out, "1 created") {
 		t.Errorf("it printed:\n%s", out)
 	}
 	out, err = invoke("resync -n prpod -o json")
 	var result report.Summary
-	if must(t, errors.Join(err, json.Unmarshal([]byte(out), &result))); len(result.Created) != 1 || result.Created[0].Number != second {
+	must(t, errors.Join(err, json.Unmarshal([]byte(out), &result)))
+	if len(result.Created) != 1 || result.Created[0].Number != second {
 		t.Errorf("it printed:\n%s", out)
 	}
 	for args, want := range map[string]string{"resync -n prpod --repository acme/absent": "no app has", "resync -n " + scratch: "with -n"} {
@@ -174,7 +177,8 @@ func TestClusterTenPushesUnderLoadFailNoRequest(t *testing.T) {
 		t.Run(app, func(t *testing.T) {
 			t.Parallel()
 			requests, failures := pushUnderLoad(t, app)
-			if t.Logf("%d of %d requests failed", len(failures), requests); (len(failures) > 0) != wantFailures || requests < 500 {
+			t.Logf("%d of %d requests failed", len(failures), requests)
+			if (len(failures) > 0) != wantFailures || requests < 500 {
 				t.Errorf("the first failures: %v", failures[:min(len(failures), 5)])
 			}
 		})
@@ -200,7 +204,8 @@ func pushUnderLoad(t *testing.T, app string) (requests int, failures []error) {
 			for ticks := time.Tick(40 * time.Millisecond); ctx.Err() == nil; <-ticks {
 				_, err := get(t.Context(), world.inside, router+path, link)
 				mu.Lock()
-				if requests++; err != nil {
+				requests++
+				if err != nil {
 					failures = append(failures, err)
 				}
 				mu.Unlock()
@@ -252,7 +257,8 @@ func TestClusterRestartingEveryPartLosesNoWebhook(t *testing.T) {
 		kubectl(t, fmt.Sprintf(`-n prpod patch ksvc %s --type merge -p {"spec":{"template":{"metadata":{"annotations":{"restarted":"%d"}}}}}`, service, time.Now().Unix()))
 	}
 	eventually(t, func() error {
-		if time.Sleep(time.Second); slices.ContainsFunc(pods(), func(uid string) bool { return slices.Contains(before, uid) }) {
+		time.Sleep(time.Second)
+		if slices.ContainsFunc(pods(), func(uid string) bool { return slices.Contains(before, uid) }) {
 			return errors.New("a Pod from before the restart is still there")
 		}
 		return nil
@@ -300,7 +306,7 @@ func TestClusterCronJobRepairsWithTheBridgeAndNATSDown(t *testing.T) {
 	awaitOutput(t, podsOf("previews", "web", closing.Number), empty)
 	awaitOutput(t, "-n prpod get jobs -o jsonpath={.items[*].status.succeeded}", func(out string) bool { return out != "" })
 
-	// Deploying again mends the installation and upgrades it. It needs no secret a second time, and rolls no preview.
+	// Deploying again repairs the installation and upgrades it. It needs no secret a second time, and rolls no preview.
 	// Nor does it undo an exception.
 	prpod := func(args string) string {
 		out, err := run(nil, "", append([]string{filepath.Join(world.dir, "prpod")}, strings.Fields(args)...)...)

@@ -46,7 +46,8 @@ func TestMain(m *testing.M) {
 	if err == nil {
 		code = m.Run()
 	}
-	if err = errors.Join(err, tearDown()); err != nil {
+	err = errors.Join(err, tearDown())
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
 	}
@@ -58,7 +59,8 @@ func setUp() (tearDown func() error, err error) {
 	if os.Getenv("NODE_IP") == "" || os.Getenv("KO_DOCKER_REPO") == "" {
 		return tearDown, errors.New("set NODE_IP to an address of this machine that Pods can reach, and KO_DOCKER_REPO to a registry that the cluster can pull from")
 	}
-	if world.root, err = proc.Root(); err != nil {
+	world.root, err = proc.Root()
+	if err != nil {
 		return tearDown, err
 	}
 	if found, err := run(nil, "", "kubectl", "get", "namespace", "prpod", "previews", scratch, "--ignore-not-found", "-o", "name"); err != nil || found != "" {
@@ -75,13 +77,16 @@ func setUp() (tearDown func() error, err error) {
 		_, err := run(nil, "", "kubectl", "delete", "namespace", scratch, "--ignore-not-found")
 		return errors.Join(undeployErr, err)
 	}
-	if world.target, err = cluster.Connect("", ""); err != nil {
+	world.target, err = cluster.Connect("", "")
+	if err != nil {
 		return tearDown, err
 	}
-	if _, err = run([]string{"GOBIN=" + dir}, "", "go", "install", "./cmd/prpod", "./cmd/kn-service-invoke"); err != nil {
+	_, err = run([]string{"GOBIN=" + dir}, "", "go", "install", "./cmd/prpod", "./cmd/kn-service-invoke")
+	if err != nil {
 		return tearDown, err
 	}
-	if world.image, err = run(nil, "", "ko", "build", "--sbom=none", "--platform", "linux/"+runtime.GOARCH, "./test/cluster/app"); err != nil {
+	world.image, err = run(nil, "", "ko", "build", "--sbom=none", "--platform", "linux/"+runtime.GOARCH, "./test/cluster/app")
+	if err != nil {
 		return tearDown, err
 	}
 	return tearDown, errors.Join(startRelay(), startGitHub())

@@ -69,7 +69,8 @@ func imageThatComesLate(t *testing.T) {
 			imageAt = time.Now()
 		}
 		version, err := get(t.Context(), world.inside, router, link)
-		if must(t, err); version == "v2" && !imageAt.IsZero() {
+		must(t, err)
+		if version == "v2" && !imageAt.IsZero() {
 			t.Logf("%d requests, and from the image to its first answer %s", requests, time.Since(imageAt).Round(100*time.Millisecond))
 			return
 		} else if version != "v1" || time.Since(start) > patience {

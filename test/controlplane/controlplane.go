@@ -104,7 +104,8 @@ func (p *Plane) awaitReady(ctx context.Context) error {
 		if certificates, _ := os.ReadFile(p.REST.CAFile); strings.Count(string(certificates), "END CERTIFICATE") < 2 {
 			return errors.New("the API server has not written its certificate")
 		}
-		if p.Core, err = cluster.NewCore(p.REST); err != nil {
+		p.Core, err = cluster.NewCore(p.REST)
+		if err != nil {
 			return err
 		}
 		return p.Watches().Get().AbsPath("/readyz").Timeout(5 * time.Second).Do(ctx).Error()

@@ -59,7 +59,8 @@ func TestARaiseEndsTheExceptionThatItOvertakes(t *testing.T) {
 func TestAnExceptionThatCannotBeReadIsAFault(t *testing.T) {
 	for _, text := range []string{"", "{}", `{"version":2}`} {
 		namespace := excepted("privileged")
-		if namespace.Annotations["prpod/exception"] = text; StatusOf(namespace, now).Fault == "" || Restore(namespace, now) == nil {
+		namespace.Annotations["prpod/exception"] = text
+		if StatusOf(namespace, now).Fault == "" || Restore(namespace, now) == nil {
 			t.Errorf("%q passes", text)
 		}
 	}

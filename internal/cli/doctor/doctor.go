@@ -52,7 +52,7 @@ func (d *Doctor) Run(ctx context.Context) Report {
 	d.checkComponents(ctx)
 	d.checkEvents(ctx)
 	if d.config == nil {
-		d.check("the rest").skip("it all rests on the configuration", "mend that first")
+		d.check("the rest").skip("it all rests on the configuration", "fix that first")
 		return d.report
 	}
 	d.checkGitHub(ctx)

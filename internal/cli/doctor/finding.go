@@ -26,7 +26,7 @@ type Finding struct {
 	Check  string `json:"check"`
 	Result Result `json:"result"`
 	Detail string `json:"detail"`
-	Fix    string `json:"mend,omitempty"`
+	Fix    string `json:"mend,omitempty"` // the key has been released
 }
 
 // Report holds all the findings. Its JSON form is public.
@@ -56,7 +56,7 @@ func (r Report) WriteText(w io.Writer) error {
 		}
 		fmt.Fprintf(&out, "%-13s%s: %s\n", result, text.Line(f.Check), text.Lines(f.Detail, indent))
 		if f.Fix != "" {
-			fmt.Fprintf(&out, "%sMend: %s\n", indent, text.Line(f.Fix))
+			fmt.Fprintf(&out, "%sFix: %s\n", indent, text.Line(f.Fix))
 		}
 	}
 	fmt.Fprintf(&out, "\n%s, %s, %d not checked.\n", text.Count(r.Count(Fault), "fault"), text.Count(r.Count(Warning), "warning"), r.Count(NotChecked))

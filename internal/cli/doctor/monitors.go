@@ -82,7 +82,8 @@ func (d *Doctor) checkMonitor(ctx context.Context, c check, monitor serviceMonit
 		if c.unread(err) {
 			return
 		}
-		if services = append(services, live...); namespace == "" || namespace == monitor.Namespace {
+		services = append(services, live...)
+		if namespace == "" || namespace == monitor.Namespace {
 			services = append(services, planned...)
 		}
 	}
@@ -109,7 +110,8 @@ func (d *Doctor) checkPort(ctx context.Context, c check, services []corev1.Servi
 	var having []corev1.Service
 	for _, service := range services {
 		for _, port := range service.Spec.Ports {
-			if names = append(names, port.Name); port.Name == name || name == "" {
+			names = append(names, port.Name)
+			if port.Name == name || name == "" {
 				having = append(having, service)
 			}
 		}
@@ -148,17 +150,17 @@ func (d *Doctor) scraper(ctx context.Context, c check, monitor serviceMonitor) s
 	if c.unread(err) {
 		return ""
 	}
-	why, mend := "the cluster has no Prometheus", "create one, or remove the monitor"
+	why, fix := "the cluster has no Prometheus", "create one, or remove the monitor"
 	for _, p := range all {
 		switch name := p.Namespace + "/" + p.Name; {
 		case p.Spec.Namespaces == nil && p.Namespace != monitor.Namespace, p.Spec.Namespaces != nil && !selects(p.Spec.Namespaces, namespace.Labels):
-			why, mend = fmt.Sprintf("the Prometheus %s does not look in its namespace", name), "widen its serviceMonitorNamespaceSelector"
+			why, fix = fmt.Sprintf("the Prometheus %s does not look in its namespace", name), "widen its serviceMonitorNamespaceSelector"
 		case p.Spec.Monitors == nil:
-			why, mend = fmt.Sprintf("the Prometheus %s has no serviceMonitorSelector, and so selects no monitor", name), "set that to {} for all"
+			why, fix = fmt.Sprintf("the Prometheus %s has no serviceMonitorSelector, and so selects no monitor", name), "set that to {} for all"
 		case !selects(p.Spec.Monitors, monitor.Labels):
 			why = fmt.Sprintf("the Prometheus %s takes only monitors with %s", name, metav1.FormatLabelSelector(p.Spec.Monitors)) +
 				nearMiss(p.Spec.Monitors.MatchLabels, []labelled{{name: "the monitor", labels: monitor.Labels}})
-			mend = "give the monitor those labels"
+			fix = "give the monitor those labels"
 		default:
 			if monitor.Namespace == d.Namespace && p.Namespace != d.Namespace {
 				d.checkLetIn(ctx, c, p.Namespace)
@@ -166,7 +168,7 @@ func (d *Doctor) scraper(ctx context.Context, c check, monitor serviceMonitor) s
 			return name
 		}
 	}
-	c.fault("no Prometheus selects it: "+why, mend)
+	c.fault("no Prometheus selects it: "+why, fix)
 	return ""
 }
 

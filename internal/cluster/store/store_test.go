@@ -75,7 +75,8 @@ func recordContract(t *testing.T, c reconcile.Cluster, ref preview.Ref) {
 	want(t, "an update after the delete", func(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsConflict(err) }, err)
 
 	third, err := c.SaveRecord(ctx, fresh)
-	if want(t, "creating it again", ok, err); third.UID == first.UID {
+	want(t, "creating it again", ok, err)
+	if third.UID == first.UID {
 		t.Error("the UID was used again")
 	}
 	_, err = c.SaveRecord(ctx, second)
@@ -182,7 +183,8 @@ func TestEnsureServiceRestoresTheSelector(t *testing.T) {
 	want(t, "update", ok, err)
 
 	want(t, "restore", ok, client.EnsureService(t.Context(), ref))
-	if service, err = services.Get(t.Context(), "web-preview", metav1.GetOptions{}); err != nil || service.Spec.Selector[preview.LabelApp] != "web" {
+	service, err = services.Get(t.Context(), "web-preview", metav1.GetOptions{})
+	if err != nil || service.Spec.Selector[preview.LabelApp] != "web" {
 		t.Errorf("got %v, %v", service.Spec.Selector, err)
 	}
 }

@@ -125,7 +125,8 @@ func TestWaitingEventsAreMergedKeepingTheNewestExpectation(t *testing.T) {
 func TestAnExpectationThatWasOvertakenIsNotTriedAlone(t *testing.T) {
 	release := make(chan struct{})
 	f := start(t, func(w http.ResponseWriter, h event.Hint) {
-		if hold(t, release); h.Expected.UpdatedAt.Unix() == 10 {
+		hold(t, release)
+		if h.Expected.UpdatedAt.Unix() == 10 {
 			w.Header().Set(event.HeaderWait, event.WaitLagging)
 			w.WriteHeader(http.StatusTooManyRequests)
 		}
@@ -137,7 +138,8 @@ func TestAnExpectationThatWasOvertakenIsNotTriedAlone(t *testing.T) {
 		return f.dispatcher.hasQueued(lane{function: event.Opened, repository: "acme/web", number: 1})
 	})
 	close(release)
-	if f.awaitStored(0); len(f.deliveries()) != 2 {
+	f.awaitStored(0)
+	if len(f.deliveries()) != 2 {
 		t.Errorf("got %+v", f.deliveries())
 	}
 }
@@ -164,19 +166,21 @@ func TestAFalseExpectationBuysABoundedNumberOfTries(t *testing.T) {
 		}
 	})
 	f.publish("acme/web", 1, 1<<35)
-	if f.awaitStored(0); len(f.deliveries()) != 4 || len(f.aside()) != 0 {
+	f.awaitStored(0)
+	if len(f.deliveries()) != 4 || len(f.aside()) != 0 {
 		t.Errorf("want three tries with the expectation and one without, got %+v", f.deliveries())
 	}
 	f.publish("acme/web", 404, 0)
-	if f.awaitStored(0); len(f.aside()) != 1 {
+	f.awaitStored(0)
+	if len(f.aside()) != 1 {
 		t.Errorf("a PR that never appears is to be set aside, got %+v", f.aside())
 	}
 }
 
 func TestAnEventThatKeepsFailingIsSetAsideAndCanBeRetried(t *testing.T) {
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	f := start(t, func(w http.ResponseWriter, _ event.Hint) {
-		if !mended.Load() {
+		if !fixed.Load() {
 			http.Error(w, "the cluster is on fire", http.StatusInternalServerError)
 		}
 	})
@@ -186,11 +190,12 @@ func TestAnEventThatKeepsFailingIsSetAsideAndCanBeRetried(t *testing.T) {
 	if len(aside) != 1 || aside[0].Number != 7 || !strings.Contains(aside[0].Cause, "on fire") || len(f.deliveries()) != minTries {
 		t.Fatalf("got %+v after %d deliveries", aside, len(f.deliveries()))
 	}
-	mended.Store(true)
+	fixed.Store(true)
 	if err := f.RetryAside(t.Context(), aside[0].ID); err != nil {
 		t.Fatal(err)
 	}
-	if f.awaitStored(0); len(f.deliveries()) != minTries+1 || len(f.aside()) != 0 {
+	f.awaitStored(0)
+	if len(f.deliveries()) != minTries+1 || len(f.aside()) != 0 {
 		t.Errorf("got %d deliveries, and %+v", len(f.deliveries()), f.aside())
 	}
 }
@@ -204,7 +209,8 @@ func TestWaitsForARateLimitNeverSetAnEventAside(t *testing.T) {
 		}
 	})
 	f.publish("acme/web", 1, 0)
-	if f.awaitStored(0); answers.Load() != 20 {
+	f.awaitStored(0)
+	if answers.Load() != 20 {
 		t.Errorf("it was given up after %d tries", answers.Load())
 	}
 }
@@ -215,7 +221,8 @@ func TestAwkwardMessagesDoNotStick(t *testing.T) {
 	if _, err := f.JS.Publish(t.Context(), events.SubjectRefresh, make([]byte, f.JS.Conn().MaxPayload())); err != nil {
 		t.Fatal(err)
 	}
-	if f.awaitStored(0); len(f.deliveries()) != 1 || len(f.aside()) != 1 {
+	f.awaitStored(0)
+	if len(f.deliveries()) != 1 || len(f.aside()) != 1 {
 		t.Errorf("got %+v and %d set aside", f.deliveries(), len(f.aside()))
 	}
 }

@@ -270,7 +270,8 @@ func TestBodiesStreamBothWays(t *testing.T) {
 		response := f.do(http.MethodPost, own, upload, c.http2, "Content-Type", c.contentType)
 		lines := bufio.NewScanner(response.Body)
 		for i := range 3 {
-			if lines.Scan(); lines.Text() != fmt.Sprint(c.upstream, " ", i) {
+			lines.Scan()
+			if lines.Text() != fmt.Sprint(c.upstream, " ", i) {
 				t.Fatalf("%s: got %q", c.contentType, lines.Text())
 			}
 			fmt.Fprintln(send, i+1)

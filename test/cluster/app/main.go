@@ -45,7 +45,8 @@ func relay() error {
 	listener, err := net.Listen("tcp", "127.0.0.1:8080") // port-forward alone can reach it
 	for err == nil {
 		var conn net.Conn
-		if conn, err = listener.Accept(); err == nil {
+		conn, err = listener.Accept()
+		if err == nil {
 			go connect(conn)
 		}
 	}

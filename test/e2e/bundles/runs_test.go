@@ -127,7 +127,8 @@ func TestARefusalInNewWordsIsNoNews(t *testing.T) {
 	r.Web.Open()
 	await.True(t, "the Pod to be noted", func() bool { r.Prpod(2, "resync"); return r.Record("web-pr-1").Serving != "" })
 	before := r.Record("web-pr-1").Version()
-	if r.Prpod(2, "resync"); r.Record("web-pr-1").Version() != before {
+	r.Prpod(2, "resync")
+	if r.Record("web-pr-1").Version() != before {
 		t.Errorf("the record was written again: %s", r.Record("web-pr-1").Reason)
 	}
 }
@@ -162,7 +163,8 @@ func TestResyncRepairsResourcesAndIsOtherwiseSilent(t *testing.T) {
 	r.AwaitObjects(true, "services/web-pr-1")
 
 	writes, reads := r.API.Writes.Load(), len(r.GitHub.Requests("/pulls/1"))
-	if r.Prpod(0, "resync"); r.API.Writes.Load() != writes || len(r.GitHub.Requests("/pulls/1")) != reads {
+	r.Prpod(0, "resync")
+	if r.API.Writes.Load() != writes || len(r.GitHub.Requests("/pulls/1")) != reads {
 		t.Error("a quiet resync wrote, or read the PR")
 	}
 

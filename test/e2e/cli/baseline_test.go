@@ -58,7 +58,8 @@ func TestTheServerEnforcesTheBaselineAndTheAuthorHearsOfIt(t *testing.T) {
 	for range 10 {
 		in.Resync()
 	}
-	if r.Must(r.Serves("web", r.Web.Heads())); r.Record("web-pr-1").Wanted.Failures > failures+2 {
+	r.Must(r.Serves("web", r.Web.Heads()))
+	if r.Record("web-pr-1").Wanted.Failures > failures+2 {
 		t.Error("it was tried again with no back-off")
 	}
 
@@ -143,7 +144,8 @@ func TestCheckRaiseExceptAndRestore(t *testing.T) {
 		return err == nil && baseline.StatusOf(&namespaces[0], time.Now()).Overdue
 	})
 	out, _ = r.Prpod(2, "doctor")
-	if r.Contains(out, "FAULT        Pod Security in previews: the exception of previews ended on"); !status(2).Overdue {
+	r.Contains(out, "FAULT        Pod Security in previews: the exception of previews ended on")
+	if !status(2).Overdue {
 		t.Error("status does not say so")
 	}
 
@@ -161,7 +163,8 @@ func TestCheckRaiseExceptAndRestore(t *testing.T) {
 	r.Contains(out, "offender-0")
 	_, problem := r.Prpod(1, "baseline except -A --level privileged --reason x --until 2999-01-01")
 	r.Contains(problem, "only to end its exception")
-	if r.API.As.Store(nil); status(0).Enforce != pinned || status(0).Exception != nil {
+	r.API.As.Store(nil)
+	if status(0).Enforce != pinned || status(0).Exception != nil {
 		t.Errorf("got %+v", status(0))
 	}
 }

@@ -70,7 +70,7 @@ func TestInitPlanResyncList(t *testing.T) {
 	r.Must(watcher.Stop())
 }
 
-func TestBadSetUpGetsItsCauseAndMend(t *testing.T) {
+func TestBadSetUpGetsItsCauseAndFix(t *testing.T) {
 	r := rig.New(t)
 	r.Web.Open()
 	r.Write("broken.yaml", r.Configuration(rig.App("web", "acme/web", "tll: 3d"), rig.App("Api", "acme")))

@@ -64,7 +64,7 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 	in.Deliver(r.Web.Open())
 	r.AwaitDeployments("web-pr-1", r.Web.Heads()[1], "success")
 	roles, _ := r.Prpod(0, "rbac --standalone")
-	mend := func() {
+	fix := func() {
 		r.Write("doctored.yaml", good)
 		r.Apply(r.Manifests(roles)...)
 		credential(appCredential)
@@ -82,9 +82,12 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 	findings := func(code int, result doctor.Result) (lines []string) {
 		t.Helper()
 		out, _ := r.Prpod(code, "doctor -o json --config doctored.yaml", "PRPOD_ADMIN_ADDR="+in.Dispatch.Address)
+		if code != 0 {
+			r.Contains(out, `"check":`, `"result":`, `"detail":`, `"mend":`)
+		}
 		for _, f := range rig.Decode[doctor.Report](r, out).Findings {
 			if f.Result == doctor.Fault && f.Fix == "" || strings.Contains(f.Detail, "hunter2") {
-				t.Errorf("%+v has no mend, or a password", f)
+				t.Errorf("%+v has no fix, or a password", f)
 			}
 			if f.Result == result || result == "" && f.Result != doctor.OK {
 				lines = append(lines, f.Check+": "+f.Detail+": "+f.Fix)
@@ -92,7 +95,7 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 		}
 		return lines
 	}
-	mend()
+	fix()
 	r.Contains(fmt.Sprint(findings(0, doctor.Warning)), "kubectl label namespace default prpod/admin-client=true")
 	put(`{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {prpod/admin-client: "true"}}}`)
 	if lines := findings(0, ""); len(lines) > 0 {
@@ -136,7 +139,7 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 			t.Errorf("%q is not among %q", c.want, lines)
 		}
 		r.Must(r.Plane.JSON("DELETE", "v1").Namespace("prpod").Resource("secrets").Name("prpod-github").Do(t.Context()).Error())
-		mend()
+		fix()
 	}
 	edit(", targetPort: http", "")()
 	r.Contains(fmt.Sprint(findings(0, doctor.Warning)), "it sends to port 80, and its Pods declare only [8080]")
@@ -150,7 +153,7 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 	sharedLabel := strings.ReplaceAll(rig.DatabaseResource, `db: "{{ .name }}"`, "db: any")
 	edit("resources: [", "resources: ["+sharedLabel+`, {apiVersion: v1, kind: Service, metadata: {name: "{{ .name }}-db"}, spec: {selector: {db: any}, ports: [{port: 1}]}}, `)()
 	r.Contains(fmt.Sprint(findings(0, doctor.Warning)), "its Service web-pr-N-db selects the Pods of every PR")
-	mend()
+	fix()
 
 	// What may not be checked is never passed.
 	r.API.As.Store(new("nobody"))

@@ -24,7 +24,8 @@ func TestAChangedConfigurationRollsOnlyWhatChanged(t *testing.T) {
 
 	r.Configure(rig.App("docs", "acme/web", rig.Container(`args: [new]`)), "# a comment\n", rig.App("web", "ACME/web", "ttl: 7d"))
 	await.True(t, "docs to roll", func() bool { return !slices.Contains(r.PodUIDs("docs"), docs[0]) })
-	if r.AwaitServed("docs", r.Web.Heads()); !slices.Equal(r.PodUIDs("web"), web) {
+	r.AwaitServed("docs", r.Web.Heads())
+	if !slices.Equal(r.PodUIDs("web"), web) {
 		t.Error("web was rolled too")
 	}
 }
@@ -126,7 +127,8 @@ func TestAnAppThatMovesToAnotherNamespace(t *testing.T) {
 		t.Errorf("got %q and %q", result.Errors, result.Warnings)
 	}
 	in.Deliver(r.Web.Close(1))
-	if r.Converged(); strings.Contains(in.Opened.Output(), "the pass is not done") {
+	r.Converged()
+	if strings.Contains(in.Opened.Output(), "the pass is not done") {
 		t.Error("a pass failed for the old namespace")
 	}
 }

@@ -63,7 +63,8 @@ func TestManifestsOfOtherProjectsFitTheirSchemas(t *testing.T) {
 			t.Errorf("the schema of %s checks nothing", object.GetKind())
 		}
 	}
-	if slices.Sort(kinds); fmt.Sprint(kinds) != "[Broker PingSource PrometheusRule ServiceMonitor SinkBinding Trigger Trigger Trigger]" {
+	slices.Sort(kinds)
+	if fmt.Sprint(kinds) != "[Broker PingSource PrometheusRule ServiceMonitor SinkBinding Trigger Trigger Trigger]" {
 		t.Errorf("checked %v", kinds)
 	}
 }

@@ -34,13 +34,13 @@ func TestThePRShowsItsPreview(t *testing.T) {
 			broken := w.Tell(w.PushWith(1, status))
 			w.AwaitComment(1, "| web | Failed |", rig.Short(first.SHA)+" | "+rig.Short(broken.SHA), cause)
 		}
-		mended := w.Tell(w.Web.Push(1))
-		w.AwaitDeployments("web-pr-1", first.SHA, "inactive", mended.SHA, "success")
+		fixed := w.Tell(w.Web.Push(1))
+		w.AwaitDeployments("web-pr-1", first.SHA, "inactive", fixed.SHA, "success")
 
 		// One that has been deleted is written anew when there is news.
-		w.Tell(w.Web.Unsay(w.AwaitComment(1, "Ready", rig.Short(mended.SHA)).ID), w.Web.Close(1))
+		w.Tell(w.Web.Unsay(w.AwaitComment(1, "Ready", rig.Short(fixed.SHA)).ID), w.Web.Close(1))
 		w.AwaitComment(1, "| web | Closed |  |")
-		w.AwaitDeployments("web-pr-1", first.SHA, "inactive", mended.SHA, "inactive")
+		w.AwaitDeployments("web-pr-1", first.SHA, "inactive", fixed.SHA, "inactive")
 		w.AwaitDeployments("web-pr-2", other.SHA, "success")
 	})
 }

@@ -134,7 +134,8 @@ func TestARenamedRepositoryKeepsItsPreviews(t *testing.T) {
 
 	r.Configure(rig.App("web", "acme/site"))
 	await.True(t, "the record to take the new name", func() bool { return r.Record("web-pr-1").Pull.Repository == "acme/site" })
-	if r.Converged(); r.Pods("web", 1)[0].UID != kept {
+	r.Converged()
+	if r.Pods("web", 1)[0].UID != kept {
 		t.Error("the rename replaced a Pod")
 	}
 	in.Resync()

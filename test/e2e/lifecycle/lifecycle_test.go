@@ -324,7 +324,8 @@ func TestFunctionsTakeWhatKnativeSends(t *testing.T) {
 		},
 	} {
 		r.Web.Open()
-		if send(); len(r.Pods("web", i+1)) != 1 {
+		send()
+		if len(r.Pods("web", i+1)) != 1 {
 			t.Errorf("request %d was answered before its Pod was made", i+1)
 		}
 	}

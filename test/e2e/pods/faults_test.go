@@ -117,7 +117,8 @@ func TestRecreateNeverRunsTwoPods(t *testing.T) {
 	in.Deliver(r.Web.Push(1))
 	r.AwaitState("web-pr-1", preview.Starting, "old Pod")
 	r.Contains(r.AwaitStatus("http://"+in.Router, http.StatusServiceUnavailable, "Host", "web-pr-1.localhost").Body, "starting")
-	if in.Resync(); len(r.Pods("web", 1)) != 0 {
+	in.Resync()
+	if len(r.Pods("web", 1)) != 0 {
 		t.Error("a new Pod was made beside the terminating one")
 	}
 	release()
@@ -154,7 +155,8 @@ func TestOneRefusedPodStopsNoOther(t *testing.T) {
 	r.Web.Open()
 	out, _ := r.Prpod(2, "resync -o json")
 	result := rig.Decode[report.Summary](r, out)
-	if r.WantChanges(result, 2, 0, 0); len(result.Failed) != 1 || !strings.Contains(result.Failed[0].Why, "metadata.labels") {
+	r.WantChanges(result, 2, 0, 0)
+	if len(result.Failed) != 1 || !strings.Contains(result.Failed[0].Why, "metadata.labels") {
 		t.Errorf("the refusal is not reported in the server's words: %+v", result.Failed)
 	}
 

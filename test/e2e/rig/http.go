@@ -42,7 +42,8 @@ func Call(ctx context.Context, method, address, body string, headers ...string) 
 func (r *Rig) AwaitStatus(address string, want int, headers ...string) (last Reply) {
 	r.Helper()
 	await.NoError(r, func() (err error) {
-		if last, err = Call(r.Context(), http.MethodGet, address, "", headers...); err == nil && last.Status != want {
+		last, err = Call(r.Context(), http.MethodGet, address, "", headers...)
+		if err == nil && last.Status != want {
 			err = fmt.Errorf("%s answers %d, want %d: %s", address, last.Status, want, last.Body)
 		}
 		return err

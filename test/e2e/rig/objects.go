@@ -54,7 +54,8 @@ func (r *Rig) Manifests(text string) (objects []*unstructured.Unstructured) {
 	r.Helper()
 	for document := range strings.SplitSeq("\n"+text, "\n---\n") {
 		var fields map[string]any
-		if r.Must(yaml.Unmarshal([]byte(document), &fields)); fields != nil {
+		r.Must(yaml.Unmarshal([]byte(document), &fields))
+		if fields != nil {
 			objects = append(objects, &unstructured.Unstructured{Object: fields})
 		}
 	}

@@ -178,7 +178,8 @@ func TestACommandThatWasNotReadIsFoundUnderLaterComments(t *testing.T) {
 			r.Prpod(0, "resync")
 			r.AwaitState("web-pr-1", preview.Stopped, "")
 			before := len(r.GitHub.Requests("/pulls/1"))
-			if r.Prpod(0, "resync"); len(r.GitHub.Requests("/pulls/1")) != before {
+			r.Prpod(0, "resync")
+			if len(r.GitHub.Requests("/pulls/1")) != before {
 				t.Error("a further resync read the PR again")
 			}
 		})
@@ -278,7 +279,8 @@ func TestTheCapHoldsInABurstOnThreeCopies(t *testing.T) {
 	for _, number := range settled(25) {
 		in.Deliver(r.Web.Close(number))
 	}
-	if settled(20); len(ever()) != 10 || failed.Load() > 0 {
+	settled(20)
+	if len(ever()) != 10 || failed.Load() > 0 {
 		t.Errorf("%d PRs have had a Pod, and %d deliveries failed", len(ever()), failed.Load())
 	}
 }
