@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/prpod/prpod/internal/preview"
@@ -36,6 +37,33 @@ func mounting(claim string) string {
 		containers: [{name: web, image: "web:{{ .head_sha }}", volumeMounts: [{name: v, mountPath: /v}]}]}}`
 }
 
+// writer is a Deployment that writes to the claim of the same name as [claim].
+func writer(name string) string {
+	return `{apiVersion: apps/v1, kind: Deployment, metadata: {name: "{{ .name }}-` + name + `"}, spec: {template: ` + strings.TrimPrefix(mounting("{{ .name }}-data"), "pod: ") + `}}`
+}
+
+// set changes a field of an object in the cluster, and reads the object again.
+func (s *scene) set(name string, value any, path ...string) *scene {
+	object := s.object(name)
+	if err := unstructured.SetNestedField(object.Content.Object, value, path...); err != nil {
+		s.t.Fatal(err)
+	}
+	*object = preview.ReadObject(object.Content)
+	return s
+}
+
+// copiedBy adds an object to which an operator has copied the labels and annotations of another.
+func (s *scene) copiedBy(parent, kind, name string, owned bool) *scene {
+	content := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": kind}}
+	content.SetName(name)
+	content.SetAnnotations(s.object(parent).Content.GetAnnotations())
+	if owned {
+		content.SetOwnerReferences([]metav1.OwnerReference{{Kind: "Operated", Name: parent}})
+	}
+	s.Objects = append(s.Objects, preview.ReadObject(content))
+	return s
+}
+
 func (s *scene) crash(workload string) *scene {
 	object := s.object(workload)
 	object.Health = preview.Health{State: preview.Starting, Reason: preview.Reason{Code: preview.WaitingForObject}}
@@ -59,10 +87,13 @@ func TestRulesOfObjects(t *testing.T) {
 		{"a second pass is silent", func(s *scene) { s.has(settings, claim, worker, database, job("plain", "")).serving() }, "", ""},
 		{"a push updates what changes, and marks the rest", func(s *scene) { s.has(settings, claim).serving().push("bbbbbbb") }, "record starting, update settings, mark data, start 2 at bbbbbbb", Replace},
 		{"a deleted object is made again", func(s *scene) { s.has(settings).serving().Objects = nil }, "add settings", ""},
-		{"a changed field is put back", func(s *scene) {
-			_ = unstructured.SetNestedField(s.has(settings).serving().object("settings").Content.Object, "edited", "data", "commit")
-		}, "update settings", ""},
-		{"an object that leaves resources goes once nothing that serves needs it", func(s *scene) { s.has(settings).serving().has().apply() }, "", ""},
+		{"a changed field is put back", func(s *scene) { s.has(settings).serving().set("settings", "edited", "data", "commit") }, "update settings", ""},
+		{"an object that leaves resources is deleted", func(s *scene) { s.has(settings).serving().has() }, "record starting, start 2 at aaaaaaa, prune settings", Replace},
+		{"an operator's object is left to its owner", func(s *scene) { s.has(settings).serving().copiedBy("settings", "ConfigMap", "theirs", true) }, "", ""},
+		{"an autoscaler's count is left alone", func(s *scene) {
+			const scaler = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: "{{ .name }}-scaler"}, spec: {scaleTargetRef: {name: "{{ .name }}-worker"}}}`
+			s.has(scaler, strings.Replace(worker, "spec: {", "spec: {replicas: 1, ", 1)).serving().set("worker", int64(2), "spec", "replicas").healthy("worker")
+		}, "", ""},
 		{"an object of a later pass is touched only after a write, which that pass's would make fail", func(s *scene) {
 			s.has(settings).serving().object("settings").Stamp.Generation = 2
 		}, "record ready, mark settings", ""},
@@ -109,6 +140,17 @@ func TestRulesOfReady(t *testing.T) {
 		{"a restart restarts a workload that is not ready", func(s *scene) {
 			s.has(worker, database).serving().crash("worker").apply().say(command.Restart, "")
 		}, "record starting, update worker, mark db, start 2 at aaaaaaa", Replace},
+		{"a StatefulSet that updates on delete needs its Pods too", func(s *scene) {
+			s.has(database).serving().set("db", "OnDelete", "spec", "updateStrategy", "type")
+		}, "record starting (WaitingForObject StatefulSet db)", ""},
+		{"a Deployment that is written as paused holds nothing up", func(s *scene) { s.has(strings.Replace(worker, "spec: {", "spec: {paused: true, ", 1)).apply().ready(1) }, "record ready", ""},
+		{"nor does a Job that is written as suspended", func(s *scene) {
+			s.has(strings.Replace(job("plain", ""), "spec: {", "spec: {suspend: true, ", 1)).apply().ready(1)
+		}, "record ready", ""},
+		{"a push replaces a Pod in resources that has failed", func(s *scene) {
+			const mail = `{apiVersion: v1, kind: Pod, metadata: {name: "{{ .name }}-mail"}, spec: {containers: [{name: a, image: a}]}}`
+			s.has(mail).serving().set("mail", "Failed", "status", "phase").apply().push("bbbbbbb")
+		}, "record starting, start 2 at bbbbbbb, prune mail", Replace},
 		{"a claim that waits for its first Pod holds nothing up", func(s *scene) { s.has(claim).apply().ready(1) }, "record ready", ""},
 	})
 }
@@ -134,6 +176,20 @@ func TestRulesOfJobs(t *testing.T) {
 		{"a restart runs a failed Job again", func(s *scene) {
 			s.has(migrate).serving().push("bbbbbbb").apply().failMigration().apply().say(command.Restart, "")
 		}, "record starting, prune migrate", Replace},
+		{"an early Job that someone suspends has not finished", func(s *scene) {
+			s.has(migrate).serving().push("bbbbbbb").apply().set("migrate", true, "spec", "suspend")
+		}, "record starting (WaitingForObject Job migrate)", ""},
+		{"a Job waits for an older one that is being stopped", func(s *scene) {
+			s.has(job("{{ .head_sha }}", "pre-upgrade")).serving().push("bbbbbbb").apply().push("ccccccc")
+		}, "record starting, prune bbbbbbb", Replace},
+		{"a workload that is down gets its fix beside the early Jobs", func(s *scene) {
+			s.has(worker, migrate).serving().crash("worker").object("worker").Health.Down = true
+			s.push("bbbbbbb")
+		}, "record starting, update worker, prune migrate", Replace},
+		{"and they are tried again once it is up", func(s *scene) {
+			s.has(worker, migrate).serving().crash("worker").object("worker").Health.Down = true
+			s.push("bbbbbbb").apply().failMigration().healthy("worker").wait(firstJobRetry)
+		}, "record starting (JobRetrying Job migrate), prune migrate", ""},
 		{"the workloads follow a finished early Job", func(s *scene) { s.has(worker, migrate).serving().push("bbbbbbb").apply().healthy("migrate") }, "record starting, update worker, start 2 at bbbbbbb", Replace},
 		{"a late Job waits for the workloads", func(s *scene) { s.has(worker, smoke).apply().ready(1) }, "record starting (WaitingForObject Deployment worker)", ""},
 		{"and then runs", func(s *scene) { s.has(worker, smoke).apply().ready(1).healthy("worker") }, "record starting, add smoke", ""},
@@ -143,6 +199,9 @@ func TestRulesOfJobs(t *testing.T) {
 			s.has(claim, seed).serving().drop(s.object("seed").Key)
 			s.loseRecord().apply().ready(2)
 		}, "record ready, delete 1", Clean},
+		{"and again for a commit that has data of its own", func(s *scene) {
+			s.has(strings.Replace(claim, "-data", "-{{ .head_sha }}", 1), strings.Replace(seed, "a:{{ .head_sha }}", "a", 1)).serving().push("bbbbbbb").apply().ready(2)
+		}, "prune seed", ""},
 		{"and again after a reset", func(s *scene) { s.has(claim, seed).serving().say(command.Reset, "").apply().ready(2) }, "add seed", ""},
 	})
 }
@@ -157,7 +216,26 @@ func TestRulesOfData(t *testing.T) {
 		{"or each commit has its own claim", func(s *scene) { s.with(perCommit).serving().push("bbbbbbb") }, "record starting, add bbbbbbb, start 2 at bbbbbbb", Replace},
 		{"which a restart shares", func(s *scene) { s.with(perCommit).serving().say(command.Restart, "") }, "record starting (WaitingForOldPod), mark aaaaaaa, delete 1", Replace},
 		{"an older commit's claim goes once the new one is ready", func(s *scene) { s.with(perCommit).serving().push("bbbbbbb").apply().ready(2) }, "record ready, delete 1, prune aaaaaaa", Clean},
-		{"a stop keeps the claims", func(s *scene) { s.has(settings, claim, database).serving().statefulClaim().say(command.Stop, "") }, "record stopped (Stopped), delete 1, prune settings, prune db", Delete},
+		{"a workload that takes over a claim waits for the old one to go", func(s *scene) { s.has(claim, writer("old")).serving().has(claim, writer("new")) },
+			"record starting (WaitingForOldPod Deployment new), mark data, start 2 at aaaaaaa, prune old", Replace},
+		{"also if its name is the commit's", func(s *scene) { s.has(claim, writer("{{ .head_sha }}")).serving().push("bbbbbbb") },
+			"record starting (WaitingForOldPod Deployment bbbbbbb), mark data, start 2 at bbbbbbb, prune aaaaaaa", Replace},
+		{"and for the preview's old Pod", func(s *scene) { s.with(mounted).serving().has(claim, writer("db")) },
+			"record starting (WaitingForOldPod Deployment db), mark data, delete 1", Replace},
+		{"and the Pod waits for an old workload", func(s *scene) { s.has(claim, writer("db")).serving().lose(1).with(mounted) },
+			"record starting (WaitingForOldPod), mark data, prune db", Replace},
+		{"a claim that leaves resources goes once the new revision is ready", func(s *scene) { s.has(claim, database).serving().statefulClaim().has().apply().ready(2) },
+			"record ready, delete 1, prune data, prune rows-db-0", Clean},
+		{"an operator's claim stays while the preview does", func(s *scene) {
+			s.has(settings).serving().copiedBy("settings", "PersistentVolumeClaim", "theirs", false).apply().push("bbbbbbb").apply().ready(2)
+		},
+			"record ready, delete 1", Clean},
+		{"a reset that was refused stays so for a rebuilt record", func(s *scene) {
+			s.has(claim).serving().say(command.Reset, "").Comments.Commands[0].Refusal = preview.Reason{Code: preview.NoPermission}
+			s.apply().lose(1).loseRecord().Comments.Commands[0].Refusal = preview.Reason{}
+		}, "record starting, mark data, start 2 at aaaaaaa", Create},
+		{"a reset that could not delete the claims is refused", func(s *scene) { s.has(database).serving().say(command.Reset, "").ClaimsForbidden = true }, "record ready", ""},
+		{"a stop keeps the claims", func(s *scene) { s.has(settings, claim, database).serving().statefulClaim().say(command.Stop, "") }, "record stopped (Stopped), mark data, mark rows-db-0, delete 1, prune settings, prune db", Delete},
 		{"a start finds them", func(s *scene) { s.has(claim).serving().say(command.Stop, "").apply().say(command.Start, "") }, "record starting, mark data, start 2 at aaaaaaa", Create},
 		{"a lost record keeps them", func(s *scene) { s.has(claim).serving().loseRecord() }, "record starting, mark data, start 2 at aaaaaaa", Replace},
 		{"a wait in the queue keeps them", func(s *scene) {
@@ -189,4 +267,14 @@ func TestRulesOfData(t *testing.T) {
 		}, "mark data", ""},
 		{"a claim is freed from the record that owns it", func(s *scene) { s.has(claim).serving().object("data").RecordUID = "record-1" }, "mark data", ""},
 	})
+}
+
+func TestAStatefulSetKeepsItsOwnPolicyOnlyWherePrpodCannotDeleteClaims(t *testing.T) {
+	for forbidden, want := range map[bool]string{false: "Retain", true: "Delete"} {
+		s := newScene(t).has(strings.Replace(database, "spec: {", "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, ", 1))
+		s.ClaimsForbidden = forbidden
+		if got, _, _ := unstructured.NestedString(s.apply().object("db").Content.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }

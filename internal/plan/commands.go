@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/prpod/prpod/internal/preview"
@@ -24,6 +25,7 @@ func (p *planner) obey(formerHead string) asked {
 	if read, known := p.in.Comments, &p.record.Commands; read != nil {
 		for _, c := range read.Commands {
 			if c.Comment > known.Newest {
+				c.Refusal = cmp.Or(c.Refusal, p.cannotObey(c))
 				a = p.obeyOne(c, a)
 				p.answer(c, formerHead)
 			}
@@ -32,6 +34,14 @@ func (p *planner) obey(formerHead string) asked {
 	}
 	p.chooseApproved(formerHead)
 	return a
+}
+
+// cannotObey refuses a reset that would leave the data as it is.
+func (p *planner) cannotObey(c command.Command) preview.Reason {
+	if c.Verb == command.Reset && cmp.Or(c.App, p.app.Name) == p.app.Name && p.in.ClaimsForbidden && preview.HasKind(p.app.Kinds(), preview.StatefulSet) {
+		return preview.Reason{Code: preview.CannotReset}
+	}
+	return preview.Reason{}
 }
 
 // obeyOne returns what is asked once the command is added to those before it.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -52,7 +53,7 @@ func (p *planner) stampFor(key preview.Key) preview.Stamp {
 		stamp.Generation = record.Wanted.Order
 	}
 	if key.IsData() {
-		stamp.Finished = record.Objects.Finished
+		stamp.Claim, stamp.Finished = key.Name, record.Objects.Finished
 	}
 	return stamp
 }
@@ -88,13 +89,35 @@ func (p *planner) planDataMarks() {
 		if !object.IsData() || object.Terminating || planned {
 			continue
 		}
-		stamp := object.Stamp
-		if !p.isDoomed(*object) && (object.Unstamped || p.bundle.Wants(object.Key) && p.doomedObject() == nil) {
-			stamp = p.stampFor(object.Key)
-		}
-		outdated := stamp.Generation != object.Stamp.Generation || !slices.Equal(stamp.Finished, object.Stamp.Finished)
+		stamp := p.dataStamp(*object)
+		outdated := stamp.Generation != object.Stamp.Generation || stamp.Comment != object.Stamp.Comment || !slices.Equal(stamp.Finished, object.Stamp.Finished)
 		if outdated || object.Unstamped || object.Unlabeled || object.RecordUID != "" {
 			p.addStep(ObjectStep{Verb: Mark, Key: object.Key, live: object, stamp: stamp})
 		}
 	}
+}
+
+// dataStamp is the stamp that a claim should have. It follows every comment, so that a rebuilt
+// record obeys no reset that this one has refused.
+func (p *planner) dataStamp(claim preview.Object) preview.Stamp {
+	stamp := claim.Stamp
+	switch {
+	case p.isDoomed(claim):
+		return stamp
+	case p.bundle.Wants(claim.Key) && p.doomedObject() == nil:
+		return p.stampFor(claim.Key)
+	case claim.Unstamped:
+		stamp = p.stampFor(claim.Key)
+		stamp.Claim = ""
+	}
+	if claim.RecordUID != "" || claim.Unlabeled {
+		stamp.Claim = claim.Name
+	}
+	stamp.Comment = p.newestComment()
+	return stamp
+}
+
+// wasAskedFor reports whether a claim was made for an earlier bundle, and not by an operator.
+func wasAskedFor(claim preview.Object) bool {
+	return claim.RecordUID != "" || claim.Stamp.Claim != "" && strings.HasPrefix(claim.Name, claim.Stamp.Claim)
 }

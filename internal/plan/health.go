@@ -11,7 +11,7 @@ import (
 
 // workloads lists the bundle's objects that run all the time.
 func (p *planner) workloads() []preview.Manifest {
-	return without(p.manifests(), func(m preview.Manifest) bool { return m.Phase != preview.Workloads || m.Is(preview.Job) })
+	return without(p.manifests(), func(m preview.Manifest) bool { return m.Phase != preview.Workloads || m.Is(preview.Job) || m.Paused })
 }
 
 func (p *planner) workloadsHealthy() bool {
@@ -31,7 +31,7 @@ func (p *planner) isHealthy(m preview.Manifest) bool {
 		return p.hasRunOnce(m)
 	}
 	// A ready preview stays so until a controller has looked at a change, which may then change nothing.
-	return p.hasRunOnce(m) || live.Health.State == preview.Ready || live.Health.Unobserved && p.record.State == preview.Ready
+	return p.hasRunOnce(m) || m.Paused || live.Health.State == preview.Ready || live.Health.Unobserved && p.record.State == preview.Ready
 }
 
 // objectProblem says what keeps one object of the bundle from being ready.
@@ -47,6 +47,8 @@ func (p *planner) objectProblem(m preview.Manifest) problem {
 		return problem{}
 	case p.unknownKind(m.GroupKind) != nil:
 		return p.recordedProblem()
+	case !p.isCurrent(m, live) && !p.record.Wanted.AwaitsJobs && p.awaitsOldWriter(m):
+		return starting(about(preview.WaitingForOldPod, ""))
 	case live == nil && m.RunsAlone:
 		if _, known := p.podsOf(m); known && !p.awaitsOldPods(m) {
 			return pending

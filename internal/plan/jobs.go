@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prpod/prpod/internal/preview"
@@ -69,11 +71,11 @@ func (p *planner) outOfPatience() bool {
 	return !started.IsZero() && p.reached(started.Add(workloadPatience))
 }
 
-// runsAgain reports whether a Job that exists is to be made anew: because its spec has changed,
+// runsAgain reports whether a Job that exists is to be made anew: because its spec or its data has changed,
 // because it failed for an earlier rollout, or because its next try is due.
 func (p *planner) runsAgain(m preview.Manifest, live *preview.Object, retries int) bool {
 	switch {
-	case hasNewSpec(m, live):
+	case hasNewSpec(m, live), live.Stamp.Once != "" && live.Stamp.Once != m.Once:
 		return true
 	case live.Health.State != preview.Failed:
 		return false
@@ -81,11 +83,28 @@ func (p *planner) runsAgain(m preview.Manifest, live *preview.Object, retries in
 		return true
 	}
 	// A Job that started beside its database may well have failed for lack of it, so it waits for that.
-	return p.retriesJobs(retries) && p.reached(live.Health.FailedAt.Add(firstJobRetry<<retries)) && (p.workloadsHealthy() || p.outOfPatience())
+	waitedEnough := func() bool {
+		return p.reached(cmp.Or(p.record.Wanted.StartedAt, p.record.Wanted.BeganAt).Add(workloadPatience))
+	}
+	return p.retriesJobs(retries) && p.reached(live.Health.FailedAt.Add(firstJobRetry<<retries)) &&
+		(!slices.ContainsFunc(p.startedWorkloads(), func(m preview.Manifest) bool { return !p.isHealthy(m) }) || waitedEnough())
 }
 
-// retriesJobs reports whether a failed Job gets another try. It does only where nothing serves,
-// since there the Jobs start beside the workloads that they need.
+// retriesJobs reports whether a failed Job gets another try. It does only if it started beside
+// workloads that it may need: where nothing serves, or where a workload was new or down.
 func (p *planner) retriesJobs(retries int) bool {
-	return retries < mostJobRetries && !p.record.Wanted.WasReady && !p.anotherServes()
+	wanted := p.record.Wanted
+	return retries < mostJobRetries && !wanted.WasReady && (!p.anotherServes() || wanted.AwaitsJobs && len(p.startedWorkloads()) > 0)
+}
+
+// startedWorkloads lists the workloads that the wanted rollout has written.
+func (p *planner) startedWorkloads() []preview.Manifest {
+	return without(p.workloads(), func(m preview.Manifest) bool { return !p.isCurrent(m, p.liveObject(m.Key)) })
+}
+
+// isForAnotherCommitsData reports whether a finished hook ran on data that only its own commit
+// had, and that commit no longer runs.
+func (p *planner) isForAnotherCommitsData(hook string) bool {
+	_, commit, perCommit := strings.Cut(hook, preview.OnceAt)
+	return perCommit && !slices.ContainsFunc(p.rollouts(), func(r *preview.Rollout) bool { return r.Pull.HeadSHA == commit })
 }

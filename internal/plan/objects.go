@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -61,7 +62,7 @@ func (p *planner) planObjects() {
 			}
 		default:
 			stamp := p.stampFor(m.Key)
-			stamp.Spec = m.Spec
+			stamp.Spec, stamp.Once = m.Spec, m.Once
 			p.addStep(ObjectStep{Verb: verb, Key: m.Key, Retry: p.refusalOf(m) != nil, content: p.content(m, live), live: live, stamp: stamp})
 		}
 	}
@@ -79,15 +80,17 @@ func (p *planner) verbFor(m preview.Manifest, live *preview.Object, jobRetries i
 	switch {
 	case p.unknownKind(m.GroupKind) != nil, p.hasRunOnce(m), m.Is(preview.Job) && !p.jobMayRun(m):
 		return leave
-	case live == nil && p.awaitsOldPods(m):
+	case live == nil && p.awaitsOldPods(m), !p.isCurrent(m, live) && p.awaitsOldWriter(m):
 		return leave
 	case live == nil:
 		return Add
-	case live.Terminating, m.Phase == preview.Workloads && p.record.Wanted.AwaitsJobs && !p.restarts(m, live):
+	case live.Terminating:
 		return leave
+	case m.Phase == preview.Workloads && p.record.Wanted.AwaitsJobs && !p.restarts(m, live) && (!live.Health.Down || live.Digest == m.Digest):
+		return leave // but a workload that is down serves nobody, and may be the database that the Jobs need
 	case m.Is(preview.Job) && p.runsAgain(m, live, jobRetries):
 		return replace
-	case m.Is(preview.BarePod) && (hasNewSpec(m, live) || p.restarts(m, live)):
+	case m.Is(preview.BarePod) && (hasNewSpec(m, live) || p.restarts(m, live) || live.Health.State == preview.Failed && p.isUntouched(live)):
 		return replace
 	}
 	changes := live.Digest != m.Digest || p.restarts(m, live)
@@ -123,12 +126,6 @@ func (p *planner) scalesUp(m preview.Manifest, live *preview.Object) bool {
 	return live.Replicas < m.MinReplicas && p.isUntouched(live)
 }
 
-// awaitsOldPods reports whether a Deployment that is absent may still have Pods on its volume.
-func (p *planner) awaitsOldPods(m preview.Manifest) bool {
-	pods, known := p.in.WorkloadPods[m.Key]
-	return m.RunsAlone && (!known || slices.ContainsFunc(pods, func(pod preview.Pod) bool { return !pod.Ended }))
-}
-
 // refusalOf returns what the server last said against this very manifest, or nil.
 func (p *planner) refusalOf(m preview.Manifest) *preview.Refusal {
 	for i, refusal := range p.record.Objects.Refusals {
@@ -149,7 +146,7 @@ func (p *planner) noteObjects() {
 	for _, m := range p.manifests() {
 		live := p.liveObject(m.Key)
 		if m.Once != "" && live != nil && !p.isDoomed(*live) && live.Health.State == preview.Ready {
-			p.noteFinished(m.Once)
+			p.noteFinished(cmp.Or(live.Stamp.Once, m.Once))
 		}
 		answer := p.answerTo(m.Key, p.record.Wanted.Order)
 		if refusal := p.refusalAfter(m, live, answer); refusal != nil {
@@ -158,7 +155,7 @@ func (p *planner) noteObjects() {
 		warnings = append(warnings, p.warningsAfter(m, answer)...)
 	}
 	notes := &p.record.Objects
-	notes.Refusals = refusals
+	notes.Refusals, notes.Finished = refusals, without(notes.Finished, p.isForAnotherCommitsData)
 	if !slices.Equal(slices.Sorted(slices.Values(warnings)), slices.Sorted(slices.Values(notes.Warnings))) {
 		notes.Warnings = warnings
 	}

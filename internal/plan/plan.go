@@ -113,9 +113,9 @@ func Make(in Input) Plan {
 // advance takes the wanted rollout as far as it can go now.
 func (p *planner) advance() {
 	p.replaceLostPods()
-	p.keepWritersApart()
 	p.check()
 	p.chooseBundle()
+	p.keepWritersApart()
 	p.noteObjects()
 	p.passEarlyJobs()
 	p.planStarts()

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"time"
 
@@ -120,29 +119,6 @@ func (p *planner) replaceLostPods() {
 		rollout.Recreate = rollout.Recreate && p.record.Wanted.Recreate
 		p.plan.Why = cmp.Or(p.plan.Why, rollout.Failure.String())
 	}
-}
-
-// keepWritersApart switches a rollout to Recreate if its Pod would share a volume with the one that it follows.
-func (p *planner) keepWritersApart() {
-	for _, rollout := range p.rollouts() {
-		bundle := p.bundleOf(rollout.Pull)
-		if bundle == nil || !rollout.StartedAt.IsZero() {
-			continue
-		}
-		followsSameCommit := slices.ContainsFunc(p.in.Pods, func(pod preview.Pod) bool { return pod.SHA == rollout.Pull.HeadSHA && pod.Ready }) ||
-			p.record.Previous != nil && p.record.Previous.Pull.HeadSHA == p.record.Wanted.Pull.HeadSHA
-		if bundle.Volumes == preview.ClaimPerPreview || bundle.Volumes == preview.ClaimPerCommit && followsSameCommit {
-			rollout.Recreate = true
-		}
-	}
-}
-
-// awaitsOldPod reports whether a Pod that exists keeps the rollout's own from starting.
-func (p *planner) awaitsOldPod(rollout *preview.Rollout) bool {
-	bundle := p.bundleOf(rollout.Pull)
-	return slices.ContainsFunc(p.in.Pods, func(pod preview.Pod) bool {
-		return rollout.Recreate || bundle != nil && bundle.Volumes != preview.NoSoleClaim && pod.SHA == rollout.Pull.HeadSHA
-	})
 }
 
 func (p *planner) planStarts() {

@@ -27,6 +27,8 @@ func (p *planner) planDeletes() {
 func (p *planner) keepsObject(object preview.Object) bool {
 	record := p.record
 	switch {
+	case object.HasOtherOwner && object.RecordUID == "" && !object.IsData():
+		return true // an operator has copied the labels to it, and it goes with its owner
 	case p.isDoomed(object):
 		return false
 	case record.Wanted == nil:
@@ -34,7 +36,9 @@ func (p *planner) keepsObject(object preview.Object) bool {
 	case p.bundle == nil, p.bundle.Wants(object.Key):
 		return true
 	case object.IsData():
-		return record.State != preview.Ready || !record.Wanted.WasReady
+		return record.State != preview.Ready || !record.Wanted.WasReady || !wasAskedFor(object)
+	case p.isInTheWay(object) && !record.Wanted.AwaitsJobs:
+		return false
 	}
 	return p.servesOldCommit(object)
 }

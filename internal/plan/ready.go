@@ -151,8 +151,9 @@ func (p *planner) isSteady() bool {
 		pods, _ := p.podsOf(m)
 		for _, pod := range without(pods, func(pod preview.Pod) bool { return pod.Terminating || pod.Ended }) {
 			if !pod.Ready {
-				wanted.HealthySince = p.in.Now
-			} else if readySince(pod).After(wanted.HealthySince) {
+				return false
+			}
+			if readySince(pod).After(wanted.HealthySince) {
 				wanted.HealthySince = readySince(pod)
 			}
 		}

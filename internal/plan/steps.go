@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"time"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,9 +24,6 @@ const (
 	// replace deletes an object that cannot be changed in place. A later plan adds it again.
 	replace Verb = "replace"
 )
-
-// annotationRestarted on a workload's Pod template makes its controller replace the Pods.
-const annotationRestarted = "prpod/restarted-at"
 
 // ObjectStep writes one object other than the preview's Pod.
 type ObjectStep struct {
@@ -94,8 +89,10 @@ func (s ObjectStep) Manifest(record *preview.Record) *unstructured.Unstructured 
 		object.SetResourceVersion(s.live.ResourceVersion)
 		return object
 	}
-	for _, template := range preview.ClaimTemplates(object) {
-		setStamp(template, s.stamp)
+	for i, template := range preview.ClaimTemplates(object) {
+		stamp := s.stamp
+		stamp.Claim = preview.ClaimPrefixes(object)[i]
+		setStamp(template, stamp)
 	}
 	return object
 }
@@ -110,58 +107,4 @@ func (s ObjectStep) owners(record *preview.Record) []metav1.OwnerReference {
 
 func setStamp(object *unstructured.Unstructured, stamp preview.Stamp) {
 	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{preview.AnnotationStamp: stamp.String()}))
-}
-
-// content is the manifest, with the few fields that depend on what is in the cluster. Setting a
-// field fails only if the manifest has the wrong shape, and the server then says so.
-func (p *planner) content(m preview.Manifest, live *preview.Object) *unstructured.Unstructured {
-	if m.FollowsServing {
-		commit := p.record.Wanted.Pull.HeadSHA
-		if serving := p.serving(); serving != nil {
-			commit = serving.SHA
-		}
-		content := m.Content.DeepCopy()
-		_ = unstructured.SetNestedField(content.Object, commit, "spec", "selector", preview.LabelSHA)
-		return content
-	}
-	if live == nil || live.Content == nil || !m.Is(preview.Deployment, preview.StatefulSet, preview.DaemonSet, preview.ReplicaSet) {
-		return m.Content
-	}
-
-	content := m.Content.DeepCopy()
-	path := []string{"spec", "template", "metadata", "annotations", annotationRestarted}
-	restarted, _, _ := unstructured.NestedString(live.Content.Object, path...)
-	if p.restarts(m, live) {
-		restarted = p.record.Wanted.BeganAt.Format(time.RFC3339Nano)
-	}
-	if restarted != "" {
-		_ = unstructured.SetNestedField(content.Object, restarted, path...)
-	}
-	if p.scalesUp(m, live) {
-		_ = unstructured.SetNestedField(content.Object, m.MinReplicas, "spec", "replicas")
-	}
-	keepClaimTemplateMetadata(content, live.Content)
-	return content
-}
-
-// keepClaimTemplateMetadata leaves the labels and stamps of a StatefulSet's claim templates as
-// they were at its creation, since the server lets nothing in those templates change.
-func keepClaimTemplateMetadata(content, live *unstructured.Unstructured) {
-	for _, template := range preview.ClaimTemplates(content) {
-		for _, stored := range preview.ClaimTemplates(live) {
-			if stored.GetName() == template.GetName() {
-				template.SetLabels(stored.GetLabels())
-				template.SetAnnotations(stored.GetAnnotations())
-			}
-		}
-	}
-}
-
-// keepsItsClaims reports whether a StatefulSet can be deleted without its claims.
-func keepsItsClaims(live *preview.Object) bool {
-	if live.Content == nil {
-		return true
-	}
-	policy, _, _ := unstructured.NestedString(live.Content.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-	return policy != "Delete"
 }

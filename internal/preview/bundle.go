@@ -23,6 +23,8 @@ type Bundle struct {
 	NoPod Reason
 	// Volumes says how far the Pod must keep clear of its predecessor.
 	Volumes VolumeUse
+	// PodClaims is as [Manifest.Claims], for the Pod.
+	PodClaims []string
 
 	// Manifests are ordered by phase, and a phase's hooks by weight.
 	Manifests []Manifest
@@ -64,15 +66,25 @@ type Manifest struct {
 	// Digest stands for all that the user wrote. Spec is as in [Stamp].
 	Digest, Spec string
 
-	// Once is set for an install-only hook. It names the hook in a way that no push changes.
+	// Once is set for an install-only hook. It names the hook in a way that only new data changes.
 	Once string
 	// MinReplicas is the least that a workload must be scaled to. It is zero where an autoscaler decides.
 	MinReplicas int64
+	// Autoscaled is true for a workload that an autoscaler of the bundle targets.
+	Autoscaled bool
+	// Paused is true for a Deployment that is written as paused, and for a Job that is written as
+	// suspended and is no hook. It is there for a person to start, so nothing waits for it.
+	Paused bool
+	// Claims names the claims that a workload must have to itself.
+	Claims []string
 	// RunsAlone is true for a Deployment that may not be created while Pods of an earlier one remain.
 	RunsAlone bool
 	// FollowsServing is true for a Service whose selector also needs the serving commit.
 	FollowsServing bool
 }
+
+// OnceAt comes before the commit in a [Manifest.Once] that has one.
+const OnceAt = "@"
 
 // KindAndVersion is the manifest's kind.
 func (m Manifest) KindAndVersion() Kind {

@@ -82,6 +82,7 @@ const (
 	NoPermission      Code = "NoPermission"
 	UnknownPermission Code = "UnknownPermission"
 	EditedCommand     Code = "EditedCommand"
+	CannotReset       Code = "CannotReset"
 )
 
 // Verbatim is the code of a sentence that no other code matches, such as one from a record of version 1.
@@ -160,6 +161,7 @@ var wordings = map[Code]wording{
 	NoPermission:      {public: "commands are for people with write permission on this repository."},
 	UnknownPermission: {public: "GitHub does not tell prpod's credential who has write permission, so no command can be carried out."},
 	EditedCommand:     {public: "an edited comment is no command. Write a new one."},
+	CannotReset:       {public: "prpod has no right to delete this preview's volume claims. An administrator can give it that by applying what `prpod rbac` prints."},
 
 	Verbatim: {private: "$detail"},
 }

@@ -21,6 +21,8 @@ type Health struct {
 	FailedAt time.Time
 	// Unobserved is true while the status is still about an earlier spec.
 	Unobserved bool
+	// Down is true for a workload none of whose Pods is ready.
+	Down bool
 	// Unbound is true for a claim that has no volume yet.
 	Unbound bool
 }
@@ -37,6 +39,21 @@ func healthOf(content *unstructured.Unstructured) Health {
 	case Claim:
 		return typed(content, claimHealth)
 	}
+	health := kstatusHealth(content)
+	if !key.Is(Deployment, StatefulSet, DaemonSet, ReplicaSet) {
+		return health
+	}
+	ready, _, _ := unstructured.NestedInt64(content.Object, "status", "readyReplicas")
+	// kstatus takes a StatefulSet for current, whatever its Pods do, if its updateStrategy is OnDelete.
+	if health.State == Starting || health.State == Ready && ready < ReplicasOf(content) {
+		// kstatus's message counts Pods, and each new count would cost an edit of the PR's comment.
+		health.State, health.Reason = Starting, Reason{Code: WaitingForObject, Detail: "not all of its Pods are ready"}
+	}
+	health.Down = ready == 0 && ReplicasOf(content) > 0
+	return health
+}
+
+func kstatusHealth(content *unstructured.Unstructured) Health {
 	result, err := status.Compute(content)
 	switch {
 	case err != nil:
@@ -46,13 +63,10 @@ func healthOf(content *unstructured.Unstructured) Health {
 	case result.Status == status.FailedStatus:
 		return Health{State: Failed, Reason: Reason{Code: ObjectFailed, Detail: cut(result.Message)}}
 	}
-	health := Health{State: Starting, Reason: Reason{Code: WaitingForObject, Detail: cut(result.Message)}}
-	health.Unobserved = slices.ContainsFunc(result.Conditions, func(c status.Condition) bool { return c.Reason == "LatestGenerationNotObserved" })
-	if key.Is(Deployment, StatefulSet, DaemonSet, ReplicaSet) {
-		// The message counts Pods, and each new count would cost an edit of the PR's comment.
-		health.Reason.Detail = "not all of its Pods are ready"
+	return Health{
+		State: Starting, Reason: Reason{Code: WaitingForObject, Detail: cut(result.Message)},
+		Unobserved: slices.ContainsFunc(result.Conditions, func(c status.Condition) bool { return c.Reason == "LatestGenerationNotObserved" }),
 	}
-	return health
 }
 
 func cut(message string) string { return fmt.Sprintf("%.500s", message) }
@@ -80,7 +94,7 @@ func jobHealth(job *batchv1.Job) Health {
 		}
 	}
 	if job.Spec.Suspend != nil && *job.Spec.Suspend {
-		return Health{State: Ready} // it is there for a person to start
+		return Health{State: Starting, Reason: Reason{Code: WaitingForObject, Detail: "it is suspended"}}
 	}
 	return Health{State: Starting, Reason: Reason{Code: WaitingForJob}}
 }

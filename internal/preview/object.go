@@ -25,12 +25,16 @@ type Object struct {
 	Unstamped bool
 	// RecordUID is of the record that owns the object, and "" if none does.
 	RecordUID types.UID
+	// HasOtherOwner is true for an object that another object owns, such as an operator's.
+	HasOtherOwner bool
 	// Unlabeled is true for a StatefulSet's claim that lacks the preview's labels.
 	Unlabeled bool
 
 	Health Health
 	// Replicas is what the spec of a Deployment, a StatefulSet or a ReplicaSet asks for.
 	Replicas int64
+	// Claims names the claims that a workload or a Pod mounts. A Job has none.
+	Claims []string
 	// Content is the whole object. A watch does not keep it, and so cannot see a changed field.
 	Content *unstructured.Unstructured
 }
@@ -41,19 +45,43 @@ func ReadObject(content *unstructured.Unstructured) Object {
 	object := Object{
 		Key: KeyOf(content), APIVersion: content.GetAPIVersion(), Namespace: content.GetNamespace(),
 		UID: content.GetUID(), ResourceVersion: content.GetResourceVersion(), Terminating: content.GetDeletionTimestamp() != nil,
-		Digest: annotations[AnnotationApplied], Health: healthOf(content), Replicas: ReplicasOf(content), Content: content,
+		Digest: annotations[AnnotationApplied], Health: healthOf(content), Replicas: ReplicasOf(content), Claims: mountedClaims(content), Content: content,
 	}
 	stamp, ok := parseStamp(annotations[AnnotationStamp])
 	object.Stamp = stamp
 	for _, owner := range content.GetOwnerReferences() {
 		if IsRecord(owner) {
 			object.RecordUID = owner.UID
+		} else {
+			object.HasOtherOwner = true
 		}
 	}
 	// The first release left no stamp, but made the record the owner of all that it applied.
 	object.Unstamped = !ok || annotations[AnnotationStamp] == "" && object.RecordUID == ""
 	return object
 }
+
+func mountedClaims(content *unstructured.Unstructured) (names []string) {
+	path := []string{"spec", "template", "spec", "volumes"}
+	switch key := KeyOf(content); {
+	case key.Is(BarePod):
+		path = path[2:]
+	case !key.Is(Deployment, StatefulSet, DaemonSet, ReplicaSet):
+		return nil
+	}
+	field, _, _ := unstructured.NestedFieldNoCopy(content.Object, path...)
+	volumes, _ := field.([]any)
+	for _, volume := range volumes {
+		fields, _ := volume.(map[string]any)
+		if name, set, _ := unstructured.NestedString(fields, "persistentVolumeClaim", "claimName"); set {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// IsRunningJob reports whether the object is a Job that has neither succeeded nor failed.
+func (o Object) IsRunningJob() bool { return o.Is(Job) && o.Health.State == Starting }
 
 // IsRecord reports whether an owner is a preview's record.
 func IsRecord(owner metav1.OwnerReference) bool {

@@ -16,6 +16,8 @@ type Observed struct {
 	Objects    []Object
 	// Unknown lists the kinds whose objects may be missing from Objects.
 	Unknown []UnknownKind
+	// ClaimsForbidden is true if prpod has no right to volume claims, as with the roles of the first release.
+	ClaimsForbidden bool
 }
 
 // UnknownKind is a kind whose objects were not read.

@@ -43,6 +43,8 @@ type Pod struct {
 	// Comment is as in [Stamp].
 	Comment int64
 	IP      string
+	// Claims names the claims that the Pod mounts.
+	Claims []string
 	// Port is zero when the Pod serves nothing.
 	Port int
 	// H2C is true for a port that speaks only HTTP/2 without TLS.
@@ -78,6 +80,7 @@ func ReadPod(object *corev1.Pod) Pod {
 		Port:        number(AnnotationPort),
 		H2C:         object.Annotations[AnnotationProtocol] == "h2c",
 		IP:          object.Status.PodIP,
+		Claims:      ClaimsOf(&object.Spec),
 		Terminating: object.DeletionTimestamp != nil,
 		Trouble:     ending(object.Status),
 	}
@@ -96,6 +99,16 @@ func ReadPod(object *corev1.Pod) Pod {
 		pod.MayLackSecret = mayLackSecret(object, pod.Trouble)
 	}
 	return pod
+}
+
+// ClaimsOf names the claims that a Pod mounts.
+func ClaimsOf(spec *corev1.PodSpec) (names []string) {
+	for _, volume := range spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			names = append(names, claim.ClaimName)
+		}
+	}
+	return names
 }
 
 // Identity is enough of the Kubernetes Pod to delete it as it was seen.

@@ -62,7 +62,7 @@ func TestEverySentenceOfFormat1GetsItsCodeAndReadsTheSame(t *testing.T) {
 }
 
 func TestAFormat1StampOpensWhole(t *testing.T) {
-	const stored = `{"version":1,"generation":3,"comment":7,"repository":"acme/web","updatedAt":"2026-01-02T00:00:00Z","spec":"0123","finished":["seed"]}`
+	const stored = `{"version":1,"generation":3,"comment":7,"repository":"acme/web","updatedAt":"2026-01-02T00:00:00Z","spec":"0123","once":"seed","claim":"data","finished":["seed"]}`
 	if stamp, ok := parseStamp(stored); !ok || stamp.String() != stored {
 		t.Errorf("it comes back as %s, %t", stamp, ok)
 	}
@@ -81,7 +81,7 @@ func TestAFormat1PodOpensWhole(t *testing.T) {
 			"prpod/generation": "4", "prpod/rollout": "3", "prpod/port": "8080", "prpod/protocol": "h2c",
 		},
 	}})
-	if want := (Pod{Repository: "acme/web", SHA: "abc", RecordUID: "a-uid", Generation: 4, Order: 3, Port: 8080, H2C: true}); got != want {
+	if want := (Pod{Repository: "acme/web", SHA: "abc", RecordUID: "a-uid", Generation: 4, Order: 3, Port: 8080, H2C: true}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -28,6 +28,11 @@ type Stamp struct {
 	UpdatedAt  time.Time `json:"updatedAt,omitzero"`
 	// Spec is the digest of the spec of a Job or a Pod, which cannot be changed in place.
 	Spec string `json:"spec,omitempty"`
+	// Once is as in [Manifest].
+	Once string `json:"once,omitempty"`
+	// Claim is set on data that a bundle has asked for: it is the claim's name, or in a claim template
+	// how the names start. A claim to which an operator has copied the preview's labels lacks it.
+	Claim string `json:"claim,omitempty"`
 	// Finished is as in [ObjectNotes], and is set only on data.
 	Finished []string `json:"finished,omitempty"`
 }

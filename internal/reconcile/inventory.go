@@ -80,8 +80,9 @@ func FullInventory(ctx context.Context, c Cluster, cfg *config.Config, namespace
 			all.of(ref).Objects = append(all.of(ref).Objects, object)
 		}
 	}
-	for _, unknown := range list.unknown {
-		for _, observed := range all {
+	for _, observed := range all {
+		observed.ClaimsForbidden = list.claimsForbidden
+		for _, unknown := range list.unknown {
 			if preview.HasKind(plan.Kinds(cfg.AppFor(observed), observed.Record), unknown.Kind.GroupKind()) {
 				observed.Unknown = append(observed.Unknown, unknown)
 			}

@@ -54,7 +54,7 @@ func (p *pass) observeObjects(ctx context.Context, in *plan.Input) error {
 	for _, unknown := range list.unknown {
 		p.fail(failure("listing the "+unknown.Kind.Kind+" resources", in.Ref, unknown.Err))
 	}
-	in.Objects, in.Unknown, in.WorkloadPods = list.objects, list.unknown, nil
+	in.Objects, in.Unknown, in.ClaimsForbidden, in.WorkloadPods = list.objects, list.unknown, list.claimsForbidden, nil
 	for _, object := range list.objects {
 		claims, err := p.unlabeledClaims(ctx, in, object)
 		if err != nil {
@@ -94,8 +94,9 @@ func (p *pass) checkSameRecord(ctx context.Context, in *plan.Input) error {
 
 // objectList is the objects of several kinds.
 type objectList struct {
-	objects []preview.Object
-	unknown []preview.UnknownKind
+	objects         []preview.Object
+	unknown         []preview.UnknownKind
+	claimsForbidden bool
 }
 
 // listObjects reads each kind. One that the server will not list is unknown, so that it holds up
@@ -108,6 +109,7 @@ func listObjects(ctx context.Context, c Cluster, namespace, selector string, kin
 		_, answered := errors.AsType[*apierrors.StatusError](err)
 		switch {
 		case apierrors.IsForbidden(err) && !preview.HasKind(configured, kind.GroupKind()):
+			list.claimsForbidden = list.claimsForbidden || kind.GroupKind() == preview.Claim
 		case answered:
 			list.unknown = append(list.unknown, preview.UnknownKind{Kind: kind, Err: err})
 		case err != nil:

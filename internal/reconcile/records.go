@@ -30,13 +30,14 @@ func (p *pass) observeRecords(ctx context.Context) ([]*plan.Input, error) {
 		p.Repository = p.formerName(ctx, snapshot)
 	}
 	var previews []*plan.Input
+	var errs []error
 	for _, ref := range refsOf(snapshot, p.Request) {
 		observed, err := p.readRecord(ctx, ref)
 		in := &plan.Input{App: appOf(snapshot.Config, ref, p.Repository), Observed: observed}
 		switch {
 		case outOfReach(snapshot, ref.Namespace, err):
 		case err != nil:
-			p.fail(err)
+			errs = append(errs, err)
 		case !hasMovedOn(in, p.Repository):
 			previews = append(previews, in)
 		}
@@ -49,6 +50,7 @@ func (p *pass) observeRecords(ctx context.Context) ([]*plan.Input, error) {
 	case len(previews) == 0:
 		p.Log.Debug("no preview to look at", "repository", p.Repository, "event", p.EventID)
 	}
+	p.fail(errors.Join(errs...)) // only now, since an outdated configuration may name a namespace that is gone
 	return previews, nil
 }
 

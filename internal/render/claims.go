@@ -11,17 +11,23 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// protectClaims keeps two Pods from writing to one volume, and a StatefulSet from deleting its claims.
-// ReadWriteOnce does not do the first: it lets any number of Pods on one node mount the volume.
+// protectClaims keeps two Pods from writing to one volume, and labels a StatefulSet's claims as the
+// preview's. ReadWriteOnce does not do the first: it lets any number of Pods on one node mount the volume.
 func (s Source) protectClaims(bundle *preview.Bundle) {
-	if s.App.Strategy != config.RollingUpdate {
+	if s.App.Strategy != config.RollingUpdate && bundle.Pod != nil {
+		bundle.PodClaims = s.soleClaims(bundle, &bundle.Pod.Spec)
 		bundle.Volumes = s.volumeUse(bundle)
 	}
 	for i := range bundle.Manifests {
-		switch m := &bundle.Manifests[i]; {
-		case m.Is(preview.StatefulSet):
-			keepClaims(m.Content, s.App.Ref(bundle.Pull.Number))
-		case m.Is(preview.Deployment) && s.writesSoleClaim(bundle, *m) && !rollsOnPurpose(m.Content):
+		m := &bundle.Manifests[i]
+		for _, template := range preview.ClaimTemplates(m.Content) {
+			template.SetLabels(labels.Merge(template.GetLabels(), preview.ObjectLabels(s.App.Ref(bundle.Pull.Number))))
+		}
+		if m.Is(preview.Job) || m.Is(preview.Deployment) && rollsOnPurpose(m.Content) {
+			continue
+		}
+		m.Claims = s.soleClaimsOf(bundle, *m)
+		if m.Is(preview.Deployment) && len(m.Claims) > 0 {
 			m.RunsAlone = true
 			_ = unstructured.SetNestedField(m.Content.Object, "Recreate", "spec", "strategy", "type") // the API server reports a spec of the wrong shape
 		}
@@ -29,23 +35,22 @@ func (s Source) protectClaims(bundle *preview.Bundle) {
 }
 
 func (s Source) volumeUse(bundle *preview.Bundle) preview.VolumeUse {
-	if bundle.Pod == nil {
-		return preview.NoSoleClaim
-	}
-	claims := s.soleClaims(bundle, &bundle.Pod.Spec)
+	claims := bundle.PodClaims
 	if len(claims) == 0 {
 		return preview.NoSoleClaim
 	}
 	other := s.podAtAnotherCommit(bundle.Pull)
-	if other == nil || slices.ContainsFunc(claimNames(&other.Spec), func(name string) bool { return slices.Contains(claims, name) }) {
+	if other == nil || slices.ContainsFunc(preview.ClaimsOf(&other.Spec), func(name string) bool { return slices.Contains(claims, name) }) {
 		return preview.ClaimPerPreview
 	}
 	return preview.ClaimPerCommit
 }
 
-func (s Source) writesSoleClaim(bundle *preview.Bundle, m preview.Manifest) bool {
-	template := templateOf(m)
-	return template != nil && len(s.soleClaims(bundle, &template.Spec)) > 0
+func (s Source) soleClaimsOf(bundle *preview.Bundle, m preview.Manifest) []string {
+	if template := templateOf(m); template != nil {
+		return s.soleClaims(bundle, &template.Spec)
+	}
+	return nil
 }
 
 // rollsOnPurpose reports whether a Deployment has a rolling update written out.
@@ -88,20 +93,11 @@ func accessModes(bundle *preview.Bundle, claim string) []string {
 	return nil
 }
 
-func claimNames(spec *corev1.PodSpec) (names []string) {
-	for _, volume := range spec.Volumes {
-		if claim := volume.PersistentVolumeClaim; claim != nil {
-			names = append(names, claim.ClaimName)
-		}
-	}
-	return names
-}
-
 // OutsideClaims names the claims that the bundles' Pods mount and that the bundles do not make.
 func OutsideClaims(bundles ...*preview.Bundle) (names []string) {
 	for _, bundle := range bundles {
 		for _, template := range Templates(bundle) {
-			for _, name := range claimNames(&template.Spec) {
+			for _, name := range preview.ClaimsOf(&template.Spec) {
 				if !bundle.Wants(preview.Key{GroupKind: preview.Claim, Name: name}) && !slices.Contains(names, name) {
 					names = append(names, name)
 				}
@@ -119,16 +115,4 @@ func IsShared(claim *unstructured.Unstructured) bool {
 func modesOf(claim *unstructured.Unstructured) []string {
 	modes, _, _ := unstructured.NestedStringSlice(claim.Object, "spec", "accessModes")
 	return modes
-}
-
-// keepClaims has a StatefulSet label its claims as the preview's, and leave their deletion to prpod.
-func keepClaims(statefulSet *unstructured.Unstructured, ref preview.Ref) {
-	for _, template := range preview.ClaimTemplates(statefulSet) {
-		template.SetLabels(labels.Merge(template.GetLabels(), preview.ObjectLabels(ref)))
-	}
-	unstructured.RemoveNestedField(statefulSet.Object, "spec", "persistentVolumeClaimRetentionPolicy")
-	if len(preview.ClaimTemplates(statefulSet)) > 0 {
-		retain := map[string]string{"whenDeleted": "Retain", "whenScaled": "Retain"}
-		_ = unstructured.SetNestedStringMap(statefulSet.Object, retain, "spec", "persistentVolumeClaimRetentionPolicy") // spec is a mapping, since it has templates
-	}
 }

@@ -107,7 +107,8 @@ func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unst
 	}
 	data, _ := object.MarshalJSON() // it was decoded from JSON
 	m := preview.Manifest{Key: preview.KeyOf(object), Content: object, Digest: digest(data), Phase: phaseOf(object, hook)}
-	if !isAutoscaled(m.Name, objects) {
+	m.Autoscaled, m.Paused = m.Phase == preview.Workloads && isAutoscaled(m.Name, objects), isPaused(m)
+	if !m.Autoscaled {
 		m.MinReplicas = preview.ReplicasOf(object)
 	}
 	if m.Is(preview.Job, preview.BarePod) {
@@ -118,7 +119,7 @@ func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unst
 		// The finished Job is how prpod knows that it has run. One that cleaned itself away would run for ever.
 		unstructured.RemoveNestedField(object.Object, "spec", "ttlSecondsAfterFinished")
 		if hook.installOnly {
-			m.Once = s.fixedName(bundle.Pull.Number, index, m.Name)
+			m.Once = s.onceName(bundle.Pull, objects, index)
 		}
 	}
 
@@ -137,13 +138,29 @@ func isAutoscaled(workload string, objects []*unstructured.Unstructured) bool {
 	})
 }
 
-// fixedName returns what an entry of resources would be called at a made-up commit of the PR.
-func (s Source) fixedName(number, index int, otherwise string) string {
-	objects, err := s.App.Render(samplePull(s.App, number)).Resources()
+func isPaused(m preview.Manifest) bool {
+	paused, _, _ := unstructured.NestedBool(m.Content.Object, "spec", "paused")
+	suspended, _, _ := unstructured.NestedBool(m.Content.Object, "spec", "suspend")
+	return m.Is(preview.Deployment) && paused || m.Is(preview.Job) && m.Phase == preview.Workloads && suspended
+}
+
+// onceName names an install-only hook by what it would be called at a made-up commit of the PR.
+// Where each commit has data of its own, the commit is added.
+func (s Source) onceName(pull preview.Pull, objects []*unstructured.Unstructured, index int) string {
+	others, err := s.App.Render(samplePull(s.App, pull.Number)).Resources()
 	if err != nil {
-		return otherwise
+		return objects[index].GetName()
 	}
-	return objects[index].GetName()
+	hasData, keepsData := false, false
+	for i, object := range objects {
+		if preview.KeyOf(object).IsData() || len(preview.ClaimTemplates(object)) > 0 {
+			hasData, keepsData = true, keepsData || object.GetName() == others[i].GetName()
+		}
+	}
+	if hasData && !keepsData {
+		return others[index].GetName() + preview.OnceAt + pull.HeadSHA
+	}
+	return others[index].GetName()
 }
 
 // podAtAnotherCommit is nil if the template fails there.

@@ -94,6 +94,7 @@ func TestWarnings(t *testing.T) {
 		{writer, "strategy: RollingUpdate, " + resources(claim("ReadWriteOnce")), "its Pod writes to the claim web-pr-N under strategy: RollingUpdate"},
 		{"{spec: " + mounting("claimName: shared", "") + "}", "strategy: RollingUpdate", ""},
 		{plainPod, resources(claim("ReadWriteOnce"), deployment("", mounting(ownClaim, ""), "strategy: {type: RollingUpdate}")), "its Deployment web-pr-N writes to a claim"},
+		{writer, resources(claim("ReadWriteOnce"), deployment("", mounting(ownClaim, ""), "")), "its Pod and its Deployment web-pr-N both write to the claim web-pr-N"},
 		{plainPod, resources(service("app: x"), deployment("app: x", plainSpec, "")), "its Service web-pr-N selects the Pods of every PR"},
 		{plainPod, resources(service(`app: "{{ .name }}"`), deployment(`app: "{{ .name }}"`, plainSpec, "")), ""},
 		{"{metadata: {labels: {app: x}}, spec: " + plainSpec + "}", resources(service("app: x")), ""},

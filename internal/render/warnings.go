@@ -1,7 +1,9 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/prpod/prpod/internal/config"
@@ -17,7 +19,7 @@ func (w Warning) String() string { return w.Problem + ": " + w.Fix }
 func (s Source) Warnings(isShared func(claim string) bool) []Warning {
 	sample := s.Sample()
 	s = s.withSharedClaims(isShared, sample)
-	warnings := append(s.rollingWarnings(sample), s.selectorWarnings(sample)...)
+	warnings := slices.Concat(s.rollingWarnings(sample), s.sharingWarnings(sample), s.selectorWarnings(sample))
 	objects, _ := s.App.Render(&sample.Pull).Resources() // each preview reports a template that fails
 	for _, object := range objects {
 		if hookOf(object).leftOut {
@@ -44,11 +46,29 @@ func (s Source) rollingWarnings(sample *preview.Bundle) (warnings []Warning) {
 		}
 	}
 	for _, m := range sample.Manifests {
-		if m.Is(preview.Deployment) && rollsOnPurpose(m.Content) && s.writesSoleClaim(sample, m) {
+		if m.Is(preview.Deployment) && rollsOnPurpose(m.Content) && len(s.soleClaimsOf(sample, m)) > 0 {
 			warnings = append(warnings, Warning{
 				Problem: fmt.Sprintf("its %s writes to a claim and has a rolling update, %s", general(m.String()), danger),
 				Fix:     "remove its spec.strategy, unless two Pods may write there at once",
 			})
+		}
+	}
+	return warnings
+}
+
+// sharingWarnings is for the claims that two parts of one commit write to, such as the Pod and a migration.
+func (s Source) sharingWarnings(sample *preview.Bundle) (warnings []Warning) {
+	writers := map[string]string{}
+	for _, template := range Templates(sample) {
+		name := cmp.Or(template.Of, "Pod")
+		for _, claim := range s.soleClaims(sample, &template.Spec) {
+			if first, taken := writers[claim]; taken {
+				warnings = append(warnings, Warning{
+					Problem: general(fmt.Sprintf("its %s and its %s both write to the claim %s, and may run at the same time", first, name, claim)),
+					Fix:     "unless they can share it, mount it readOnly in one of them, or make a Job an init container of the Pod",
+				})
+			}
+			writers[claim] = name
 		}
 	}
 	return warnings

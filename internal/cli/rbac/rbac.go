@@ -126,7 +126,7 @@ func (i Installation) claimRoles(app *config.App) (roles []Role) {
 		roles = append(roles, Role{
 			Name: "statefulset-claims", Accounts: i.accounts("pr-opened", "pr-closed", "resync"),
 			Rules:   []Rule{rule("persistentvolumeclaims", "get list patch delete")},
-			Without: "a StatefulSet's volume claims stay after a close and after /preview reset",
+			Without: "a StatefulSet's volume claims stay after a close, and /preview reset is refused",
 		})
 	}
 	if len(render.OutsideClaims(render.Source{App: app}.Sample())) > 0 {

@@ -115,8 +115,9 @@ func patch(ctx context.Context, api dynamic.ResourceInterface, how types.PatchTy
 	return stored.GetResourceVersion(), nil
 }
 
-// DeleteObject deletes an object as it was read, and what it owns, such as a Job's Pods. One that
-// is gone already is no error.
+// DeleteObject deletes an object as it was read, and what it owns, such as a Job's Pods. A running Job
+// and a workload with a claim stay until their Pods have gone, so that a successor can wait for
+// that. An object that is gone already is no error.
 func (c *Client) DeleteObject(ctx context.Context, object *unstructured.Unstructured) error {
 	api, err := c.clientFor(ctx, object)
 	if err != nil {
@@ -124,6 +125,9 @@ func (c *Client) DeleteObject(ctx context.Context, object *unstructured.Unstruct
 	}
 	options := cluster.Pinned(object)
 	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
+	if read := preview.ReadObject(object); read.IsRunningJob() || len(read.Claims) > 0 {
+		options.PropagationPolicy = new(metav1.DeletePropagationForeground)
+	}
 	return cluster.IgnoreGone(api.Delete(ctx, object.GetName(), options))
 }
 

@@ -90,6 +90,40 @@ func TestClaimsGoOnlyWithThePreview(t *testing.T) {
 	r.AwaitObjects(false, "persistentvolumeclaims/web-pr-1-data", "persistentvolumeclaims/rows-web-pr-1-db-0", "pods/web-pr-1-db-0")
 }
 
+func TestAWriterWaitsForTheLastOnesPodsToGo(t *testing.T) {
+	writer := strings.NewReplacer(`-worker"`, `-{{ .head_short_sha }}"`,
+		"spec: {containers: [{", `spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: "{{ .name }}-data"}}], containers: [{volumeMounts: [{name: v, mountPath: /v}], `).Replace(rig.WorkerResource)
+	r := rig.NewAlone(t, rig.WithControllers, rig.Configured(rig.ResourcesKey(rig.ClaimResource, writer, rig.MigrationResource)))
+	in := r.Serve()
+	// waitsFor holds the only Pod that a selector picks while a commit is pushed, and checks that none joins it.
+	waitsFor := func(selector, reason string) {
+		t.Helper()
+		await.True(t, "one Pod", func() bool { return len(r.PodsWith(selector)) == 1 })
+		release := r.HoldTerminating(r.PodsWith(selector)[0])
+		in.Deliver(r.Web.Push(1))
+		r.AwaitState("web-pr-1", preview.Starting, reason)
+		await.True(t, "the old Pod to be deleted", func() bool { return r.PodsWith(selector)[0].DeletionTimestamp != nil })
+		in.Resync()
+		if record, pods := r.Record("web-pr-1"), r.PodsWith(selector); len(pods) != 1 || !strings.Contains(record.Reason.String(), reason) {
+			t.Fatalf("%d Pods have %s, and the preview says: %s", len(pods), selector, record.Reason)
+		}
+		release()
+		r.Converged()
+	}
+	in.Deliver(r.Web.Open())
+	r.Converged()
+	waitsFor("worker", "waiting for the old Pod to stop: Deployment")
+
+	slow := r.Web.Push(1)
+	r.PodStatus.Store("migrate:"+slow.SHA, rig.Pending)
+	in.Deliver(slow)
+	await.True(t, "the slow migration", func() bool {
+		pods := r.PodsWith("job-name")
+		return len(pods) == 1 && pods[0].Spec.Containers[0].Image == "migrate:"+slow.SHA
+	})
+	waitsFor("job-name", "waiting for an old resource to be deleted: Job")
+}
+
 func TestResyncAndRemoveFindAClaimWhoseRecordIsLost(t *testing.T) {
 	r := rig.New(t, func(r *rig.Rig) { r.Configure(rig.App("web", "acme/web", rig.ResourcesKey(rig.ClaimResource))) })
 	r.Web.Open()
