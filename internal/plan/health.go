@@ -110,12 +110,17 @@ func hasPods(m preview.Manifest) bool {
 	return m.Is(preview.Deployment, preview.StatefulSet, preview.DaemonSet, preview.ReplicaSet, preview.Job)
 }
 
-// podsOf returns a workload's Pods, or asks for them. Those of a workload that this pass has
-// written would be from before that, so it has none yet.
+// podsOf is [planner.inspect] for a workload's present Pods. Those of a workload that this pass
+// has written would be from before that, so it has none yet.
 func (p *planner) podsOf(m preview.Manifest) (_ []preview.Pod, known bool) {
 	if answer := p.answerTo(m.Key, p.record.Wanted.Order); answer != nil && answer.Verb != Mark {
 		return nil, true
 	}
+	return p.inspect(m)
+}
+
+// inspect returns a workload's Pods, or asks for them.
+func (p *planner) inspect(m preview.Manifest) (_ []preview.Pod, known bool) {
 	pods, known := p.in.WorkloadPods[m.Key]
 	if !known {
 		p.plan.Inspect = append(p.plan.Inspect, m)

@@ -59,6 +59,7 @@ func TestRules(t *testing.T) {
 		{"a force-push back gets a new Pod", func(s *scene) { s.serving().push("bbbbbbb").apply().push("aaaaaaa") }, "record starting, start 3 at aaaaaaa, delete 2", Replace},
 		{"an old Pod that falters is kept", func(s *scene) { s.serving().push("bbbbbbb").apply().pod(1).Ready = false }, "record starting", ""},
 		{"an old Pod that dies is started again", func(s *scene) { s.serving().push("bbbbbbb").apply().lose(1) }, "record starting, start 3 at aaaaaaa", Replace},
+		{"unless the new one is ready", func(s *scene) { s.serving().push("bbbbbbb").apply().lose(1).ready(2) }, "record ready", ""},
 		{"a restarted old commit loses to the new one", func(s *scene) { s.serving().push("bbbbbbb").apply().lose(1).apply().ready(2).ready(3) }, "record ready, delete 3", Clean},
 		{"Recreate deletes first", func(s *scene) { s.recreate().serving().push("bbbbbbb") }, "record starting (WaitingForOldPod), delete 1", Replace},
 		{"Recreate starts once nothing is left", func(s *scene) { s.recreate().serving().push("bbbbbbb").apply() }, "record starting, start 2 at bbbbbbb", Create},
@@ -161,6 +162,14 @@ func TestAPodMadeWhileGitHubIsAwayIsRecordedUnderItsTrueRevision(t *testing.T) {
 	s.with("pod: " + strings.Replace(plainPod, "web:", "other:", 1)).Pull = nil
 	if got, want := s.plan().Record.Wanted.Revision, s.App.Render(pull).Revision; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestARecordThatIsMadeWithoutItsCommentsSaysSo(t *testing.T) {
+	s := newScene(t).serving().loseRecord()
+	s.Pull.Labels = []string{"skip"}
+	if p := s.plan(); steps(p) != "record skipped (ExcludedLabel), delete 1" || !p.Record.Commands.Behind {
+		t.Errorf("got %s, with the commands %+v", steps(p), p.Record.Commands)
 	}
 }
 

@@ -62,10 +62,7 @@ func (p *planner) podOf(rollout *preview.Rollout) *preview.Pod {
 	return nil
 }
 
-// serving is the Pod that the link will lead to once the doomed ones are gone, or nil.
-func (p *planner) serving() *preview.Pod {
-	return preview.Serving(p.record, without(p.in.Pods, func(pod preview.Pod) bool { return p.record.Dooms(pod.Stamp()) }))
-}
+func (p *planner) serving() *preview.Pod { return preview.Serving(p.record, p.in.Pods) }
 
 // notePods notes in the record which Pods have been created, and which the server has refused.
 func (p *planner) notePods() {

@@ -43,6 +43,7 @@ func (p *planner) judge() {
 	case len(problems) == 0 && p.isSteady():
 		record.State, record.Reason, record.Previous = preview.Ready, preview.Reason{}, nil
 		wanted.WasReady, wanted.HealthySince = true, time.Time{}
+		p.plan.Start = nil // the previous rollout no longer needs a Pod
 	default:
 		record.State, record.Reason = preview.Starting, preview.Reason{Code: preview.WaitingForPod}
 	}
@@ -148,7 +149,7 @@ func (p *planner) isSteady() bool {
 		return false
 	}
 	for _, m := range without(p.workloads(), func(m preview.Manifest) bool { return !hasPods(m) }) {
-		pods, _ := p.podsOf(m)
+		pods, _ := p.inspect(m)
 		for _, pod := range without(pods, func(pod preview.Pod) bool { return pod.Terminating || pod.Ended }) {
 			if !pod.Ready {
 				return false

@@ -9,14 +9,15 @@ import (
 // every report ask this one function. The record may be nil or blank.
 //
 // The wanted rollout serves once all of it has been ready. Until then the previous one does, or
-// else the oldest Pod that is ready, which is the wanted one only if there is no other.
+// else the oldest Pod that is ready, which is the wanted one only if there is no other. A doomed
+// Pod never serves.
 func Serving(record *Record, pods []Pod) *Pod {
 	if !record.Blank() && !record.State.Runs() {
 		return nil
 	}
 	var best *Pod
 	for i := range pods {
-		if pod := &pods[i]; pod.Ready && (best == nil || compareForServing(record, pod, best) < 0) {
+		if pod := &pods[i]; pod.Ready && !record.Dooms(pod.Stamp()) && (best == nil || compareForServing(record, pod, best) < 0) {
 			best = pod
 		}
 	}

@@ -63,5 +63,5 @@ func parseStamp(text string) (_ Stamp, ok bool) {
 // Dooms reports whether a close, an expiry, a filter miss or a reset has come after the stamp.
 // A doomed object is deleted and never used again, even if the preview has come back since.
 func (r *Record) Dooms(stamp Stamp) bool {
-	return r.State.DeletesData() || stamp.Generation < r.DataFrom || stamp.Comment < r.Commands.Reset
+	return r != nil && (r.State.DeletesData() || stamp.Generation < r.DataFrom || stamp.Comment < r.Commands.Reset)
 }

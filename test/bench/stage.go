@@ -36,6 +36,7 @@ url: %s
 apps:
 - name: web
   repository: acme/web
+  minReady: 0s
   pod: {spec: {containers: [{name: web, image: "registry.example.com/web:{{ .head_sha }}", ports: [{containerPort: 8080}]}]}}
 `
 )

@@ -160,6 +160,7 @@ func workloadStatus(workload *unstructured.Unstructured, ready bool) map[string]
 func (w *world) advance(d time.Duration) {
 	for at, pod := range w.pods {
 		if d > 0 && is(pod.Labels[preview.LabelSHA], podFlaps) && len(pod.Status.Conditions) > 0 {
+			w.podFacts[pod.UID].killed = true
 			w.editPod(at, func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{} })
 		}
 	}
@@ -261,6 +262,7 @@ func (k *worker) PatchObject(ctx context.Context, fields *unstructured.Unstructu
 }
 
 func (k *worker) writeObject(ctx context.Context, verb string, object *unstructured.Unstructured, write func(context.Context, *unstructured.Unstructured) (string, error)) (string, error) {
+	k.mayTimeOut()
 	if err := k.turn(); err != nil {
 		return "", err
 	}

@@ -29,7 +29,8 @@ type judge struct {
 type facts struct {
 	// closeHandled is the time of the newest close that a pass has seen through.
 	closeHandled time.Time
-	// served is true once a record has said ready, until the preview or the record ends.
+	// served is true once a record has said ready, until the preview, its data or the record ends, or
+	// until its Pod has to make way for the next.
 	served bool
 	// meddled is true once someone has deleted or damaged the record, and with it what guards against stale reads.
 	meddled bool
@@ -87,7 +88,8 @@ func (k *worker) judgeSave(ref preview.Ref, before, after *preview.Record) {
 	}
 	facts := k.factsOf(ref)
 	wasReset := !before.Blank() && before.Commands.Reset != after.Commands.Reset
-	facts.served = after.State == preview.Ready || facts.served && after.Wanted != nil && !wasReset
+	recreated := k.recreates(ref) && after.Wanted != nil && !after.Wanted.WasReady && after.Previous == nil && !is(after.Wanted.Pull.HeadSHA, migrationFails)
+	facts.served = after.State == preview.Ready || facts.served && after.Wanted != nil && !wasReset && !recreated
 	if after.State == preview.Expired {
 		facts.expiredAt = k.now
 	}

@@ -171,9 +171,9 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-// In these, a record is written for a PR whose comments the pass had no reason to read, or could not.
+// In the first two a reset leaves ready Pods behind, and in the last a slow pass meets a workload that flaps.
 func TestHistoriesBeyondTheFirstThousand(t *testing.T) {
-	for _, seed := range []uint64{38060, 73450} {
+	for _, seed := range []uint64{17260, 72268, 93316} {
 		if broken := play(seed, "", false).broken; broken != nil {
 			t.Errorf("seed %d: %v", seed, broken)
 		}
@@ -191,15 +191,15 @@ func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 		{pinnedDeletes, 289, "the last ready Pod, was deleted"},
 		{closedRecord, 39, "before a close that had been handled"},
 		{noGoingBack, 48, "went back to an older state"},
-		{unwantedPodEvents, 126, "with no event lost"},
+		{unwantedPodEvents, 1111, "with no event lost"},
 		{countingTheQueue, 1239, "under a cap of"},
-		{askingPermission, 7, "that nobody approved"},
+		{askingPermission, 5, "that nobody approved"},
 		{pinnedApplies, 56, "went back to an older bundle"},
-		{healthOfObjects, 8, "is called ready"},
+		{healthOfObjects, 244, "is called ready"},
 		{minReady, 120, "is called ready"},
-		{dataHasNoOwner, 40, "the data of"},
+		{dataHasNoOwner, 120, "the data of"},
 		{resetNotedOnData, 360, "the data of"},
-		{endOfDataNoted, 4, "data that had ended"},
+		{endOfDataNoted, 236, "data that had ended"},
 	} {
 		t.Run(string(c.off), func(t *testing.T) {
 			found := c.seed

@@ -57,9 +57,9 @@ type worker struct {
 	resume func() (struct{}, bool)
 	pause  func(struct{}) bool
 	// stalled counts the turns that it sits out.
-	stalled int
-	crashed bool
-	err     error
+	stalled          int
+	crashed, givenUp bool
+	err              error
 
 	// What it knew, for the judge.
 	known map[preview.Ref]*preview.Record
@@ -112,6 +112,9 @@ func (w *world) stepWorker() {
 	}
 	w.workers = slices.Delete(w.workers, at, at+1)
 	k.say("ends: %v", k.err)
+	if k.givenUp {
+		return
+	}
 	if k.err == nil && !k.crashed {
 		k.judgeEnd()
 		return
@@ -132,6 +135,7 @@ func (k *worker) say(format string, args ...any) {
 func (k *worker) turn() error {
 	k.justListed = false
 	if k.crashed || !k.pause(struct{}{}) || k.fault(0.01) {
+		k.crashed = k.crashed || k.givenUp
 		return errFault
 	}
 	return nil
@@ -139,7 +143,7 @@ func (k *worker) turn() error {
 
 // wrote may crash the worker, or lose the answer to a write that took place.
 func (k *worker) wrote(err error) error {
-	k.crashed = k.fault(0.04)
+	k.crashed = k.fault(0.04) || k.givenUp
 	if k.crashed || k.fault(0.01) {
 		k.say("crashes, or misses the answer")
 		return errFault
@@ -292,7 +296,18 @@ func (k *worker) Pods(ctx context.Context, ref preview.Ref, current ...string) (
 	return pods, err
 }
 
+// mayTimeOut can have the next write hang until its pass has been given up. The event is then
+// delivered again, and the write lands later, with nobody to follow it up.
+func (k *worker) mayTimeOut() {
+	if k.lateWrites && !k.crashed && !k.givenUp && k.fault(0.3) {
+		k.say("is given up")
+		k.givenUp, k.stalled = true, k.random.IntN(120)
+		k.publish(k.event)
+	}
+}
+
 func (k *worker) CreatePod(ctx context.Context, pod *corev1.Pod) error {
+	k.mayTimeOut()
 	if err := k.turn(); err != nil {
 		return err
 	}

@@ -71,7 +71,7 @@ type world struct {
 	off    safeguard
 
 	// What this history is like. With noNATS there is only resync.
-	lossy, ties, noNATS, quiet bool
+	lossy, ties, noNATS, lateWrites, quiet bool
 	// rules adds forks, /preview commands, and more PRs than there are slots.
 	rules bool
 	// bundles gives the app resources and adds the commands. With sidecar its Pod mounts the claim.
@@ -108,7 +108,7 @@ func newWorld(seed uint64, off safeguard, traced bool) *world {
 	w.lossy, w.ties, w.noNATS = w.chance(0.4), w.chance(0.4), w.chance(0.1)
 	w.pace = []float64{1, 0.4, 0.2}[w.random.IntN(3)]
 	which, prs := []int{oneApp, oneApp, twoApps}[w.random.IntN(3)], 1+w.random.IntN(4)/3
-	w.rules, w.bundles = seed%5 == 0 || seed%7 == 0, seed%4 == 0
+	w.rules, w.bundles, w.lateWrites = seed%5 == 0 || seed%7 == 0, seed%4 == 0, seed%11 == 0
 	if w.bundles {
 		w.sidecar, w.unwatched, w.rules = w.chance(0.5), w.chance(0.2), w.rules && w.chance(0.5)
 		which, prs = map[bool]int{true: sidecar, false: statefulSet}[w.sidecar], 1
