@@ -52,7 +52,8 @@ type task interface {
 type (
 	previewTask preview.Ref
 	queueTask   preview.AppRef
-	configTask  struct{}
+	timersTask  struct{}
+	resyncTask  struct{}
 )
 
 // NewWatcher must be called before the index is run.
@@ -68,7 +69,8 @@ func NewWatcher(index *watch.Index, q *stream.Client, log *slog.Logger) *Watcher
 		},
 		Config: func(before, after *load.Snapshot) {
 			if before != nil && before.Digest != after.Digest {
-				w.due.Add(configTask{})
+				w.due.Add(timersTask{})
+				w.due.Add(resyncTask{})
 			}
 		},
 	})
@@ -91,7 +93,24 @@ func (w *Watcher) Run(ctx context.Context) {
 	}
 }
 
-func (configTask) run(ctx context.Context, w *Watcher) error { return w.publish(ctx, events.Resync()) }
+func (resyncTask) run(ctx context.Context, w *Watcher) error { return w.publish(ctx, events.Resync()) }
+
+// run sets every preview's timer anew, since a limit such as minReady may have become shorter.
+// What is due already is left to the resync that follows.
+func (timersTask) run(_ context.Context, w *Watcher) error {
+	cfg := w.index.Snapshot().Config
+	for _, observed := range w.index.All() {
+		w.setTimer(observed.Ref, plan.Attention(WatchInput(cfg, *observed, nil, time.Now())).Next)
+	}
+	return nil
+}
+
+// setTimer has the preview looked at just after a time, unless that is zero.
+func (w *Watcher) setTimer(ref preview.Ref, at time.Time) {
+	if !at.IsZero() {
+		w.due.AddAfter(previewTask(ref), time.Until(at)+10*time.Millisecond)
+	}
+}
 
 // run looks at each queued preview that a free slot or a ticket is due to.
 func (t queueTask) run(_ context.Context, w *Watcher) error {
@@ -133,9 +152,7 @@ func (w *Watcher) lookAt(ctx context.Context, cfg *config.Config, observed previ
 		queue = w.index.Records(preview.AppOf(ref))
 	}
 	need := plan.Attention(WatchInput(cfg, observed, queue, time.Now()))
-	if !need.Next.IsZero() {
-		w.due.AddAfter(previewTask(ref), time.Until(need.Next)+10*time.Millisecond)
-	}
+	w.setTimer(ref, need.Next)
 	name, app := observed.Repository(), cfg.AppOf(ref)
 	if app != nil {
 		name = cmp.Or(name, app.Repository)
