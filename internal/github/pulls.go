@@ -7,18 +7,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	gh "github.com/google/go-github/v62/github"
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
-)
-
-const (
-	pageSize = 100
-	// A page of PRs is about 2 MB, so reading more pages at once would raise the peak memory.
-	pagesAtOnce = 2
 )
 
 // commitHash matches a 40-digit hash. A label value holds 63 characters, so a longer hash would not
@@ -50,78 +43,6 @@ func (c *Client) Pull(ctx context.Context, name repo.Name, number int) (*Detail,
 		return nil, err
 	}
 	return &pull, nil
-}
-
-type page struct {
-	Pulls []preview.Pull `json:"pulls"`
-	More  bool           `json:"more"`
-	// Last is the number of the last page. It only guides reading ahead, because after a 304 it may
-	// be out of date.
-	Last int `json:"last,omitempty"`
-}
-
-// OpenPulls lists the open pull requests. On an error it also returns those read so far. Even a
-// complete list may miss a PR, because pages shift when other PRs close.
-func (c *Client) OpenPulls(ctx context.Context, name repo.Name) ([]preview.Pull, error) {
-	var pulls []preview.Pull
-	seen := map[int]bool{}
-	var ahead []func() (page, error)
-	var reads sync.WaitGroup
-	defer reads.Wait()
-	for number, last := 1, 0; ; number++ {
-		for next := number + len(ahead); next == number || next <= last && len(ahead) < pagesAtOnce; next++ {
-			read := sync.OnceValues(func() (page, error) {
-				return get(ctx, c, name, fmt.Sprintf("page %d of the open PRs", next), listPage(name, next))
-			})
-			ahead = append(ahead, read)
-			reads.Go(func() { _, _ = read() })
-		}
-		p, err := ahead[0]()
-		if err != nil {
-			return pulls, err
-		}
-		ahead = ahead[1:]
-		last = p.Last
-		before := len(pulls)
-		for _, pull := range p.Pulls {
-			if !seen[pull.Number] {
-				seen[pull.Number] = true
-				pulls = append(pulls, pull)
-			}
-		}
-		if !p.More {
-			return pulls, nil
-		}
-		if len(pulls) == before {
-			return pulls, fmt.Errorf("page %d of the open PRs of %s adds nothing, yet names a next one", number, name)
-		}
-	}
-}
-
-func listPage(name repo.Name, number int) call[page] {
-	owner, short := name.Split()
-	return func(ctx context.Context, api *gh.Client) (page, *gh.Response, error) {
-		// Oldest first, so that a new PR changes only the last page.
-		prs, response, err := api.PullRequests.List(ctx, owner, short, &gh.PullRequestListOptions{
-			State: "open", Sort: "created", Direction: "asc", ListOptions: gh.ListOptions{Page: number, PerPage: pageSize},
-		})
-		if err != nil {
-			return page{}, response, err
-		}
-		if prs == nil {
-			return page{}, response, errEmpty
-		}
-		// A full last page keeps its ETag when a page is added after it, so look past it.
-		p := page{More: response.NextPage != 0 || len(prs) >= pageSize, Last: response.LastPage}
-		for _, pr := range prs {
-			pull, err := checkedPull(pr, name, response)
-			if err != nil {
-				return page{}, response, err
-			}
-			p.Pulls = append(p.Pulls, pull)
-		}
-		return p, response, nil
-	}
 }
 
 // Identity is a repository's id and current name on GitHub.
