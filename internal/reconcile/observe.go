@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +18,25 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
+// maxWait is how long what was read from the cluster may wait for GitHub, and still be acted on.
+const maxWait = time.Second
+
+// observe reads the cluster while GitHub is being asked, which saves a push the time of those reads.
+func (p *pass) observe(ctx context.Context, in *plan.Input, askGitHub func() *preview.Pull) (pull *preview.Pull, err error) {
+	var finished time.Time
+	p.both(
+		func() { err, finished = p.observeCluster(ctx, in), p.now() },
+		func() { pull = askGitHub() },
+	)
+	if p.now().Sub(finished) > maxWait {
+		err = p.observeCluster(ctx, in)
+	}
+	if err == nil && in.Pull != nil && in.Record.Blank() && plan.IsStale(in.Pull, in.Objects) {
+		p.fail(p.lagsBehind("its objects"))
+	}
+	return pull, err
+}
+
 // observeCluster reads the preview's Pods and its other objects.
 func (p *pass) observeCluster(ctx context.Context, in *plan.Input) error {
 	in.ReadAt = p.now()
@@ -25,13 +45,7 @@ func (p *pass) observeCluster(ctx context.Context, in *plan.Input) error {
 		return failure("listing the Pods", in.Ref, err)
 	}
 	in.Pods = readPods(pods)
-	if err := p.observeObjects(ctx, in); err != nil {
-		return err
-	}
-	if in.Pull != nil && in.Record.Blank() && plan.IsStale(in.Pull, in.Objects) {
-		p.fail(p.lagsBehind("its objects"))
-	}
-	return nil
+	return p.observeObjects(ctx, in)
 }
 
 func readPods(objects []corev1.Pod) (pods []preview.Pod) {

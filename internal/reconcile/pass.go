@@ -50,23 +50,23 @@ func (p *pass) try(ctx context.Context) error {
 	if err != nil || len(previews) == 0 {
 		return err
 	}
-	pull := p.observeGitHub(ctx, previews)
-	if p.OnlyClose && (pull == nil || !pull.Closed) {
-		return nil
-	}
+	askGitHub := sync.OnceValue(func() *preview.Pull { return p.observeGitHub(ctx, previews) })
 	// The apps go side by side, so that one app's slow registry holds up no other.
 	errs := make([]error, len(previews))
-	p.each(len(previews), len(previews), func(i int) { errs[i] = p.reconcile(ctx, previews[i]) })
+	p.each(len(previews), len(previews), func(i int) { errs[i] = p.reconcile(ctx, previews[i], askGitHub) })
 	return errors.Join(errs...)
 }
 
 // reconcile is the pipeline for one preview: observe, render, plan, apply.
-func (p *pass) reconcile(ctx context.Context, in *plan.Input) error {
-	if in.Unreadable != nil {
+func (p *pass) reconcile(ctx context.Context, in *plan.Input, askGitHub func() *preview.Pull) error {
+	pull, err := p.observe(ctx, in, askGitHub)
+	switch {
+	case p.OnlyClose && (pull == nil || !pull.Closed):
+		return nil
+	case in.Unreadable != nil:
 		p.note(blockedOutcome(in))
 		return nil // the fault is the preview's own
-	}
-	if err := p.observeCluster(ctx, in); err != nil {
+	case err != nil:
 		return err
 	}
 	source := p.source(ctx, in)

@@ -134,3 +134,8 @@ func (r *Reconciler) each(count, atOnce int, do func(i int)) {
 	}
 	_ = group.Wait() // each call keeps its own failure
 }
+
+// both calls two functions side by side.
+func (r *Reconciler) both(first, second func()) {
+	r.each(2, 2, func(i int) { []func(){first, second}[i]() })
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -106,7 +107,7 @@ func (w *world) judgeServing(ref preview.Ref) {
 
 // settledObjects compares a preview's objects with what its state calls for. commit is "" if it should not run.
 func (w *world) settledObjects(observed preview.Observed, commit string, keepsData bool) error {
-	record := observed.Record
+	record := cmp.Or(observed.Record, &preview.Record{})
 	if claim := w.claimFacts(observed.Ref); claim != nil && claim.doomed {
 		return fmt.Errorf("still has data that has ended")
 	}

@@ -187,19 +187,19 @@ func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 		seed    uint64
 		failure string
 	}{
-		{generations, 3162, "the last ready Pod, was deleted"},
-		{pinnedDeletes, 289, "the last ready Pod, was deleted"},
-		{closedRecord, 39, "before a close that had been handled"},
+		{generations, 2026, "the last ready Pod, was deleted"},
+		{pinnedDeletes, 1147, "the last ready Pod, was deleted"},
+		{closedRecord, 342, "before a close that had been handled"},
 		{noGoingBack, 48, "went back to an older state"},
 		{unwantedPodEvents, 1111, "with no event lost"},
-		{countingTheQueue, 1239, "under a cap of"},
+		{countingTheQueue, 1075, "under a cap of"},
 		{askingPermission, 5, "that nobody approved"},
-		{pinnedApplies, 56, "went back to an older bundle"},
+		{pinnedApplies, 4, "went back to an older bundle"},
 		{healthOfObjects, 244, "is called ready"},
-		{minReady, 120, "is called ready"},
-		{dataHasNoOwner, 120, "the data of"},
-		{resetNotedOnData, 360, "the data of"},
-		{endOfDataNoted, 236, "data that had ended"},
+		{minReady, 212, "is called ready"},
+		{dataHasNoOwner, 52, "the data of"},
+		{resetNotedOnData, 32, "the data of"},
+		{endOfDataNoted, 280, "data that had ended"},
 	} {
 		t.Run(string(c.off), func(t *testing.T) {
 			found := c.seed

@@ -3,7 +3,9 @@ package ready
 import (
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -12,6 +14,7 @@ import (
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/e2e/rig"
+	"github.com/prpod/prpod/test/fakegithub"
 	"github.com/prpod/prpod/test/fakekubelet"
 )
 
@@ -100,22 +103,9 @@ func TestAPodThatIsReadyForAnInstantTakesNothingDown(t *testing.T) {
 	first := in.Deliver(r.Web.Open())
 	r.Converged()
 
-	// However slow the test, the new Pod cannot last this long.
-	rig.Configured("minReady: 1h")(r)
-	in.Resync()
-	in.Deliver(r.Web.Push(1))
-	var flashing corev1.Pod
-	await.True(t, "the new Pod to be ready", func() bool {
-		for _, pod := range r.Pods("web", 1) {
-			if pod.Labels[kube.LabelSHA] != first.SHA {
-				flashing = pod
-			}
-		}
-		return preview.ReadPod(&flashing).Ready
-	})
-	in.Resync()
+	flashing := readyButNotServing(r, in)
 	wantAnswer(in, first.SHA)
-	r.Must(r.Kubelet.SetStatus(t.Context(), &flashing, fakekubelet.Crashing(&flashing)))
+	r.Must(r.Kubelet.SetStatus(t.Context(), flashing, fakekubelet.Crashing(flashing)))
 	r.AwaitComment(1, "| web | Failed |", rig.Short(first.SHA))
 	wantAnswer(in, first.SHA)
 
@@ -124,4 +114,60 @@ func TestAPodThatIsReadyForAnInstantTakesNothingDown(t *testing.T) {
 	r.Converged()
 	r.AwaitComment(1, "| web | Ready |")
 	wantAnswer(in, third.SHA)
+}
+
+func TestAPodThatDiesWhileGitHubIsSlowTakesNothingDown(t *testing.T) {
+	r := rig.New(t, answeringWithTheCommit)
+	in := r.Serve()
+	first := in.Deliver(r.Web.Open())
+	r.Converged()
+	dying := readyButNotServing(r, in)
+
+	// A pass now finds the new Pod fit to serve, and is then kept waiting by GitHub.
+	var asked atomic.Bool
+	release := make(chan struct{})
+	r.GitHub.Break(fakegithub.Fault(func(w http.ResponseWriter, request *http.Request) bool {
+		asked.Store(true)
+		return fakegithub.Hang(release)(w, request)
+	}).On("/pulls/1"))
+	rig.Configured("minReady: 0s")(r)
+	await.True(t, "a pass to ask GitHub", asked.Load)
+	time.Sleep(200 * time.Millisecond) // for its read of the Pods
+	r.Must(r.Kubelet.SetStatus(t.Context(), dying, fakekubelet.Crashing(dying)))
+	time.Sleep(1100 * time.Millisecond)
+	close(release)
+
+	r.AwaitComment(1, "| web | Failed |", rig.Short(first.SHA))
+	wantAnswer(in, first.SHA)
+}
+
+// The resync that follows the change comes too early to end the wait.
+func TestAShorterMinReadyEndsAWaitThatHasBegun(t *testing.T) {
+	r := rig.New(t, answeringWithTheCommit, rig.Configured("minReady: 1h"))
+	in := r.Serve()
+	opened := in.Deliver(r.Web.Open())
+	wantAnswer(in, opened.SHA)
+	r.AwaitComment(1, "| web | Starting |")
+	time.Sleep(time.Second) // until dispatch has nothing left to do but wait
+
+	rig.Configured("minReady: 6s")(r)
+	r.AwaitComment(1, "| web | Ready |")
+}
+
+// readyButNotServing pushes a commit whose Pod, however slow the test, cannot outlast minReady.
+func readyButNotServing(r *rig.Rig, in *rig.Installation) (found *corev1.Pod) {
+	r.Helper()
+	rig.Configured("minReady: 1h")(r)
+	in.Resync()
+	pushed := in.Deliver(r.Web.Push(1))
+	await.True(r, "the new Pod to be ready", func() bool {
+		for _, pod := range r.Pods("web", 1) {
+			if pod.Labels[kube.LabelSHA] == pushed.SHA && preview.ReadPod(&pod).Ready {
+				found = &pod
+			}
+		}
+		return found != nil
+	})
+	in.Resync()
+	return found
 }
