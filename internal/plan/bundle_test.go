@@ -124,6 +124,12 @@ func TestRulesOfReady(t *testing.T) {
 			s.with("minReady: 5s, " + resources(worker)).apply().ready(1).healthy("worker").apply().wait(6 * time.Second)
 			s.WorkloadPods = map[preview.Key][]preview.Pod{s.object("worker").Key: {{Ready: true, ReadySince: s.Now}}}
 		}, "record starting", ""},
+		{"or if this pass has written the workload", func(s *scene) {
+			s.with("minReady: 5s, " + resources(worker)).apply().ready(1).healthy("worker").apply().wait(6 * time.Second)
+			key := s.object("worker").Key
+			s.WorkloadPods = map[preview.Key][]preview.Pod{key: {{Ready: true, ReadySince: s.Now}}}
+			s.Answers = []Answer{{Step: StepID{Record: s.Record.UID(), Object: key, Generation: 1}, Verb: Update, Accepted: true}}
+		}, "record starting", ""},
 		{"a slow pass counts only the time up to its read", func(s *scene) {
 			s.with("minReady: 5s").apply().ready(1).ReadAt = s.Now
 			s.wait(time.Minute)
@@ -276,5 +282,16 @@ func TestAStatefulSetKeepsItsOwnPolicyOnlyWherePrpodCannotDeleteClaims(t *testin
 		if got, _, _ := unstructured.NestedString(s.apply().object("db").Content.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAPodFromBeforeAResetNeverServes(t *testing.T) {
+	s := newScene(t).has(claim).serving()
+	if preview.Serving(s.Record, s.Pods) == nil {
+		t.Fatal("nothing serves before the reset")
+	}
+	reset := s.say(command.Reset, "").plan().Record
+	if pod := preview.Serving(reset, s.Pods); pod != nil {
+		t.Errorf("%s still serves", pod.Name)
 	}
 }

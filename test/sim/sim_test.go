@@ -171,15 +171,6 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-// In the first two a reset leaves ready Pods behind, and in the last a slow pass meets a workload that flaps.
-func TestHistoriesBeyondTheFirstThousand(t *testing.T) {
-	for _, seed := range []uint64{17260, 72268, 93316} {
-		if broken := play(seed, "", false).broken; broken != nil {
-			t.Errorf("seed %d: %v", seed, broken)
-		}
-	}
-}
-
 // The seeds only save a search. A change to the order of reads and writes calls for new ones.
 func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 	for _, c := range []struct {
