@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/plan"
@@ -35,21 +37,23 @@ func Inventory(ctx context.Context, c Cluster, cfg *config.Config, namespace str
 	return all.sorted(), nil
 }
 
+// readInventory reads the Pods after the records, so that they are at least as new.
 func readInventory(ctx context.Context, c Cluster, cfg *config.Config, namespace string) (inventory, error) {
-	records, pods, err := c.List(ctx, cfg.Instance, namespace)
+	all := inventory{}
+	err := c.EachRecord(ctx, cfg.Instance, namespace, func(record *corev1.ConfigMap) {
+		if ref, ok := preview.RefOf(record); ok && record.Name == ref.Name() {
+			all.of(ref).Record, all.of(ref).Unreadable = preview.DecodeRecord(record)
+		}
+	})
+	if err == nil {
+		err = c.EachPod(ctx, cfg.Instance, namespace, func(pod *corev1.Pod) {
+			if ref, ok := preview.RefOf(pod); ok {
+				all.of(ref).Pods = append(all.of(ref).Pods, preview.ReadPod(pod))
+			}
+		})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("listing namespace %s: %w", namespace, cluster.Explain(err))
-	}
-	all := inventory{}
-	for i := range records {
-		if ref, ok := preview.RefOf(&records[i]); ok && records[i].Name == ref.Name() {
-			all.of(ref).Record, all.of(ref).Unreadable = preview.DecodeRecord(&records[i])
-		}
-	}
-	for i := range pods {
-		if ref, ok := preview.RefOf(&pods[i]); ok {
-			all.of(ref).Pods = append(all.of(ref).Pods, preview.ReadPod(&pods[i]))
-		}
 	}
 	return all, nil
 }

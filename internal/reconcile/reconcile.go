@@ -29,13 +29,13 @@ type Cluster interface {
 	Originals
 	EnsureService(ctx context.Context, app preview.AppRef) error
 	DeleteService(ctx context.Context, app preview.AppRef) error
-	List(ctx context.Context, instance, namespace string) ([]corev1.ConfigMap, []corev1.Pod, error)
 }
 
 // Records is the part of [Cluster] for the previews' records.
 type Records interface {
 	Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap, error)
 	Records(ctx context.Context, app preview.AppRef) ([]corev1.ConfigMap, error)
+	EachRecord(ctx context.Context, instance, namespace string, visit func(*corev1.ConfigMap)) error
 	SaveRecord(ctx context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error)
 	DeleteRecord(ctx context.Context, record *corev1.ConfigMap) error
 }
@@ -43,6 +43,7 @@ type Records interface {
 // Pods is the part of [Cluster] for the previews' own Pods.
 type Pods interface {
 	Pods(ctx context.Context, ref preview.Ref, current ...string) ([]corev1.Pod, error)
+	EachPod(ctx context.Context, instance, namespace string, visit func(*corev1.Pod)) error
 	CreatePod(ctx context.Context, pod *corev1.Pod) error
 	TryPod(ctx context.Context, pod *corev1.Pod) error
 	DeletePod(ctx context.Context, pod *corev1.Pod) error

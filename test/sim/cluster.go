@@ -180,13 +180,18 @@ func (c *Cluster) EnsureService(context.Context, preview.AppRef) error { return 
 // DeleteService does nothing either.
 func (c *Cluster) DeleteService(context.Context, preview.AppRef) error { return nil }
 
-// List never lags.
-func (c *Cluster) List(context.Context, string, string) (records []corev1.ConfigMap, pods []corev1.Pod, _ error) {
+// EachRecord visits all the records.
+func (c *Cluster) EachRecord(_ context.Context, _, _ string, visit func(*corev1.ConfigMap)) error {
 	for _, record := range c.records {
-		records = append(records, *record)
+		visit(record)
 	}
+	return nil
+}
+
+// EachPod visits all the Pods.
+func (c *Cluster) EachPod(_ context.Context, _, _ string, visit func(*corev1.Pod)) error {
 	for _, pod := range c.pods {
-		pods = append(pods, *pod)
+		visit(pod)
 	}
-	return records, pods, nil
+	return nil
 }

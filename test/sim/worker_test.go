@@ -340,14 +340,16 @@ func (k *worker) DeletePod(ctx context.Context, pod *corev1.Pod) error {
 	return k.wrote(err)
 }
 
-func (k *worker) List(ctx context.Context, instance, namespace string) ([]corev1.ConfigMap, []corev1.Pod, error) {
+func (k *worker) EachRecord(ctx context.Context, instance, namespace string, visit func(*corev1.ConfigMap)) error {
 	if err := k.turn(); err != nil {
-		return nil, nil, err
+		return err
 	}
-	records, _, _ := k.Cluster.List(ctx, instance, namespace)
+	return k.Cluster.EachRecord(ctx, instance, namespace, visit)
+}
+
+func (k *worker) EachPod(ctx context.Context, instance, namespace string, visit func(*corev1.Pod)) error {
 	if err := k.turn(); err != nil {
-		return nil, nil, err
+		return err
 	}
-	_, pods, err := k.Cluster.List(ctx, instance, namespace)
-	return records, pods, err
+	return k.Cluster.EachPod(ctx, instance, namespace, visit)
 }

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/preview"
@@ -73,17 +75,24 @@ func (c *Client) TryPod(ctx context.Context, pod *corev1.Pod) error {
 	return err
 }
 
-// List returns all of an installation's records and Pods in a namespace. The Pods are read
-// after the records, and both afresh.
-func (c *Client) List(ctx context.Context, instance, namespace string) ([]corev1.ConfigMap, []corev1.Pod, error) {
-	options := metav1.ListOptions{LabelSelector: preview.Selector(instance)}
-	records, err := c.core.ConfigMaps(namespace).List(ctx, options)
-	if err != nil {
-		return nil, nil, err
-	}
-	pods, err := c.core.Pods(namespace).List(ctx, options)
-	if err != nil {
-		return nil, nil, err
-	}
-	return records.Items, pods.Items, nil
+// EachRecord visits, as of one moment, all of an installation's records in a namespace.
+func (c *Client) EachRecord(ctx context.Context, instance, namespace string, visit func(*corev1.ConfigMap)) error {
+	return eachItem(ctx, c.core.ConfigMaps(namespace).List, instance, visit)
+}
+
+// EachPod is [Client.EachRecord] for the previews' Pods.
+func (c *Client) EachPod(ctx context.Context, instance, namespace string, visit func(*corev1.Pod)) error {
+	return eachItem(ctx, c.core.Pods(namespace).List, instance, visit)
+}
+
+// eachItem lists in small pages, since whole objects take many times the memory of what prpod keeps of them.
+func eachItem[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), instance string, visit func(Item)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	pages.PageSize, pages.PageBufferSize = 100, 0
+	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: preview.Selector(instance)}, func(item runtime.Object) error {
+		visit(item.(Item))
+		return nil
+	})
 }

@@ -172,6 +172,28 @@ func objectContract(t *testing.T, c reconcile.Cluster, ref preview.Ref) {
 	want(t, "a delete of what is gone", ok, c.DeleteObject(ctx, &first))
 }
 
+func TestAListOfSeveralPagesIsAsOfOneMoment(t *testing.T) {
+	const count = 201
+	ctx, client := t.Context(), realClient(t, "pages")
+	var last *corev1.ConfigMap
+	for number := 1000; number < 1000+count; number++ {
+		ref := preview.Ref{Instance: "default", Namespace: "pages", App: "web", Number: number}
+		saved, err := client.SaveRecord(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name(), Labels: ref.Labels()}})
+		want(t, "create", ok, err)
+		last = saved
+	}
+	seen := map[string]bool{}
+	want(t, "list", ok, client.EachRecord(ctx, "default", "pages", func(record *corev1.ConfigMap) {
+		if len(seen) == 0 {
+			want(t, "delete", ok, client.DeleteRecord(ctx, last))
+		}
+		seen[record.Name] = true
+	}))
+	if len(seen) != count {
+		t.Errorf("saw %d records, want %d", len(seen), count)
+	}
+}
+
 func TestEnsureServiceRestoresTheSelector(t *testing.T) {
 	ref := preview.AppRef{Instance: "default", Namespace: "services", App: "web"}
 	client, services := realClient(t, ref.Namespace), plane.Services(ref.Namespace)
