@@ -64,8 +64,8 @@ func (s *scene) copiedBy(parent, kind, name string, owned bool) *scene {
 	return s
 }
 
-func (s *scene) crash(workload string) *scene {
-	object := s.object(workload)
+func (s *scene) crashWorker() *scene {
+	object := s.object("worker")
 	object.Health = preview.Health{State: preview.Starting, Reason: preview.Reason{Code: preview.WaitingForObject}}
 	s.WorkloadPods = map[preview.Key][]preview.Pod{object.Key: {{Trouble: preview.Reason{Code: preview.Crashing}}}}
 	return s
@@ -118,7 +118,7 @@ func TestRulesOfReady(t *testing.T) {
 		}, "", ""},
 		{"a workload that flaps starts its time anew", func(s *scene) {
 			s.with("minReady: 5s, " + resources(worker)).apply().ready(1).healthy("worker").apply().wait(4 * time.Second)
-			s.crash("worker").apply().healthy("worker").apply().wait(4 * time.Second)
+			s.crashWorker().apply().healthy("worker").apply().wait(4 * time.Second)
 		}, "", ""},
 		{"also if no pass saw that", func(s *scene) {
 			s.with("minReady: 5s, " + resources(worker)).apply().ready(1).healthy("worker").apply().wait(6 * time.Second)
@@ -140,11 +140,11 @@ func TestRulesOfReady(t *testing.T) {
 		{"a change that a controller has yet to see is no news", func(s *scene) {
 			s.has(worker).serving().object("worker").Health = preview.Health{State: preview.Starting, Unobserved: true}
 		}, "", ""},
-		{"a crashing workload fails the preview", func(s *scene) { s.has(worker).serving().crash("worker") }, "record failed (Crashing Deployment worker)", ""},
+		{"a crashing workload fails the preview", func(s *scene) { s.has(worker).serving().crashWorker() }, "record failed (Crashing Deployment worker)", ""},
 		{"a workload that never turns ready is called failed", func(s *scene) { s.has(worker).apply().ready(1).wait(readyDeadline) }, "record failed (ObjectNotReady Deployment worker)", ""},
 		{"a workload that someone scaled down fails the preview", func(s *scene) { s.has(worker).serving().object("worker").Replicas = 0 }, "record failed (ScaledDown Deployment worker)", ""},
 		{"a restart restarts a workload that is not ready", func(s *scene) {
-			s.has(worker, database).serving().crash("worker").apply().say(command.Restart, "")
+			s.has(worker, database).serving().crashWorker().apply().say(command.Restart, "")
 		}, "record starting, update worker, mark db, start 2 at aaaaaaa", Replace},
 		{"a StatefulSet that updates on delete needs its Pods too", func(s *scene) {
 			s.has(database).serving().set("db", "OnDelete", "spec", "updateStrategy", "type")
@@ -189,11 +189,11 @@ func TestRulesOfJobs(t *testing.T) {
 			s.has(job("{{ .head_sha }}", "pre-upgrade")).serving().push("bbbbbbb").apply().push("ccccccc")
 		}, "record starting, prune bbbbbbb", Replace},
 		{"a workload that is down gets its fix beside the early Jobs", func(s *scene) {
-			s.has(worker, migrate).serving().crash("worker").object("worker").Health.Down = true
+			s.has(worker, migrate).serving().crashWorker().object("worker").Health.Down = true
 			s.push("bbbbbbb")
 		}, "record starting, update worker, prune migrate", Replace},
 		{"and they are tried again once it is up", func(s *scene) {
-			s.has(worker, migrate).serving().crash("worker").object("worker").Health.Down = true
+			s.has(worker, migrate).serving().crashWorker().object("worker").Health.Down = true
 			s.push("bbbbbbb").apply().failMigration().healthy("worker").wait(firstJobRetry)
 		}, "record starting (JobRetrying Job migrate), prune migrate", ""},
 		{"the workloads follow a finished early Job", func(s *scene) { s.has(worker, migrate).serving().push("bbbbbbb").apply().healthy("migrate") }, "record starting, update worker, start 2 at bbbbbbb", Replace},
