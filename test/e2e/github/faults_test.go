@@ -49,7 +49,7 @@ func TestNoBadReplyDeletesAnything(t *testing.T) {
 		"HTML":                           fakegithub.Answer(200, "<html>Sign in</html>"),
 		"an empty list for everything":   fakegithub.Answer(200, "[]"),
 		"a cut-off list":                 fakegithub.Answer(200, replyOf("/repos/acme/web/pulls")[:5000]),
-		"a list cut off between PRs":     fakegithub.Answer(200, "["+replyOf("/repos/acme/web/pulls/1")),
+		"a list cut off between PRs":     fakegithub.Answer(200, "["+replyOf("/repos/acme/web/pulls/1")).On("/pulls?"),
 		"a bare closed":                  afterEmptyListing(fakegithub.Answer(200, `{"state":"closed","number":1}`)),
 		"another closed PR":              afterEmptyListing(fakegithub.Answer(200, replyOf("/repos/acme/web/pulls/4"))),
 		"another repository's closed PR": afterEmptyListing(fakegithub.Answer(200, replyOf("/repos/acme/other/pulls/1"))),
