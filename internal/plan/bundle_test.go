@@ -149,6 +149,17 @@ func TestRulesOfReady(t *testing.T) {
 		{"a StatefulSet that updates on delete needs its Pods too", func(s *scene) {
 			s.has(database).serving().set("db", "OnDelete", "spec", "updateStrategy", "type")
 		}, "record starting (WaitingForObject StatefulSet db)", ""},
+		{"and needs them updated", func(s *scene) {
+			s.has(database).serving().set("db", "OnDelete", "spec", "updateStrategy", "type").set("db", int64(1), "status", "readyReplicas")
+		}, "record starting (WaitingForObject StatefulSet db)", ""},
+		{"which a restart sees to", func(s *scene) {
+			s.has(database).serving().set("db", "OnDelete", "spec", "updateStrategy", "type").set("db", int64(1), "status", "readyReplicas")
+			s.apply().say(command.Restart, "")
+		}, "record starting, start 2 at aaaaaaa, prune db", Replace},
+		{"and it is ready once they are", func(s *scene) {
+			s.has(database).serving().set("db", "OnDelete", "spec", "updateStrategy", "type")
+			s.set("db", int64(1), "status", "readyReplicas").set("db", int64(1), "status", "updatedReplicas")
+		}, "", ""},
 		{"a Deployment that is written as paused holds nothing up", func(s *scene) { s.has(strings.Replace(worker, "spec: {", "spec: {paused: true, ", 1)).apply().ready(1) }, "record ready", ""},
 		{"nor does a Job that is written as suspended", func(s *scene) {
 			s.has(strings.Replace(job("plain", ""), "spec: {", "spec: {suspend: true, ", 1)).apply().ready(1)
@@ -188,6 +199,9 @@ func TestRulesOfJobs(t *testing.T) {
 		{"a Job waits for an older one that is being stopped", func(s *scene) {
 			s.has(job("{{ .head_sha }}", "pre-upgrade")).serving().push("bbbbbbb").apply().push("ccccccc")
 		}, "record starting, prune bbbbbbb", Replace},
+		{"also for one of the commit that it falls back on", func(s *scene) {
+			s.has(job("{{ .head_sha }}", "pre-install,pre-upgrade")).apply().ready(1).apply().push("bbbbbbb")
+		}, "record starting (WaitingForOldPod Job bbbbbbb), start 2 at bbbbbbb, prune aaaaaaa", Replace},
 		{"a workload that is down gets its fix beside the early Jobs", func(s *scene) {
 			s.has(worker, migrate).serving().crashWorker().object("worker").Health.Down = true
 			s.push("bbbbbbb")
@@ -196,6 +210,10 @@ func TestRulesOfJobs(t *testing.T) {
 			s.has(worker, migrate).serving().crashWorker().object("worker").Health.Down = true
 			s.push("bbbbbbb").apply().failMigration().healthy("worker").wait(firstJobRetry)
 		}, "record starting (JobRetrying Job migrate), prune migrate", ""},
+		{"a workload that goes down after an early Job has failed stays at the old commit", func(s *scene) {
+			s.has(worker, migrate).serving().push("bbbbbbb").apply().failMigration().apply().wait(time.Hour)
+			s.crashWorker().object("worker").Health.Down = true
+		}, "", ""},
 		{"the workloads follow a finished early Job", func(s *scene) { s.has(worker, migrate).serving().push("bbbbbbb").apply().healthy("migrate") }, "record starting, update worker, start 2 at bbbbbbb", Replace},
 		{"a late Job waits for the workloads", func(s *scene) { s.has(worker, smoke).apply().ready(1) }, "record starting (WaitingForObject Deployment worker)", ""},
 		{"and then runs", func(s *scene) { s.has(worker, smoke).apply().ready(1).healthy("worker") }, "record starting, add smoke", ""},
@@ -204,6 +222,10 @@ func TestRulesOfJobs(t *testing.T) {
 		{"also when the record is lost", func(s *scene) {
 			s.has(claim, seed).serving().drop(s.object("seed").Key)
 			s.loseRecord().apply().ready(2)
+		}, "record ready, delete 1", Clean},
+		{"also when the data is named for the branch", func(s *scene) {
+			s.Pull.Branch = "cart"
+			s.has(strings.Replace(claim, "-data", "-{{ .branch_slug }}", 1), seed).serving().push("bbbbbbb").apply().ready(2)
 		}, "record ready, delete 1", Clean},
 		{"and again for a commit that has data of its own", func(s *scene) {
 			s.has(strings.Replace(claim, "-data", "-{{ .head_sha }}", 1), strings.Replace(seed, "a:{{ .head_sha }}", "a", 1)).serving().push("bbbbbbb").apply().ready(2)

@@ -33,6 +33,16 @@ func (p *planner) passEarlyJobs() {
 	}
 }
 
+// startsBesideEarlyJobs reports whether a workload gets its change before the early Jobs are done. One
+// that is down serves nobody, and may be the database that they need. But once one of them has
+// failed, the workload stays at the commit that its data was migrated for.
+func (p *planner) startsBesideEarlyJobs(m preview.Manifest, live *preview.Object) bool {
+	return live.Health.Down && live.Digest != m.Digest && !slices.ContainsFunc(p.manifests(), func(job preview.Manifest) bool {
+		liveJob := p.liveObject(job.Key)
+		return job.Phase == preview.Early && p.isCurrent(job, liveJob) && liveJob.Health.State == preview.Failed
+	})
+}
+
 // jobsDone reports whether the Jobs of a phase have succeeded. With before, it looks only at those ahead of that Job.
 func (p *planner) jobsDone(phase preview.Phase, before *preview.Manifest) bool {
 	for _, m := range p.manifests() {

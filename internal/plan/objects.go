@@ -86,8 +86,8 @@ func (p *planner) verbFor(m preview.Manifest, live *preview.Object, jobRetries i
 		return Add
 	case live.Terminating:
 		return leave
-	case m.Phase == preview.Workloads && p.record.Wanted.AwaitsJobs && !p.restarts(m, live) && (!live.Health.Down || live.Digest == m.Digest):
-		return leave // but a workload that is down serves nobody, and may be the database that the Jobs need
+	case m.Phase == preview.Workloads && p.record.Wanted.AwaitsJobs && !p.restarts(m, live) && !p.startsBesideEarlyJobs(m, live):
+		return leave
 	case m.Is(preview.Job) && p.runsAgain(m, live, jobRetries):
 		return replace
 	case m.Is(preview.BarePod) && (hasNewSpec(m, live) || p.restarts(m, live) || live.Health.State == preview.Failed && p.isUntouched(live)):

@@ -37,7 +37,7 @@ func (p *planner) keepsObject(object preview.Object) bool {
 		return true
 	case object.IsData():
 		return record.State != preview.Ready || !record.Wanted.WasReady || !wasAskedFor(object)
-	case p.isInTheWay(object) && !record.Wanted.AwaitsJobs:
+	case object.IsRunningJob(), p.isInTheWay(object) && !record.Wanted.AwaitsJobs:
 		return false
 	}
 	return p.servesOldCommit(object)

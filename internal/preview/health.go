@@ -44,13 +44,23 @@ func healthOf(content *unstructured.Unstructured) Health {
 		return health
 	}
 	ready, _, _ := unstructured.NestedInt64(content.Object, "status", "readyReplicas")
+	switch {
 	// kstatus takes a StatefulSet for current, whatever its Pods do, if its updateStrategy is OnDelete.
-	if health.State == Starting || health.State == Ready && ready < ReplicasOf(content) {
+	case health.State == Starting, health.State == Ready && ready < ReplicasOf(content):
 		// kstatus's message counts Pods, and each new count would cost an edit of the PR's comment.
 		health.State, health.Reason = Starting, Reason{Code: WaitingForObject, Detail: "not all of its Pods are ready"}
+	case health.State == Ready && awaitsDeletedPods(content):
+		health.State, health.Reason = Starting, Reason{Code: WaitingForObject, Detail: "its updateStrategy is OnDelete, so delete its old Pods or comment /preview restart"}
 	}
 	health.Down = ready == 0 && ReplicasOf(content) > 0
 	return health
+}
+
+// awaitsDeletedPods reports whether a StatefulSet has outdated Pods that its controller will not replace.
+func awaitsDeletedPods(content *unstructured.Unstructured) bool {
+	strategy, _, _ := unstructured.NestedString(content.Object, "spec", "updateStrategy", "type")
+	updated, _, _ := unstructured.NestedInt64(content.Object, "status", "updatedReplicas")
+	return strategy == "OnDelete" && updated < ReplicasOf(content)
 }
 
 func kstatusHealth(content *unstructured.Unstructured) Health {

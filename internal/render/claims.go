@@ -39,8 +39,8 @@ func (s Source) volumeUse(bundle *preview.Bundle) preview.VolumeUse {
 	if len(claims) == 0 {
 		return preview.NoSoleClaim
 	}
-	other := s.podAtAnotherCommit(bundle.Pull)
-	if other == nil || slices.ContainsFunc(preview.ClaimsOf(&other.Spec), func(name string) bool { return slices.Contains(claims, name) }) {
+	other, err := s.atAnotherCommit(bundle.Pull).Template(s.Original.OrNone())
+	if err != nil || slices.ContainsFunc(preview.ClaimsOf(&other.Spec), func(name string) bool { return slices.Contains(claims, name) }) {
 		return preview.ClaimPerPreview
 	}
 	return preview.ClaimPerCommit

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -144,12 +143,24 @@ func isPaused(m preview.Manifest) bool {
 	return m.Is(preview.Deployment) && paused || m.Is(preview.Job) && m.Phase == preview.Workloads && suspended
 }
 
-// onceName names an install-only hook by what it would be called at a made-up commit of the PR.
+// onceName names an install-only hook by what it would be called in a made-up state of the PR.
 // Where each commit has data of its own, the commit is added.
 func (s Source) onceName(pull preview.Pull, objects []*unstructured.Unstructured, index int) string {
-	others, err := s.App.Render(samplePull(s.App, pull.Number)).Resources()
+	name := objects[index].GetName()
+	if sample, err := s.App.Render(samplePull(s.App, pull.Number)).Resources(); err == nil {
+		name = sample[index].GetName()
+	}
+	if s.hasDataPerCommit(pull, objects) {
+		return name + preview.OnceAt + pull.HeadSHA
+	}
+	return name
+}
+
+// hasDataPerCommit reports whether the objects have data, and a push would keep none of it.
+func (s Source) hasDataPerCommit(pull preview.Pull, objects []*unstructured.Unstructured) bool {
+	others, err := s.atAnotherCommit(pull).Resources()
 	if err != nil {
-		return objects[index].GetName()
+		return false
 	}
 	hasData, keepsData := false, false
 	for i, object := range objects {
@@ -157,17 +168,13 @@ func (s Source) onceName(pull preview.Pull, objects []*unstructured.Unstructured
 			hasData, keepsData = true, keepsData || object.GetName() == others[i].GetName()
 		}
 	}
-	if hasData && !keepsData {
-		return others[index].GetName() + preview.OnceAt + pull.HeadSHA
-	}
-	return others[index].GetName()
+	return hasData && !keepsData
 }
 
-// podAtAnotherCommit is nil if the template fails there.
-func (s Source) podAtAnotherCommit(pull preview.Pull) *corev1.PodTemplateSpec {
+// atAnotherCommit fills in the templates as they would be after a push.
+func (s Source) atAnotherCommit(pull preview.Pull) config.Rendered {
 	pull.HeadSHA = strings.Repeat("f", len(pull.HeadSHA))
-	template, _ := s.App.Render(&pull).Template(s.Original.OrNone())
-	return template
+	return s.App.Render(&pull)
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(data)) }
