@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +15,8 @@ type StepID struct {
 	// Object is zero for the preview's Pod.
 	Object     preview.Key
 	Generation int
+	// Selects is as in [preview.Stamp]. The serving Pod can change in the middle of a pass.
+	Selects string
 }
 
 // Answer is what came of a [PodStep] or an [ObjectStep]. If the step was neither accepted nor
@@ -29,10 +32,10 @@ type Answer struct {
 	Warnings       []string
 }
 
+// answerTo returns the latest answer about an object at a generation, or nil.
 func (p *planner) answerTo(object preview.Key, generation int) *Answer {
-	id := StepID{Record: p.record.UID(), Object: object, Generation: generation}
-	for i := range p.in.Answers {
-		if p.in.Answers[i].Step == id {
+	for i, answer := range slices.Backward(p.in.Answers) {
+		if step := answer.Step; step.Record == p.record.UID() && step.Object == object && step.Generation == generation {
 			return &p.in.Answers[i]
 		}
 	}

@@ -307,6 +307,36 @@ func TestAStatefulSetKeepsItsOwnPolicyOnlyWherePrpodCannotDeleteClaims(t *testin
 	}
 }
 
+func TestAServiceFollowsTheServingPod(t *testing.T) {
+	const (
+		service = `{apiVersion: v1, kind: Service, metadata: {name: "{{ .name }}-link"}, spec: {selector: {prpod/pr: "{{ .number }}"}}}`
+		helper  = `{apiVersion: v1, kind: Pod, metadata: {name: "{{ .name }}-helper"}, spec: {containers: [{name: a, image: a}]}}`
+	)
+	selected := func(s *scene) string {
+		commit, _, _ := unstructured.NestedString(s.object("link").Content.Object, "spec", "selector", preview.LabelSHA)
+		return commit
+	}
+	t.Run("in the pass that has written it for the old one", func(t *testing.T) {
+		s := newScene(t).has(service, helper).serving().push("bbbbbbb").step()
+		if got := selected(s); got != "aaaaaaa" {
+			t.Errorf("before the new Pod is ready it selects %q", got)
+		}
+		if got := selected(s.ready(2).apply()); got != "bbbbbbb" {
+			t.Errorf("after the new Pod is ready it selects %q", got)
+		}
+	})
+	t.Run("and a watch sees that a slow pass has put it back", func(t *testing.T) {
+		s := newScene(t).has(service, helper).serving().push("bbbbbbb").apply()
+		old := *s.object("link")
+		s.ready(2).apply()
+		old.Content = nil
+		*s.object("link") = old
+		if got := steps(s.plan()); got != "update link" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
 func TestAPodFromBeforeAResetNeverServes(t *testing.T) {
 	s := newScene(t).has(claim).serving()
 	if preview.Serving(s.Record, s.Pods) == nil {

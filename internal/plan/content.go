@@ -14,11 +14,7 @@ const annotationRestarted = "prpod/restarted-at"
 // content is the manifest, with the few fields that depend on what is in the cluster. Setting a
 // field fails only if the manifest has the wrong shape, and the server then says so.
 func (p *planner) content(m preview.Manifest, live *preview.Object) *unstructured.Unstructured {
-	if m.FollowsServing {
-		commit := p.record.Wanted.Pull.HeadSHA
-		if serving := p.serving(); serving != nil {
-			commit = serving.SHA
-		}
+	if commit := p.selectedCommit(m); commit != "" {
 		content := m.Content.DeepCopy()
 		_ = unstructured.SetNestedField(content.Object, commit, "spec", "selector", preview.LabelSHA)
 		return content
@@ -52,6 +48,17 @@ func (p *planner) content(m preview.Manifest, live *preview.Object) *unstructure
 	}
 	keepClaimTemplateMetadata(content, live.Content)
 	return content
+}
+
+// selectedCommit is "" for anything but a Service that follows the serving Pod.
+func (p *planner) selectedCommit(m preview.Manifest) string {
+	if !m.FollowsServing {
+		return ""
+	}
+	if serving := p.serving(); serving != nil {
+		return serving.SHA
+	}
+	return p.record.Wanted.Pull.HeadSHA
 }
 
 // keepClaimTemplateMetadata leaves the labels and stamps of a StatefulSet's claim templates as

@@ -62,7 +62,7 @@ func (p *planner) planObjects() {
 			}
 		default:
 			stamp := p.stampFor(m.Key)
-			stamp.Spec, stamp.Once = m.Spec, m.Once
+			stamp.Spec, stamp.Once, stamp.Selects = m.Spec, m.Once, p.selectedCommit(m)
 			p.addStep(ObjectStep{Verb: verb, Key: m.Key, Retry: p.refusalOf(m) != nil, content: p.content(m, live), live: live, stamp: stamp})
 		}
 	}
@@ -70,7 +70,7 @@ func (p *planner) planObjects() {
 
 func (p *planner) addStep(step ObjectStep) {
 	step.ref = p.in.Ref
-	if p.answerTo(step.Key, step.stamp.Generation) == nil {
+	if answer := p.answerTo(step.Key, step.stamp.Generation); answer == nil || answer.Step != step.ID(p.record) {
 		p.plan.Apply = append(p.plan.Apply, step)
 	}
 }
@@ -93,7 +93,7 @@ func (p *planner) verbFor(m preview.Manifest, live *preview.Object, jobRetries i
 	case m.Is(preview.BarePod) && (hasNewSpec(m, live) || p.restarts(m, live) || live.Health.State == preview.Failed && p.isUntouched(live)):
 		return replace
 	}
-	changes := live.Digest != m.Digest || p.restarts(m, live)
+	changes := live.Digest != m.Digest || p.restarts(m, live) || m.FollowsServing && live.Stamp.Selects != p.selectedCommit(m)
 	switch {
 	case changes && m.Is(preview.StatefulSet) && live.Health.State != preview.Ready && keepsItsClaims(live):
 		return replace // its controller would wait for ever for the broken Pod, and never roll out the fix

@@ -40,7 +40,7 @@ type ObjectStep struct {
 
 // ID identifies the step. The plan's record must have been written, as for the methods that follow.
 func (s ObjectStep) ID(record *preview.Record) StepID {
-	return StepID{Record: record.UID(), Object: s.Key, Generation: s.stamp.Generation}
+	return StepID{Record: record.UID(), Object: s.Key, Generation: s.stamp.Generation, Selects: s.stamp.Selects}
 }
 
 // Patch is the merge patch to send, or nil. It is all of a [Mark]. Before an [Update] it changes

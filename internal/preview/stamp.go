@@ -30,6 +30,8 @@ type Stamp struct {
 	Spec string `json:"spec,omitempty"`
 	// Once is as in [Manifest].
 	Once string `json:"once,omitempty"`
+	// Selects is the commit in the selector of a Service that follows the serving Pod. A watch does not keep the selector.
+	Selects string `json:"selects,omitempty"`
 	// Claim is set on data that a bundle has asked for: it is the claim's name, or in a claim template
 	// how the names start. A claim to which an operator has copied the preview's labels lacks it.
 	Claim string `json:"claim,omitempty"`
