@@ -44,7 +44,7 @@ func databaseApps() string {
 	const migrate = `create table if not exists notes (note text); alter table notes add column if not exists {{ .title }} int`
 	return strings.NewReplacer(
 		"WEB", fmt.Sprintf(`{name: app, image: %q, %s, ports: [{containerPort: 8080}], env: [{name: VERSION, value: "{{ .title }}"}]}`, world.image, restricted),
-		"POSTGRES", fmt.Sprintf(`{name: db, image: %q, %s, command: [sh, -c, %q], volumeMounts: [{name: data, mountPath: /data}],`+
+		"POSTGRES", fmt.Sprintf(`{name: db, image: %q, %s, command: [sh, -c, %q], ports: [{containerPort: 5432}], volumeMounts: [{name: data, mountPath: /data}],`+
 			` readinessProbe: {exec: {command: [pg_isready, -h, 127.0.0.1]}, periodSeconds: 2, timeoutSeconds: 10}}`, postgresImage(), restricted, start),
 		"SERVICE", `{apiVersion: v1, kind: Service, metadata: {name: "{{ .name }}-db"}, spec: {selector: {db: "{{ .name }}"}, ports: [{port: 5432}]}}`,
 		"MIGRATION", fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: "{{ .name }}-migrate", annotations: {helm.sh/hook: "pre-install,pre-upgrade"}},`+

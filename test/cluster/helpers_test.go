@@ -149,6 +149,20 @@ func awaitAnswer(t testing.TB, client *http.Client, address, host, want string) 
 	})
 }
 
+// awaitListener waits for any answer. A Service leads to a Pod only a moment after the Pod is ready.
+func awaitListener(t testing.TB, address string) {
+	t.Helper()
+	eventually(t, func() error {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+		must(t, err)
+		response, err := world.inside.Do(request)
+		if err != nil {
+			return err
+		}
+		return response.Body.Close()
+	})
+}
+
 func host(app string, number int) string { return fmt.Sprintf("%s-pr-%d.previews.test", app, number) }
 
 func podsOf(namespace, app string, number int) string {

@@ -21,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/prpod/prpod/internal/cluster/portforward"
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/pkg/events"
 	"github.com/prpod/prpod/pkg/kube"
@@ -215,7 +216,7 @@ func pushUnderLoad(t *testing.T, app string) (requests int, failures []error) {
 	for i := 1; i <= 10; i++ {
 		if i == 5 {
 			must(t, world.github.Deliver(t.Context(), bridge, push(app, opened.Number, "broken")))
-			awaitOutput(t, record, func(out string) bool { return strings.Contains(out, "exit code 1") })
+			awaitOutput(t, record, func(out string) bool { return strings.Contains(out, string(preview.Crashing)) })
 			continue
 		}
 		must(t, world.github.Deliver(t.Context(), bridge, push(app, opened.Number, fmt.Sprint("v", i))))
@@ -344,7 +345,9 @@ func TestClusterStandaloneAndUndeploy(t *testing.T) {
 	}
 	leavesNothing()
 	install(t, "deploy:standalone")
-	lifeOfAPreview(t, site{world.inside, "http://webhook.prpod.svc.cluster.local/webhook", router, "previews", "web", "previews.test"})
+	const webhook = "http://webhook.prpod.svc.cluster.local/webhook"
+	awaitListener(t, webhook)
+	lifeOfAPreview(t, site{world.inside, webhook, router, "previews", "web", "previews.test"})
 	number := world.repositories["web"].Open(titled("left open")).Number
 	_, err := run(nil, "", filepath.Join(world.dir, "kn-service-invoke"), "resync", "-n", "prpod", "--repository", "acme/web")
 	must(t, err)
