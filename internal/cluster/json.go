@@ -15,7 +15,7 @@ func (c *Core) JSON(verb, apiVersion string) *rest.Request {
 	if strings.Contains(apiVersion, "/") {
 		root = "/apis"
 	}
-	return c.RESTClient().Verb(verb).AbsPath(root, apiVersion).SetHeader("Accept", runtime.ContentTypeJSON).SetHeader("Content-Type", runtime.ContentTypeJSON)
+	return c.calls.Verb(verb).AbsPath(root, apiVersion).SetHeader("Accept", runtime.ContentTypeJSON).SetHeader("Content-Type", runtime.ContentTypeJSON)
 }
 
 // Decode makes the request and reads its reply.

@@ -3,9 +3,11 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
@@ -41,31 +43,52 @@ func (c *Core) Resource(ctx context.Context, kind preview.Kind) (schema.GroupVer
 		// Every resync lists claims, and should not need discovery for that.
 		return corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), nil
 	}
-	wanted := schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind)
-	mapping, err := c.mapper.RESTMappingWithContext(ctx, wanted.GroupKind(), wanted.Version)
-	if meta.IsNoMatchError(err) {
-		c.mapper.ResetWithContext(ctx) // its CRD may have been installed since
-		mapping, err = c.mapper.RESTMappingWithContext(ctx, wanted.GroupKind(), wanted.Version)
+	if known, ok := c.resources.Load(kind); ok {
+		return known.(schema.GroupVersionResource), nil
 	}
+	var resource schema.GroupVersionResource
+	served, err := c.lookUp(ctx, kind)
 	switch {
-	case meta.IsNoMatchError(err):
-		err = &KindError{fmt.Sprintf("no matches for kind %q in version %q: %s", kind.Kind, kind.APIVersion, c.adviceFor(ctx, kind))}
 	case err != nil:
-	case mapping.Scope.Name() != meta.RESTScopeNameNamespace:
+	case served == nil:
+		err = &KindError{fmt.Sprintf("no matches for kind %q in version %q: %s", kind.Kind, kind.APIVersion, c.adviceFor(ctx, kind))}
+	case !served.Namespaced:
 		err = &KindError{fmt.Sprintf("a %s belongs to the whole cluster, and a preview can own only what is in its namespace: take it out of resources", kind.Kind)}
 	default:
-		return mapping.Resource, nil
+		resource = schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).GroupVersion().WithResource(served.Name)
+		c.resources.Store(kind, resource)
 	}
-	return schema.GroupVersionResource{}, err
+	return resource, err
 }
 
-// adviceFor says what to write in place of a kind that the server lacks in that version.
+// lookUp returns nil if the server lacks the kind in that version.
+func (c *Core) lookUp(ctx context.Context, kind preview.Kind) (*metav1.APIResource, error) {
+	var served metav1.APIResourceList
+	if err := Decode(ctx, c.JSON("GET", kind.APIVersion), &served); err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	for _, resource := range served.APIResources {
+		if isSubresource := strings.Contains(resource.Name, "/"); resource.Kind == kind.Kind && !isSubresource {
+			return &resource, nil
+		}
+	}
+	return nil, nil
+}
+
+// adviceFor says what to write in place of a kind that the server lacks in that version. If one of
+// its reads fails, the advice is only less exact.
 func (c *Core) adviceFor(ctx context.Context, kind preview.Kind) string {
 	if advice := removed(kind.APIVersion, kind.Kind); advice != "" {
 		return advice
 	}
-	if mapping, err := c.mapper.RESTMappingWithContext(ctx, kind.GroupKind()); err == nil {
-		return "the cluster serves it as " + mapping.GroupVersionKind.GroupVersion().String() + ", whose fields `kubectl explain` lists"
+	var group metav1.APIGroup
+	if name := kind.GroupKind().Group; name != "" {
+		_ = Decode(ctx, c.JSON("GET", "").AbsPath("/apis", name), &group)
+	}
+	for _, version := range group.Versions {
+		if served, _ := c.lookUp(ctx, preview.Kind{APIVersion: version.GroupVersion, Kind: kind.Kind}); served != nil {
+			return "the cluster serves it as " + version.GroupVersion + ", whose fields `kubectl explain` lists"
+		}
 	}
 	return "check both against `kubectl api-resources`, or install its CRD"
 }

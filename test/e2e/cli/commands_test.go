@@ -134,11 +134,12 @@ func TestDemoLeavesNothingAfterCtrlC(t *testing.T) {
 	}
 }
 
+// client-go/kubernetes has the fakes, and the scheme of every API group, which costs memory and start-up time.
 func TestNoStandInIsLinkedIntoTheProduct(t *testing.T) {
 	t.Parallel()
 	for packages, banned := range map[string][]string{
-		"../../../cmd/prpod ../../../cmd/kn-service-invoke ../../../functions/...": {"prpod/test/", "client-go/kubernetes/fake"},
-		"../../../functions/...": {"nats-server", "cobra", "client-go/kubernetes\n"},
+		"../../../cmd/prpod ../../../cmd/kn-service-invoke ../../../functions/...": {"prpod/test/", "client-go/kubernetes"},
+		"../../../functions/...": {"nats-server", "cobra"},
 		"../../../pkg/events":    {"k8s.io", "prpod/internal"},
 	} {
 		out, err := exec.Command("go", append([]string{"list", "-deps"}, strings.Fields(packages)...)...).Output()
