@@ -335,6 +335,19 @@ func TestAServiceFollowsTheServingPod(t *testing.T) {
 			t.Errorf("got %q", got)
 		}
 	})
+	t.Run("only while there is another Pod that it could select", func(t *testing.T) {
+		s := newScene(t).has(service, helper).serving().has(service).apply()
+		if got := selected(s); got != "" {
+			t.Errorf("it still selects %q", got)
+		}
+	})
+	t.Run("also while the Deployment to replicate is unread", func(t *testing.T) {
+		s := newScene(t).copying("one").with(replicateShop + ", " + resources(service, helper)).serving().push("bbbbbbb").apply()
+		s.original = nil
+		if got := selected(s.ready(2).apply()); got != "bbbbbbb" {
+			t.Errorf("after the new Pod is ready it selects %q", got)
+		}
+	})
 }
 
 func TestAPodFromBeforeAResetNeverServes(t *testing.T) {

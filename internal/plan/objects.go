@@ -93,7 +93,7 @@ func (p *planner) verbFor(m preview.Manifest, live *preview.Object, jobRetries i
 	case m.Is(preview.BarePod) && (hasNewSpec(m, live) || p.restarts(m, live) || live.Health.State == preview.Failed && p.isUntouched(live)):
 		return replace
 	}
-	changes := live.Digest != m.Digest || p.restarts(m, live) || m.FollowsServing && live.Stamp.Selects != p.selectedCommit(m)
+	changes := live.Digest != m.Digest || p.restarts(m, live) || live.Stamp.Selects != p.selectedCommit(m)
 	switch {
 	case changes && m.Is(preview.StatefulSet) && live.Health.State != preview.Ready && keepsItsClaims(live):
 		return replace // its controller would wait for ever for the broken Pod, and never roll out the fix

@@ -31,9 +31,11 @@ func (s *scene) behind(others ...*preview.Record) *scene {
 	return s
 }
 
+const replicateShop = `replicate: {deployment: shop, images: {app: "app:{{ .head_sha }}"}}`
+
 // copying has the app replicate a Deployment whose container runs this command.
 func (s *scene) copying(command string) *scene {
-	s.with(`replicate: {deployment: shop, images: {app: "app:{{ .head_sha }}"}}`).Obstacle = &preview.Obstacle{}
+	s.with(replicateShop).Obstacle = &preview.Obstacle{}
 	original := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Command: []string{command}}}}}
 	s.original = replica.Of(&original, s.App.Replicate)
 	return s

@@ -28,7 +28,9 @@ func narrowServices(bundle *preview.Bundle, ref preview.Ref) {
 			continue
 		}
 		// The preview's labels are also on each Pod in resources. Only its own Pod has the commit's.
-		m.FollowsServing = len(selected) > 1 && selected[0].Of == "" && selector.AsSelector().Matches(labels.Set(ref.Labels()))
+		// That Pod is not looked for, because the bundle lacks it while a Deployment to replicate is unread.
+		selectsOthers := slices.ContainsFunc(selected, func(t Template) bool { return t.Of != "" })
+		m.FollowsServing = selectsOthers && selector.AsSelector().Matches(labels.Set(ref.Labels()))
 		selector[preview.LabelApp], selector[preview.LabelPR] = ref.App, ref.Labels()[preview.LabelPR]
 		_ = unstructured.SetNestedStringMap(m.Content.Object, selector, "spec", "selector") // it was just read from there
 	}
