@@ -61,6 +61,9 @@ func (c *Core) Resource(ctx context.Context, kind preview.Kind) (schema.GroupVer
 	return resource, err
 }
 
+// Forget has [Core.Resource] ask about a kind again. It is for one that has gone, with its CRD.
+func (c *Core) Forget(kind preview.Kind) { c.resources.Delete(kind) }
+
 // lookUp returns nil if the server lacks the kind in that version.
 func (c *Core) lookUp(ctx context.Context, kind preview.Kind) (*metav1.APIResource, error) {
 	var served metav1.APIResourceList
@@ -84,6 +87,8 @@ func (c *Core) adviceFor(ctx context.Context, kind preview.Kind) string {
 	var group metav1.APIGroup
 	if name := kind.GroupKind().Group; name != "" {
 		_ = Decode(ctx, c.JSON("GET", "").AbsPath("/apis", name), &group)
+	} else {
+		group.Versions = []metav1.GroupVersionForDiscovery{{GroupVersion: "v1"}}
 	}
 	for _, version := range group.Versions {
 		if served, _ := c.lookUp(ctx, preview.Kind{APIVersion: version.GroupVersion, Kind: kind.Kind}); served != nil {

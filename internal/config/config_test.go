@@ -170,6 +170,7 @@ func TestEachMistakeGetsItsPlaceAndItsMend(t *testing.T) {
 		{clean + "  replicate: {deployment: a/b, images: {web: a}}\n", "keep one of pod, podFile and replicate"},
 		{clean + resource("kind: Secret"), "prpod.yaml:11: apps[0].resources[0].kind: prpod has no right to Secrets"},
 		{clean + resource("kind: '{{ .title }}'"), "is not a kind"},
+		{clean + strings.Replace(resource("kind: Service"), "v1", "../v1", 1), "is not an API version"},
 		{clean + resource("spec: {}"), "resources[0].kind: the key is missing"},
 		{clean + "  resources: [text]\n", "write keys and values here"},
 		{clean + strings.Replace(resource("kind: Service"), ".name", ".branch_slug", 1), "two PRs could have the same name"},

@@ -61,7 +61,8 @@ func (c *checker) resources(list *value, app *App) {
 func (c *checker) kind(v *value) preview.Kind {
 	kind := preview.Kind{APIVersion: v.field("apiVersion").string(), Kind: v.field("kind").string()}
 	plain := func(text string) bool {
-		return text != "" && !strings.ContainsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '-' || r > '9') })
+		isOdd := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '-' || r > '9') }
+		return text != "" && !strings.Contains(text, "..") && !strings.ContainsFunc(strings.ToLower(text), isOdd)
 	}
 	if _, err := schema.ParseGroupVersion(kind.APIVersion); c.require(v, "apiVersion", "one such as v1 or apps/v1") && (err != nil || !plain(kind.APIVersion)) {
 		c.fail(v.field("apiVersion"), "%.60q is not an API version: write one such as v1 or apps/v1, with no template", kind.APIVersion)

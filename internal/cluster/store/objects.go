@@ -33,8 +33,12 @@ func (c *Client) Objects(ctx context.Context, namespace string, kind preview.Kin
 		return nil, err
 	}
 	list, err := api.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if apierrors.IsNotFound(err) {
+		c.core.Forget(kind)
+		return nil, nil
+	}
 	if err != nil {
-		return nil, cluster.IgnoreGone(err)
+		return nil, err
 	}
 	return list.Items, nil
 }

@@ -176,7 +176,9 @@ func TestARemovedAPIIsExplained(t *testing.T) {
 		out, _ := r.Prpod(code, args, "PRPOD_ADMIN_ADDR=127.0.0.1:1")
 		r.Contains(out, `no matches for kind "Ingress" in version "extensions/v1beta1"`, "gone since Kubernetes 1.22", "apiVersion: networking.k8s.io/v1", "pathType")
 	}
-	rig.Configured(rig.ResourcesKey(`{apiVersion: apps/v2, kind: Deployment, metadata: {name: "{{ .name }}"}}`))(r)
-	out, _ := r.Prpod(0, "plan")
-	r.Contains(out, "the cluster serves it as apps/v1")
+	for written, served := range map[string]string{"apiVersion: apps/v2, kind: Deployment": "apps/v1", "apiVersion: v1beta1, kind: Service": "v1"} {
+		rig.Configured(rig.ResourcesKey(`{` + written + `, metadata: {name: "{{ .name }}"}}`))(r)
+		out, _ := r.Prpod(0, "plan")
+		r.Contains(out, "the cluster serves it as "+served+",")
+	}
 }

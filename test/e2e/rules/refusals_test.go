@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/e2e/rig"
@@ -48,4 +50,26 @@ func TestTwoPrpodsWithOneInstanceBackOff(t *testing.T) {
 	if generation := r.Record("web-pr-1").Generation; generation > 7 {
 		t.Errorf("the preview has had %d Pods", generation)
 	}
+}
+
+func TestAKindWhoseCRDGoesAndComesBack(t *testing.T) {
+	r := rig.New(t, rig.Configured(rig.ResourcesKey(`{apiVersion: example.com/v1, kind: Widget, metadata: {name: "{{ .name }}"}}`)))
+	crd := r.Manifests(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {
+  group: example.com, scope: Namespaced, names: {plural: widgets, kind: Widget},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)[0]
+	r.Apply(crd)
+	r.Put("shows-that-the-kind-is-served", "{apiVersion: example.com/v1, kind: Widget}")
+	in := r.Serve()
+	in.Deliver(r.Web.Open())
+	r.AwaitState("web-pr-1", preview.Ready, "")
+
+	r.Must(r.Request("DELETE", crd).Do(t.Context()).Error())
+	await.True(t, "the CRD to go", func() bool { return apierrors.IsNotFound(r.Request("GET", crd).Do(t.Context()).Error()) })
+	in.Deliver(r.Web.Push(1))
+	r.AwaitState("web-pr-1", preview.Failed, "install its CRD")
+
+	r.Apply(crd)
+	r.Put("shows-that-the-kind-is-served", "{apiVersion: example.com/v1, kind: Widget}")
+	in.Resync()
+	r.AwaitState("web-pr-1", preview.Ready, "")
 }
