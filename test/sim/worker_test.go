@@ -7,6 +7,7 @@ import (
 	"iter"
 	"log/slog"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
@@ -83,6 +84,7 @@ func (w *world) startWorker(e delivery) {
 	reconciler := &reconcile.Reconciler{Cluster: k, GitHub: k, Source: k, Log: slog.New(slog.DiscardHandler), Clock: func() time.Time { return w.now }}
 	k.resume, _ = iter.Pull(func(pause func(struct{}) bool) {
 		k.pause = pause
+		defer k.failOnPanic()
 		if e.function != event.Resync {
 			_, k.err = reconciler.Pass(context.Background(), reconcile.Request{Hint: e.Hint, OnlyClose: e.function == event.Closed})
 		} else if result := reconciler.Resync(context.Background(), reconcile.Scope{}); len(result.Errors) > 0 {
@@ -90,6 +92,14 @@ func (w *world) startWorker(e delivery) {
 		}
 	})
 	w.workers = append(w.workers, k)
+}
+
+// failOnPanic turns a panic into a broken history, so that it is reported with its seed and its stack.
+func (k *worker) failOnPanic() {
+	if cause := recover(); cause != nil {
+		k.crashed = true
+		k.fail("worker %d panics: %v\n%s", k.id, cause, debug.Stack())
+	}
 }
 
 func (w *world) stepWorker() {
