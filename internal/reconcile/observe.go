@@ -28,7 +28,7 @@ func (p *pass) observe(ctx context.Context, in *plan.Input, askGitHub func() *pr
 		func() { err, finished = p.observeCluster(ctx, in), p.now() },
 		func() { pull = askGitHub() },
 	)
-	if p.now().Sub(finished) > maxWait {
+	if err == nil && p.now().Sub(finished) > maxWait {
 		err = p.observeCluster(ctx, in)
 	}
 	if err == nil && in.Pull != nil && in.Record.Blank() && plan.IsStale(in.Pull, in.Objects) {

@@ -189,7 +189,7 @@ func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 		{healthOfObjects, 244, "is called ready"},
 		{minReady, 212, "is called ready"},
 		{dataHasNoOwner, 52, "the data of"},
-		{resetNotedOnData, 32, "the data of"},
+		{resetNotedOnData, 112, "the data of"},
 		{endOfDataNoted, 280, "data that had ended"},
 	} {
 		t.Run(string(c.off), func(t *testing.T) {
