@@ -195,7 +195,7 @@ func (k *worker) Objects(ctx context.Context, namespace string, kind preview.Kin
 	if err := k.turn(); err != nil {
 		return nil, err
 	}
-	k.justListed = true
+	k.listedObjects = true
 	items, err := k.Cluster.Objects(ctx, namespace, kind, selector)
 	for i := range items {
 		if k.off != "" {
@@ -226,7 +226,7 @@ func (k *worker) Claim(ctx context.Context, namespace, name string) (*unstructur
 	if err := k.turn(); err != nil {
 		return nil, err
 	}
-	k.justListed = true
+	k.listedObjects = true
 	return k.Cluster.Claim(ctx, namespace, name)
 }
 

@@ -64,11 +64,12 @@ type worker struct {
 
 	// What it knew, for the judge.
 	known map[preview.Ref]*preview.Record
-	// justListed is true after a read of Pods or objects. A read of the record then only checks its UID.
-	justListed bool
-	sawReady   []types.UID
-	read       *preview.Pull
-	closedAt   map[preview.Ref]time.Time
+	// Just after a read of a preview's Pods or objects, a read of its record only checks the UID.
+	listedPodsOf  preview.Ref
+	listedObjects bool
+	sawReady      []types.UID
+	read          *preview.Pull
+	closedAt      map[preview.Ref]time.Time
 }
 
 func (w *world) startWorker(e delivery) {
@@ -143,7 +144,7 @@ func (k *worker) say(format string, args ...any) {
 
 // turn waits until the world lets this worker go on. After a crash, nothing it does has any effect.
 func (k *worker) turn() error {
-	k.justListed = false
+	k.listedPodsOf, k.listedObjects = preview.Ref{}, false
 	if k.crashed || !k.pause(struct{}{}) || k.fault(0.01) {
 		k.crashed = k.crashed || k.givenUp
 		return errFault
@@ -222,7 +223,7 @@ func (k *worker) OpenPulls(context.Context, repo.Name) (pulls []preview.Pull, _ 
 }
 
 func (k *worker) Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap, error) {
-	onlyChecks := k.justListed
+	onlyChecks := k.listedObjects || k.listedPodsOf == ref
 	if err := k.turn(); err != nil {
 		return nil, err
 	}
@@ -287,7 +288,7 @@ func (k *worker) Pods(ctx context.Context, ref preview.Ref, current ...string) (
 	if err := k.turn(); err != nil {
 		return nil, err
 	}
-	k.justListed = true
+	k.listedPodsOf = ref
 	pods, err := k.Cluster.Pods(ctx, ref, current...)
 	for i := range pods {
 		pod := preview.ReadPod(&pods[i])
