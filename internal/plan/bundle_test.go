@@ -130,6 +130,19 @@ func TestRulesOfReady(t *testing.T) {
 			s.WorkloadPods = map[preview.Key][]preview.Pod{key: {{Ready: true, ReadySince: s.Now}}}
 			s.Answers = []Answer{{Step: StepID{Record: s.Record.UID(), Object: key, Generation: 1}, Verb: Update, Accepted: true}}
 		}, "record starting", ""},
+		{"a workload whose Pod has lasted is ready", func(s *scene) {
+			s.with("minReady: 5s, " + resources(worker)).apply().ready(1).healthy("worker").apply()
+			s.WorkloadPods = map[preview.Key][]preview.Pod{s.object("worker").Key: {{Ready: true, ReadySince: s.Now}}}
+			s.wait(6 * time.Second)
+		}, "record ready", ""},
+		{"but not one whose Pod has gone since its status was read", func(s *scene) {
+			s.with("minReady: 5s, " + resources(worker)).apply().ready(1).healthy("worker").apply().wait(6 * time.Second)
+		}, "", ""},
+		{"or is going", func(s *scene) {
+			s.with("minReady: 5s, " + resources(worker)).apply().ready(1).healthy("worker").apply()
+			s.WorkloadPods = map[preview.Key][]preview.Pod{s.object("worker").Key: {{Terminating: true, ReadySince: s.Now}}}
+			s.wait(6 * time.Second)
+		}, "", ""},
 		{"a slow pass counts only the time up to its read", func(s *scene) {
 			s.with("minReady: 5s").apply().ready(1).ReadAt = s.Now
 			s.wait(time.Minute)

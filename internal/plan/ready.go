@@ -149,8 +149,12 @@ func (p *planner) isSteady() bool {
 		return false
 	}
 	for _, m := range without(p.workloads(), func(m preview.Manifest) bool { return !hasPods(m) }) {
-		pods, _ := p.inspect(m)
-		for _, pod := range without(pods, func(pod preview.Pod) bool { return pod.Terminating || pod.Ended }) {
+		pods, known := p.inspect(m)
+		pods = without(pods, func(pod preview.Pod) bool { return pod.Terminating || pod.Ended })
+		if live := p.liveObject(m.Key); known && live != nil && int64(len(pods)) < live.Replicas {
+			return false // a Pod has gone, and the workload's status has yet to show it
+		}
+		for _, pod := range pods {
 			if !pod.Ready {
 				return false
 			}

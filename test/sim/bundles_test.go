@@ -236,12 +236,14 @@ func (k *worker) WorkloadPods(_ context.Context, workload preview.Manifest) ([]c
 		return nil, err
 	}
 	at := k.findObject(workload.Name)
-	if at < 0 || workload.Is(preview.Job) || k.objects[at].Object["status"] == nil || k.off == minReady {
+	if at < 0 || workload.Is(preview.Job) || k.objects[at].Object["status"] == nil {
 		return nil, nil
 	}
 	pod := corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}}}
 	pod.Status = *fakekubelet.Crashing(&pod)
-	if since := k.objectFacts[k.objects[at].GetUID()].readySince; !since.IsZero() {
+	if k.off == minReady {
+		pod.Status = readySince(time.Time{})
+	} else if since := k.objectFacts[k.objects[at].GetUID()].readySince; !since.IsZero() {
 		pod.Status = readySince(since)
 	}
 	return []corev1.Pod{pod}, nil

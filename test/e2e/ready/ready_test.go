@@ -42,9 +42,10 @@ func wantFailure(r *rig.Rig, cause, object, advice string) {
 	r.Contains(out, "failed", cause+": "+object, advice)
 }
 
-// No resync runs here, so each step also shows that dispatch watches the object.
+// No resync runs here, so each step also shows that dispatch watches the object. With minReady
+// set, it also shows that the Pods of a real Deployment are found.
 func TestAFailedMigrationLeavesTheOldCommitServing(t *testing.T) {
-	r := rig.NewAlone(t, rig.WithControllers, answeringWithTheCommit, rig.Configured(rig.ResourcesKey(rig.MapResource, rig.WorkerResource, rig.MigrationResource)))
+	r := rig.NewAlone(t, rig.WithControllers, answeringWithTheCommit, rig.Configured("minReady: 1s", rig.ResourcesKey(rig.MapResource, rig.WorkerResource, rig.MigrationResource)))
 	in, ever := r.Serve(), r.PodsEver()
 	first := in.Deliver(r.Web.Open())
 	r.AwaitDeployments("web-pr-1", first.SHA, "success")
