@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ const (
 	settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .name }}-settings"}, data: {commit: "{{ .head_sha }}"}}`
 	claim    = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: "{{ .name }}-data"}, spec: {accessModes: [ReadWriteOnce]}}`
 	worker   = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: "{{ .name }}-worker"}, spec: {template: {spec: {containers: [{name: a, image: "a:{{ .head_sha }}"}]}}}}`
+	agent    = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: "{{ .name }}-agent"}, spec: {template: {spec: {containers: [{name: a, image: "a:1"}]}}}}`
 	database = `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: "{{ .name }}-db"},
 		spec: {template: {spec: {containers: [{name: a, image: "db:1"}]}}, volumeClaimTemplates: [{metadata: {name: rows}}]}}`
 )
@@ -50,6 +52,18 @@ func (s *scene) set(name string, value any, path ...string) *scene {
 	}
 	*object = preview.ReadObject(object.Content)
 	return s
+}
+
+// runsAgent starts a preview with a DaemonSet whose status has a ready Pod on each node, and lets
+// minReady pass. Only so many of those Pods are still there.
+func (s *scene) runsAgent(nodes int64, pods int) {
+	s.with("minReady: 5s, "+resources(agent)).apply().ready(1).set("agent", int64(1), "metadata", "generation")
+	s.set("agent", map[string]any{
+		"observedGeneration": int64(1), "desiredNumberScheduled": nodes, "currentNumberScheduled": nodes,
+		"updatedNumberScheduled": nodes, "numberAvailable": nodes, "numberReady": nodes,
+	}, "status").apply()
+	s.WorkloadPods = map[preview.Key][]preview.Pod{s.object("agent").Key: slices.Repeat([]preview.Pod{{Ready: true, ReadySince: s.Now}}, pods)}
+	s.wait(6 * time.Second)
 }
 
 // copiedBy adds an object to which an operator has copied the labels and annotations of another.
@@ -143,6 +157,9 @@ func TestRulesOfReady(t *testing.T) {
 			s.WorkloadPods = map[preview.Key][]preview.Pod{s.object("worker").Key: {{Terminating: true, ReadySince: s.Now}}}
 			s.wait(6 * time.Second)
 		}, "", ""},
+		{"a DaemonSet on two nodes is ready with two Pods", func(s *scene) { s.runsAgent(2, 2) }, "record ready", ""},
+		{"but not once one has gone", func(s *scene) { s.runsAgent(2, 1) }, "", ""},
+		{"a workload that needs no Pod is ready with none", func(s *scene) { s.runsAgent(0, 0) }, "record ready", ""},
 		{"a slow pass counts only the time up to its read", func(s *scene) {
 			s.with("minReady: 5s").apply().ready(1).ReadAt = s.Now
 			s.wait(time.Minute)

@@ -151,7 +151,7 @@ func (p *planner) isSteady() bool {
 	for _, m := range without(p.workloads(), func(m preview.Manifest) bool { return !hasPods(m) }) {
 		pods, known := p.inspect(m)
 		pods = without(pods, func(pod preview.Pod) bool { return pod.Terminating || pod.Ended })
-		if live := p.liveObject(m.Key); known && live != nil && int64(len(pods)) < live.Replicas {
+		if live := p.liveObject(m.Key); known && live != nil && int64(len(pods)) < live.Health.ReadyPods {
 			return false // a Pod has gone, and the workload's status has yet to show it
 		}
 		for _, pod := range pods {

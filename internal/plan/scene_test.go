@@ -157,7 +157,7 @@ func (s *scene) ready(generation int) *scene {
 // healthy makes objects ready, which for a Job is to have succeeded.
 func (s *scene) healthy(names ...string) *scene {
 	for _, name := range names {
-		s.object(name).Health = preview.Health{State: preview.Ready}
+		s.object(name).Health = preview.Health{State: preview.Ready, ReadyPods: s.object(name).Replicas}
 	}
 	return s
 }

@@ -23,6 +23,8 @@ type Health struct {
 	Unobserved bool
 	// Down is true for a workload none of whose Pods is ready.
 	Down bool
+	// ReadyPods is how many ready Pods a workload's status counts.
+	ReadyPods int64
 	// Unbound is true for a claim that has no volume yet.
 	Unbound bool
 }
@@ -43,7 +45,11 @@ func healthOf(content *unstructured.Unstructured) Health {
 	if !key.Is(Deployment, StatefulSet, DaemonSet, ReplicaSet) {
 		return health
 	}
-	ready, _, _ := unstructured.NestedInt64(content.Object, "status", "readyReplicas")
+	field := "readyReplicas"
+	if key.Is(DaemonSet) {
+		field = "numberReady"
+	}
+	ready, _, _ := unstructured.NestedInt64(content.Object, "status", field)
 	switch {
 	// kstatus takes a StatefulSet for current, whatever its Pods do, if its updateStrategy is OnDelete.
 	case health.State == Starting, health.State == Ready && ready < ReplicasOf(content):
@@ -52,7 +58,7 @@ func healthOf(content *unstructured.Unstructured) Health {
 	case health.State == Ready && awaitsDeletedPods(content):
 		health.State, health.Reason = Starting, Reason{Code: WaitingForObject, Detail: "its updateStrategy is OnDelete, so delete its old Pods or comment /preview restart"}
 	}
-	health.Down = ready == 0 && ReplicasOf(content) > 0
+	health.ReadyPods, health.Down = ready, ready == 0 && ReplicasOf(content) > 0
 	return health
 }
 
