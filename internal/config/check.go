@@ -39,13 +39,19 @@ type deferred struct{}
 // free stands for YAML of any shape, such as an object of a kind that only the cluster knows.
 type free struct{}
 
-// naturalType returns the Go type that matches a node's own kind and tag.
-func naturalType(node *yaml.Node) reflect.Type {
+// helmValue is as [free], and is read as Helm reads a values file: an unquoted yes is a boolean,
+// and a null is kept, since it takes a key out of the chart's own values.
+type helmValue struct{}
+
+// naturalType returns the Go type that matches a node's own kind and tag. loose is [free] or [helmValue].
+func naturalType(node *yaml.Node, loose reflect.Type) reflect.Type {
 	switch {
 	case node.Kind == yaml.MappingNode:
-		return reflect.TypeFor[map[string]free]()
+		return reflect.MapOf(reflect.TypeFor[string](), loose)
 	case node.Kind == yaml.SequenceNode:
-		return reflect.TypeFor[[]free]()
+		return reflect.SliceOf(loose)
+	case loose == reflect.TypeFor[helmValue]() && node.Style == 0 && node.Tag == "!!str" && node.Decode(new(bool)) == nil:
+		return reflect.TypeFor[bool]()
 	case node.Tag == "!!int":
 		return reflect.TypeFor[int64]()
 	case node.Tag == "!!bool":
@@ -69,8 +75,12 @@ func (c *checker) check(node *yaml.Node, t reflect.Type, file, key string) *valu
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if t == reflect.TypeFor[free]() {
-		t = naturalType(node)
+	if t == reflect.TypeFor[helmValue]() && node.Tag == "!!null" {
+		v.literal = "null"
+		return v
+	}
+	if t == reflect.TypeFor[free]() || t == reflect.TypeFor[helmValue]() {
+		t = naturalType(node, t)
 	}
 	switch {
 	case node.Tag == "!!null":

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/stack"
 )
 
 // APIVersion is the format of the configuration file.
@@ -19,6 +20,8 @@ type Config struct {
 	Instance string
 	URL      *url.URL
 	Apps     []*App
+	// ChartSources are the prefixes that a chart's dependencies may come from.
+	ChartSources []string
 	// Warnings are about values that work, but probably not as their author meant.
 	Warnings Problems
 }
@@ -44,8 +47,10 @@ type App struct {
 	WaitForImage bool
 	// Replicate is nil for an app with a template of its own.
 	Replicate *Replicate
-	Feedback  Feedback
-	Hosts     []string
+	// Stack is nil for an app that is one Pod. Its templates are not filled in: [Rendered.Stack] does that.
+	Stack    *stack.Spec
+	Feedback Feedback
+	Hosts    []string
 	// Fallback is nil when there is none.
 	Fallback *url.URL
 
@@ -53,6 +58,7 @@ type App struct {
 	// pod is the Pod template, or with Replicate the images by container.
 	pod       document
 	resources []resource
+	stack     document
 	link      document
 }
 

@@ -78,6 +78,13 @@ func (a *App) CheckPinned(pull *preview.Pull) error {
 
 // imageValues lists the images that the templates name. It lists none of a template that fails.
 func (r Rendered) imageValues() (images []string) {
+	if spec, err := r.Stack(); err == nil {
+		var values map[string]any
+		if spec.Helm != nil {
+			_ = json.Unmarshal(spec.Helm.Values, &values)
+		}
+		return append(slices.Sorted(maps.Values(spec.Images)), ImagesIn(values)...)
+	}
 	documents := r.resources
 	if r.replicated {
 		var byContainer map[string]string

@@ -23,6 +23,9 @@ func (a *App) Awaited(pull *preview.Pull, original *corev1.PodTemplateSpec) []st
 }
 
 func (a *App) images(pull *preview.Pull, original *corev1.PodTemplateSpec) (images []string) {
+	if a.Stack != nil {
+		return a.Render(pull).StackImages()
+	}
 	template, err := a.Render(pull).Template(original)
 	if err != nil {
 		return nil
@@ -33,6 +36,15 @@ func (a *App) images(pull *preview.Pull, original *corev1.PodTemplateSpec) (imag
 		}
 	}
 	return images
+}
+
+// StackImages lists the images of a stack's key images, each once. It lists none if the template fails.
+func (r Rendered) StackImages() []string {
+	spec, err := r.Stack()
+	if err != nil {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(maps.Values(spec.Images)))
 }
 
 // ImagesIn lists the values under every key "image" of an object of any kind. An image that is

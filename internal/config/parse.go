@@ -37,6 +37,8 @@ type fileKeys struct {
 	Instance   string    `json:"instance"`
 	URL        string    `json:"url"`
 	Apps       []appKeys `json:"apps"`
+
+	ChartSources []string `json:"chartSources"`
 }
 
 type appKeys struct {
@@ -56,6 +58,7 @@ type appKeys struct {
 	Filter     Filter    `json:"filter"`
 
 	Replicate    *replicateKeys `json:"replicate"`
+	Stack        *stackKeys     `json:"stack"`
 	Resources    []deferred     `json:"resources"`
 	WaitForImage bool           `json:"waitForImage"`
 	MaxPreviews  int            `json:"maxPreviews"`
@@ -98,8 +101,9 @@ func (c *checker) config(root *value, keys fileKeys, readFile ReadFile) *Config 
 	if c.require(root, "apiVersion", "apiVersion: "+APIVersion) && keys.APIVersion != APIVersion {
 		c.fail(root.field("apiVersion"), "this prpod does not read %.40q: write %s", keys.APIVersion, APIVersion)
 	}
-	config := &Config{Instance: cmp.Or(keys.Instance, "default"), URL: c.previewURL(root.field("url"), cmp.Or(keys.URL, defaultURL))}
+	config := &Config{Instance: cmp.Or(keys.Instance, preview.DefaultInstance), URL: c.previewURL(root.field("url"), cmp.Or(keys.URL, defaultURL))}
 	c.dnsLabel(root.field("instance"), config.Instance)
+	config.ChartSources = c.chartSources(root.field("chartSources"))
 	c.require(root, "apps", "a list of apps, each with a name, a repository and a pod")
 
 	names, hosts := map[string]int{}, map[string]int{}
@@ -144,20 +148,28 @@ func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile)
 
 	c.durations(v, keys, app)
 	c.filter(v.field("filter"))
-	c.routing(v, keys, app)
 	before := len(c.problems)
+	c.whatRuns(v, keys, app, readFile)
+	if len(c.problems) == before {
+		c.tryApp(v, app)
+	}
+	c.routing(v, keys, app)
+	return app
+}
+
+func (c *checker) whatRuns(v *value, keys appKeys, app *App, readFile ReadFile) {
 	var pod *corev1.PodTemplateSpec
-	if v.field("replicate") != nil {
+	switch {
+	case v.field("stack") != nil:
+		c.stack(v, app)
+		return
+	case v.field("replicate") != nil:
 		c.replicate(v, keys.Replicate, app)
-	} else {
+	default:
 		pod = c.pod(v, app, readFile)
 	}
 	c.port(v.field("port"), app, pod)
 	c.resources(v.field("resources"), app)
-	if len(c.problems) == before {
-		c.tryApp(v, app)
-	}
-	return app
 }
 
 func (c *checker) durations(v *value, keys appKeys, app *App) {

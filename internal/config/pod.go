@@ -81,8 +81,8 @@ func (c *checker) podValue(v *value, readFile ReadFile) *value {
 		return c.workloadPod([]manifest{{node: inline.raw, file: inline.file, key: inline.key}})
 	case file != nil && !file.wrong():
 		return c.podFile(file, readFile)
-	case inline == nil && file == nil && !slices.Contains(v.misspelt, "podFile") && !slices.Contains(v.misspelt, "replicate"):
-		c.require(v, "pod", "a Pod template, or podFile with the name of a manifest, or replicate with a Deployment to copy")
+	case inline == nil && file == nil && !slices.Contains(v.misspelt, "podFile") && !slices.Contains(v.misspelt, "replicate") && !slices.Contains(v.misspelt, "stack"):
+		c.require(v, "pod", "a Pod template, or podFile with the name of a manifest, or replicate with a Deployment to copy, or stack with a chart")
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/prpod/prpod/internal/config/tmpl"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/stack"
 )
 
 // Rendered is an app's templates filled in for one PR. The errors of its methods are [preview.Reason]s.
@@ -22,6 +23,7 @@ type Rendered struct {
 	replicated bool
 	pod        []byte
 	resources  [][]byte
+	stack      []byte
 	err        error
 }
 
@@ -45,6 +47,10 @@ func (a *App) render(pull *preview.Pull, budget *tmpl.Budget) Rendered {
 	}
 	if a.Replicate != nil {
 		input = append(input, a.Replicate.PortName...)
+	}
+	if a.Stack != nil {
+		r.stack, r.err = a.stack.render(vars, budget)
+		input = fmt.Appendf(input, "%s %q", r.stack, a.config.ChartSources)
 	}
 	sum := sha256.Sum256(input)
 	r.Revision = fmt.Sprintf("%x", sum[:8])
@@ -79,6 +85,16 @@ func (r Rendered) Resources() ([]*unstructured.Unstructured, error) {
 		}
 	}
 	return objects, nil
+}
+
+// Stack decodes the key stack.
+func (r Rendered) Stack() (*stack.Spec, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	spec := &stack.Spec{}
+	err := json.Unmarshal(r.stack, spec)
+	return spec, err
 }
 
 // Link is the address to show for a PR's preview.

@@ -129,7 +129,8 @@ func (c *checker) parseTemplate(v *value, sample variables, escape bool) *tmpl.T
 }
 
 func suggestVariable(name string, sample variables) string {
-	return suggest(name, slices.Sorted(maps.Keys(sample)))
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(sample)), func(name string) bool { return name == tmpl.LinksVariable })
+	return suggest(name, names)
 }
 
 // unreadable reports a template that cannot be parsed.

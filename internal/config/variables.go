@@ -14,6 +14,10 @@ type variables map[string]any
 
 func (a *App) variables(pull *preview.Pull) variables {
 	name := a.Ref(pull.Number).Name()
+	links := map[string]string{}
+	for _, link := range a.FurtherLinks(pull.Number) {
+		links[link.Name] = link.URL
+	}
 	return variables{
 		"number":             strconv.Itoa(pull.Number),
 		"title":              pull.Title,
@@ -30,6 +34,10 @@ func (a *App) variables(pull *preview.Pull) variables {
 		"name":               name,
 		"repository":         string(a.Repository),
 		"url":                a.config.HostURL(name),
+		"host":               name + "." + a.config.URL.Hostname(),
+		"namespace":          a.WorkloadNamespace(pull.Number),
+
+		tmpl.LinksVariable: links,
 	}
 }
 

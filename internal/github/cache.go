@@ -64,8 +64,8 @@ func (c *cache) get(ctx context.Context, key string, into any) bool {
 	if c.shared == nil {
 		return false
 	}
-	data, err := c.seal.Open(nil, nil, c.shared.Get(ctx, c.sharedKey(key)), []byte(key))
-	if err != nil {
+	data := sealedStore{c}.Get(ctx, key)
+	if data == nil {
 		return false
 	}
 	c.memory.Add(key, data)
@@ -79,6 +79,21 @@ func (c *cache) put(ctx context.Context, key string, value any) {
 	}
 	c.memory.Add(key, data)
 	if c.shared != nil {
-		c.shared.Put(ctx, c.sharedKey(key), c.seal.Seal(nil, nil, data, []byte(key)))
+		sealedStore{c}.Put(ctx, key, data)
 	}
+}
+
+// sealedStore is the shared store of a cache that has one.
+type sealedStore struct{ *cache }
+
+func (s sealedStore) Get(ctx context.Context, key string) []byte {
+	data, err := s.seal.Open(nil, nil, s.shared.Get(ctx, s.sharedKey(key)), []byte(key))
+	if err != nil {
+		return nil
+	}
+	return data
+}
+
+func (s sealedStore) Put(ctx context.Context, key string, value []byte) {
+	s.shared.Put(ctx, s.sharedKey(key), s.seal.Seal(nil, nil, value, []byte(key)))
 }

@@ -18,6 +18,11 @@ type Bundle struct {
 	// Refusal says why no part of the bundle may be applied.
 	Refusal Reason
 
+	// IsStack is true for a stack's bundle. That has no Pod, and its manifests are stored apart.
+	IsStack bool
+	// Source is as in [StackRollout].
+	Source string
+
 	// Pod still lacks its name, its owner and its generation. It is nil if NoPod says why.
 	Pod   *corev1.Pod
 	NoPod Reason
@@ -64,36 +69,42 @@ const (
 	Late
 )
 
-// Manifest is one object of a bundle, other than its Pod.
+// Manifest is one object of a bundle, other than its Pod. A stack's are stored.
 type Manifest struct {
 	Key
-	Phase Phase
-	// Content has the preview's labels, but no stamp and no owner yet.
-	Content *unstructured.Unstructured
+	APIVersion string `json:"apiVersion"`
+	Phase      Phase  `json:"phase,omitempty"`
+	// Content has the preview's labels, but no stamp and no owner yet. It is nil in a [StackRollout.Outline].
+	Content *unstructured.Unstructured `json:"content,omitempty"`
 	// Digest stands for all that the user wrote. Spec is as in [Stamp].
-	Digest, Spec string
+	Digest string `json:"digest"`
+	Spec   string `json:"spec,omitempty"`
 	// DefaultAnnotations are added to those of Content whenever it is applied. An object that lacks
 	// them has not drifted, so an upgrade of prpod writes nothing.
-	DefaultAnnotations map[string]string
+	DefaultAnnotations map[string]string `json:"defaultAnnotations,omitempty"`
 	// Pulling is Content with its reused tags pulled anew, and nil if it has none. The two are kept
 	// apart since a rollout that the first release began must not have its workloads changed.
-	Pulling *unstructured.Unstructured
+	Pulling *unstructured.Unstructured `json:"pulling,omitempty"`
 
 	// Once is set for an install-only hook. It names the hook in a way that only new data changes.
-	Once string
+	Once string `json:"once,omitempty"`
+	// Kept is true for a stack's Secret with a generated value. Like a claim, it stays until its namespace goes.
+	Kept bool `json:"kept,omitempty"`
 	// MinReplicas is the least that a workload must be scaled to. It is zero where an autoscaler decides.
-	MinReplicas int64
+	MinReplicas int64 `json:"minReplicas,omitempty"`
+	// SetsReplicas is true if the count is written out.
+	SetsReplicas bool `json:"setsReplicas,omitempty"`
 	// Autoscaled is true for a workload that an autoscaler of the bundle targets.
-	Autoscaled bool
+	Autoscaled bool `json:"autoscaled,omitempty"`
 	// Paused is true for a Deployment that is written as paused, and for a Job that is written as
 	// suspended and is no hook. It is there for a person to start, so nothing waits for it.
-	Paused bool
+	Paused bool `json:"paused,omitempty"`
 	// Claims names the claims that a workload must have to itself.
-	Claims []string
+	Claims []string `json:"claims,omitempty"`
 	// RunsAlone is true for a Deployment that may not be created while Pods of an earlier one remain.
-	RunsAlone bool
+	RunsAlone bool `json:"runsAlone,omitempty"`
 	// FollowsServing is true for a Service whose selector also needs the serving commit.
-	FollowsServing bool
+	FollowsServing bool `json:"-"`
 }
 
 // OnceAt comes before the commit in a [Manifest.Once] that has one.
@@ -101,13 +112,13 @@ const OnceAt = "@"
 
 // KindAndVersion is the manifest's kind.
 func (m Manifest) KindAndVersion() Kind {
-	return Kind{APIVersion: m.Content.GetAPIVersion(), Kind: m.Kind}
+	return Kind{APIVersion: m.APIVersion, Kind: m.Kind}
 }
 
 // Wants reports whether the bundle, which may be nil, has this object or a StatefulSet that makes it.
 func (b *Bundle) Wants(key Key) bool {
 	return b != nil && slices.ContainsFunc(b.Manifests, func(m Manifest) bool {
-		return m.Key == key || key.Is(Claim) && MakesClaim(m.Content, key.Name)
+		return m.Key == key || key.Is(Claim) && m.Content != nil && MakesClaim(m.Content, key.Name)
 	})
 }
 

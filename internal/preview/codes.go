@@ -42,6 +42,18 @@ const (
 	AppGone             Code = "AppGone"
 )
 
+// Why a stack cannot be started, or has yet to go.
+const (
+	RenderFails     Code = "RenderFails"
+	StackRefused    Code = "StackRefused"
+	CannotRender    Code = "CannotRender"
+	NoNamespace     Code = "NoNamespace"
+	NamespaceTaken  Code = "NamespaceTaken"
+	NoSecretToCopy  Code = "NoSecretToCopy"
+	NamespaceEnding Code = "NamespaceEnding"
+	NamespaceStuck  Code = "NamespaceStuck"
+)
+
 // What people are warned of about the images of a commit that has started.
 const (
 	StartedUnasked Code = "StartedUnasked"
@@ -140,6 +152,15 @@ var wordings = map[Code]wording{
 	PodRefused:          {"the cluster refused the Pod", "$detail"},
 	ObjectRefused:       {"the cluster refused one of its resources", "$detail"},
 	AppGone:             {public: "its Pod is gone, and its app is no longer in the configuration"},
+
+	RenderFails:     {"its files cannot be rendered", "$detail"},
+	StackRefused:    {"its files ask for what a preview cannot have", "$detail"},
+	CannotRender:    {"its files cannot be fetched or rendered yet", "$detail"},
+	NoNamespace:     {"its namespace cannot be set up yet", "$detail"},
+	NamespaceTaken:  {"the name of its namespace is taken", "$value was not made for this preview: delete it, or rename the app"},
+	NoSecretToCopy:  {"a Secret that it is to get does not exist", "create $value in $detail, or take it out of the stack's secrets"},
+	NamespaceEnding: {public: "its namespace is being removed"},
+	NamespaceStuck:  {"its namespace is stuck being removed", "$detail"},
 
 	StartedUnasked: {"it was started without waiting for its image, since the registry cannot be asked", "$value: $detail"},
 	TagNotAwaited:  {mayBeOlder + "every commit has the same tag", "$value: put {{ .head_sha }} in the tag, or comment /preview restart once CI has pushed it"},

@@ -1,8 +1,10 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -29,8 +31,8 @@ type Health struct {
 	Unbound bool
 }
 
-// healthOf asks kstatus, except for three kinds. kstatus takes a running Job and a failed Pod
-// for current, and waits for ever for a claim that binds on first use.
+// healthOf asks kstatus, except for four kinds. kstatus takes a running Job and a failed Pod for current,
+// waits for ever for a claim that binds on first use, and does not tell what holds up a namespace.
 func healthOf(content *unstructured.Unstructured) Health {
 	key := KeyOf(content)
 	switch key.GroupKind {
@@ -40,6 +42,8 @@ func healthOf(content *unstructured.Unstructured) Health {
 		return typed(content, podHealth)
 	case Claim:
 		return typed(content, claimHealth)
+	case Namespace:
+		return typed(content, namespaceHealth)
 	}
 	health := kstatusHealth(content)
 	if !key.Is(Deployment, StatefulSet, DaemonSet, ReplicaSet) {
@@ -50,7 +54,9 @@ func healthOf(content *unstructured.Unstructured) Health {
 		field = "numberReady"
 	}
 	ready, _, _ := unstructured.NestedInt64(content.Object, "status", field)
-	switch {
+	switch refusal := replicaFailure(content); {
+	case health.State == Starting && refusal != "":
+		health.Reason = Reason{Code: PodRefused, Detail: cut(refusal)}
 	// kstatus takes a StatefulSet for current, whatever its Pods do, if its updateStrategy is OnDelete.
 	case health.State == Starting, health.State == Ready && ready < ReplicasOf(content):
 		// kstatus's message counts Pods, and each new count would cost an edit of the PR's comment.
@@ -60,6 +66,32 @@ func healthOf(content *unstructured.Unstructured) Health {
 	}
 	health.ReadyPods, health.Down = ready, ready == 0 && ReplicasOf(content) > 0
 	return health
+}
+
+// replicaFailure is what the API server has said to a workload's controller against its Pods, or "".
+func replicaFailure(content *unstructured.Unstructured) string {
+	field, _, _ := unstructured.NestedFieldNoCopy(content.Object, "status", "conditions")
+	conditions, _ := field.([]any)
+	for _, item := range conditions {
+		if c, _ := item.(map[string]any); c["type"] == "ReplicaFailure" && c["status"] == "True" {
+			return fmt.Sprint(c["message"])
+		}
+	}
+	return ""
+}
+
+// namespaceHealth gives the conditions of a namespace that is being deleted.
+func namespaceHealth(namespace *corev1.Namespace) Health {
+	if namespace.DeletionTimestamp == nil {
+		return Health{State: Ready}
+	}
+	var conditions []string
+	for _, c := range namespace.Status.Conditions {
+		if c.Status == corev1.ConditionTrue {
+			conditions = append(conditions, fmt.Sprintf("%s: %.200s", c.Type, c.Message))
+		}
+	}
+	return Health{State: Starting, Reason: Reason{Code: NamespaceStuck, Detail: cmp.Or(strings.Join(conditions, "; "), "it has no condition")}}
 }
 
 // awaitsDeletedPods reports whether a StatefulSet has outdated Pods that its controller will not replace.

@@ -17,12 +17,22 @@ func (k Kind) GroupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(k.APIVersion, k.Kind).GroupKind()
 }
 
-// ClaimKind is the kind that holds a preview's data.
-var ClaimKind = Kind{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
+// The kinds that prpod reads without being told of them.
+var (
+	ClaimKind     = Kind{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
+	NamespaceKind = Kind{APIVersion: "v1", Kind: "Namespace"}
+	SecretKind    = Kind{APIVersion: "v1", Kind: "Secret"}
+)
 
 // The kinds that prpod has rules of its own for.
 var (
 	Claim       = ClaimKind.GroupKind()
+	Namespace   = NamespaceKind.GroupKind()
+	Secret      = SecretKind.GroupKind()
+	ConfigMap   = schema.GroupKind{Kind: "ConfigMap"}
+	CronJob     = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+	Role        = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "Role"}
+	RoleBinding = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"}
 	BarePod     = schema.GroupKind{Kind: "Pod"}
 	Service     = schema.GroupKind{Kind: "Service"}
 	Job         = schema.GroupKind{Group: "batch", Kind: "Job"}
@@ -61,4 +71,4 @@ func (k Key) String() string { return k.Kind + " " + k.Name }
 func (k Key) Is(kinds ...schema.GroupKind) bool { return slices.Contains(kinds, k.GroupKind) }
 
 // IsData reports whether the object outlives its preview's pushes, stops and record.
-func (k Key) IsData() bool { return k.Is(Claim) }
+func (k Key) IsData() bool { return k.Is(Claim, Namespace) }

@@ -3,6 +3,7 @@ package preview
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,6 +17,10 @@ type Object struct {
 	UID                   types.UID
 	ResourceVersion       string
 	Terminating           bool
+	// DeletedAt is when a terminating object was deleted.
+	DeletedAt time.Time
+	// InStack is true for an object in a stack's namespace.
+	InStack bool
 
 	// Digest stands for the manifest that was last applied.
 	Digest string
@@ -47,6 +52,9 @@ func ReadObject(content *unstructured.Unstructured) Object {
 		UID: content.GetUID(), ResourceVersion: content.GetResourceVersion(), Terminating: content.GetDeletionTimestamp() != nil,
 		Digest: annotations[AnnotationApplied], Health: healthOf(content), Replicas: ReplicasOf(content), Claims: mountedClaims(content), Content: content,
 	}
+	if object.Terminating {
+		object.DeletedAt = content.GetDeletionTimestamp().UTC()
+	}
 	stamp, ok := parseStamp(annotations[AnnotationStamp])
 	object.Stamp = stamp
 	for _, owner := range content.GetOwnerReferences() {
@@ -69,11 +77,8 @@ func mountedClaims(content *unstructured.Unstructured) (names []string) {
 	case !key.Is(Deployment, StatefulSet, DaemonSet, ReplicaSet):
 		return nil
 	}
-	field, _, _ := unstructured.NestedFieldNoCopy(content.Object, path...)
-	volumes, _ := field.([]any)
-	for _, volume := range volumes {
-		fields, _ := volume.(map[string]any)
-		if name, set, _ := unstructured.NestedString(fields, "persistentVolumeClaim", "claimName"); set {
+	for _, volume := range ItemsAt(content.Object, path...) {
+		if name, set, _ := unstructured.NestedString(volume, "persistentVolumeClaim", "claimName"); set {
 			names = append(names, name)
 		}
 	}
@@ -113,12 +118,8 @@ func ClaimTemplates(content *unstructured.Unstructured) (templates []*unstructur
 	if !KeyOf(content).Is(StatefulSet) {
 		return nil
 	}
-	field, _, _ := unstructured.NestedFieldNoCopy(content.Object, "spec", "volumeClaimTemplates")
-	items, _ := field.([]any)
-	for _, item := range items {
-		if fields, ok := item.(map[string]any); ok {
-			templates = append(templates, &unstructured.Unstructured{Object: fields})
-		}
+	for _, fields := range ItemsAt(content.Object, "spec", "volumeClaimTemplates") {
+		templates = append(templates, &unstructured.Unstructured{Object: fields})
 	}
 	return templates
 }

@@ -13,7 +13,10 @@ type Observed struct {
 	Record     *Record
 	Unreadable error
 	Pods       []Pod
-	Objects    []Object
+	// Objects has a stack's namespace too, and what is in that.
+	Objects []Object
+	// Exposed has the Pods that a stack's links lead to. Only a watch reads them.
+	Exposed []Pod
 	// Unknown lists the kinds whose objects may be missing from Objects.
 	Unknown []UnknownKind
 	// ClaimsForbidden is true if prpod has no right to volume claims, as with the roles of the first release.
@@ -48,4 +51,14 @@ func (o *Observed) Repository() repo.Name {
 // HasObjects reports whether the preview has a Pod or another object that has not been deleted.
 func (o *Observed) HasObjects() bool {
 	return AnyLive(o.Pods) || slices.ContainsFunc(o.Objects, func(object Object) bool { return !object.Terminating })
+}
+
+// Namespace returns the namespace of the preview's stack, or nil.
+func (o *Observed) Namespace() *Object {
+	for i, object := range o.Objects {
+		if object.Is(Namespace) && !object.InStack {
+			return &o.Objects[i]
+		}
+	}
+	return nil
 }

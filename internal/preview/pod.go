@@ -47,6 +47,8 @@ type Pod struct {
 	Claims []string
 	// Port is zero when the Pod serves nothing.
 	Port int
+	// Link names the further link of a stack that leads to this port. It is "" for the preview's own.
+	Link string
 	// H2C is true for a port that speaks only HTTP/2 without TLS.
 	H2C bool
 

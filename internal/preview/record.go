@@ -11,11 +11,12 @@ import (
 // Record holds what neither GitHub nor the cluster's other objects can tell about a preview. Each
 // part has one writer. Its lists are replaced and never edited, so copies can share them.
 type Record struct {
-	// The planner writes these four.
+	// The planner writes these five.
 	Request  `json:"request"`
 	Rollouts `json:"rollouts"`
 	Status   `json:"status"`
 	Objects  ObjectNotes `json:"objects,omitzero"`
+	Stack    StackNotes  `json:"stack,omitzero"`
 
 	// Shown is written by feedback, which also takes the reactions that it has made out of Commands.
 	Shown Shown `json:"shown,omitzero"`
@@ -133,12 +134,7 @@ func (r *Record) Warnings() []string {
 // Clone returns a copy that can be changed.
 func (r *Record) Clone() *Record {
 	clone := *r
-	if r.Wanted != nil {
-		clone.Wanted = new(*r.Wanted)
-	}
-	if r.Previous != nil {
-		clone.Previous = new(*r.Previous)
-	}
+	clone.Wanted, clone.Previous = r.Wanted.clone(), r.Previous.clone()
 	return &clone
 }
 

@@ -40,6 +40,9 @@ type Rollout struct {
 	// Restart is true if /preview restart asked for the rollout.
 	Restart bool `json:"restart,omitempty"`
 
+	// Stack is nil unless the rollout is a stack's. It then has no Pod of its own.
+	Stack *StackRollout `json:"stack,omitempty"`
+
 	// Unchecked is true until it is known that the Pod's images and ConfigMaps exist.
 	Unchecked bool     `json:"unchecked,omitempty"`
 	Obstacle  Obstacle `json:"obstacle,omitzero"`
@@ -55,6 +58,7 @@ type Rollout struct {
 	JobRetries int  `json:"jobRetries,omitempty"`
 
 	// StartedAt is set once this generation's Pod has existed. From then on its absence is a loss.
+	// For a stack, it is when its workloads were let through.
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	// HealthySince is when the other workloads were first seen ready, while minReady runs.
 	HealthySince time.Time `json:"healthySince,omitzero"`
@@ -68,6 +72,17 @@ type Rollout struct {
 	Failures int       `json:"failures,omitempty"`
 	Failure  Reason    `json:"failure,omitzero"`
 	RetryAt  time.Time `json:"retryAt,omitzero"`
+}
+
+func (r *Rollout) clone() *Rollout {
+	if r == nil {
+		return nil
+	}
+	clone := *r
+	if r.Stack != nil {
+		clone.Stack = new(*r.Stack)
+	}
+	return &clone
 }
 
 // Obstacle is what keeps a rollout's Pod from starting, where the Pod itself cannot show that.
@@ -122,7 +137,7 @@ func (r *Record) PodNames() []string {
 	}
 	var names []string
 	for _, rollout := range []*Rollout{r.Wanted, r.Previous} {
-		if rollout != nil {
+		if rollout != nil && !rollout.IsStack() {
 			names = append(names, r.PodName(rollout))
 		}
 	}

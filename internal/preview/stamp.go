@@ -37,6 +37,10 @@ type Stamp struct {
 	Claim string `json:"claim,omitempty"`
 	// Finished is as in [ObjectNotes], and is set only on data.
 	Finished []string `json:"finished,omitempty"`
+	// Kept is as in [Manifest].
+	Kept bool `json:"kept,omitempty"`
+	// Commit is set on a stack's namespace. It tells a rebuilt record which commit of a fork ran.
+	Commit string `json:"commit,omitempty"`
 }
 
 type storedStamp struct {

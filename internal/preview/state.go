@@ -18,6 +18,9 @@ const (
 	Expired State = "expired"
 	Skipped State = "skipped"
 	Closed  State = "closed"
+
+	// Ending is never stored. [Record.Standing] shows it in the place of another state.
+	Ending State = "ending"
 )
 
 // Runs reports whether a preview in this state should have its Pod and its other objects.

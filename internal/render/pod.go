@@ -13,11 +13,7 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
-const (
-	// annotationDefaultProbe, set to "false" in a template, leaves out the default readiness probe.
-	annotationDefaultProbe = "prpod/default-probe"
-	drainSeconds           = 5
-)
+const drainSeconds = 5
 
 // makePod adds prpod's defaults, labels and annotations to a template.
 func makePod(app *config.App, pull *preview.Pull, template *corev1.PodTemplateSpec) *corev1.Pod {
@@ -33,7 +29,7 @@ func makePod(app *config.App, pull *preview.Pull, template *corev1.PodTemplateSp
 
 	container, port := serving(spec, app.PortIn(spec))
 	if container != nil {
-		if container.ReadinessProbe == nil && pod.Annotations[annotationDefaultProbe] != "false" {
+		if container.ReadinessProbe == nil && pod.Annotations[preview.AnnotationDefaultProbe] != "false" {
 			container.ReadinessProbe = defaultProbe(port.ContainerPort)
 		}
 		addDrain(spec, container)

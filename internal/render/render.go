@@ -101,8 +101,8 @@ func (s Source) addPod(bundle *preview.Bundle, filled config.Rendered) {
 // addManifest adds the entry of resources that has this index.
 func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unstructured, index int) {
 	object := objects[index]
-	hook := hookOf(object)
-	if hook.leftOut {
+	hook := preview.HookOf(object)
+	if hook.LeftOut {
 		return
 	}
 	data, _ := object.MarshalJSON() // it was decoded from JSON
@@ -118,7 +118,7 @@ func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unst
 	if m.Is(preview.Job) {
 		// The finished Job is how prpod knows that it has run. One that cleaned itself away would run for ever.
 		unstructured.RemoveNestedField(object.Object, "spec", "ttlSecondsAfterFinished")
-		if hook.installOnly {
+		if hook.InstallOnly {
 			m.Once = s.onceName(bundle.Pull, objects, index)
 		}
 	}

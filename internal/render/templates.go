@@ -2,8 +2,6 @@ package render
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -33,13 +31,5 @@ func templateOf(m preview.Manifest) *corev1.PodTemplateSpec {
 	if m.Phase == preview.Setup {
 		return nil
 	}
-	for _, path := range [][]string{{"spec", "template"}, {"spec", "jobTemplate", "spec", "template"}, nil} {
-		field, _, _ := unstructured.NestedFieldNoCopy(m.Content.Object, path...)
-		fields, ok := field.(map[string]any)
-		var template corev1.PodTemplateSpec
-		if ok && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template) == nil && len(template.Spec.Containers) > 0 {
-			return &template
-		}
-	}
-	return nil
+	return preview.PodTemplateOf(m.Content)
 }

@@ -22,7 +22,7 @@ func (s Source) Warnings(isShared func(claim string) bool) []Warning {
 	warnings := slices.Concat(s.tagWarnings(sample), s.rollingWarnings(sample), s.sharingWarnings(sample), s.selectorWarnings(sample))
 	objects, _ := s.App.Render(&sample.Pull).Resources() // each preview reports a template that fails
 	for _, object := range objects {
-		if hookOf(object).leftOut {
+		if preview.HookOf(object).LeftOut {
 			warnings = append(warnings, Warning{
 				Problem: fmt.Sprintf("its %s is left out, since prpod runs no hook for a delete, a rollback, a test or a failure", general(preview.KeyOf(object).String())),
 				Fix:     "remove it, or its hook annotation",

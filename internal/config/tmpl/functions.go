@@ -70,7 +70,8 @@ var functions = sync.OnceValue(func() template.FuncMap {
 			return slices.Sorted(slices.Values(library["toStrings"].(func(any) []string)(list)))
 		},
 
-		escapeFunc: escapeDollars,
+		exposedFunc: exposed,
+		escapeFunc:  escapeDollars,
 	}
 	for name := range strings.FieldsSeq(fromSprig) {
 		all[name] = library[name]

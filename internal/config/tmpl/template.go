@@ -59,6 +59,7 @@ type Template struct {
 func New(tree *parse.Tree) *Template {
 	t := &Template{metered: slices.ContainsFunc(tree.Root.Nodes, func(node parse.Node) bool { return !onlyPrints(node) })}
 	if t.metered {
+		passLinks(tree)
 		t.addMeter(tree)
 	}
 	t.parsed = template.New(templateName).Option("missingkey=error").Funcs(template.FuncMap{escapeFunc: escapeDollars})

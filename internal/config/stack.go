@@ -1,0 +1,320 @@
+package config
+
+import (
+	"encoding/json"
+	"maps"
+	"net/url"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/stack"
+)
+
+const (
+	// defaultMaxStacks is a stack's maxPreviews. Each namespace has a quota of its own, so only this bounds the sum.
+	defaultMaxStacks = 20
+	// longestRelease is Helm's limit on a release's name.
+	longestRelease = 53
+)
+
+type stackKeys struct {
+	Helm *struct {
+		Path        string    `json:"path"`
+		Chart       string    `json:"chart"`
+		Version     string    `json:"version"`
+		ValuesFiles []string  `json:"valuesFiles"`
+		Values      *deferred `json:"values"`
+	} `json:"helm"`
+	Kustomize   *stack.Folder     `json:"kustomize"`
+	Manifests   *stack.Folder     `json:"manifests"`
+	Compose     *stack.Compose    `json:"compose"`
+	Source      *stack.Source     `json:"source"`
+	Omit        []string          `json:"omit"`
+	AllowKinds  []string          `json:"allowKinds"`
+	Images      map[string]string `json:"images"`
+	Secrets     []string          `json:"secrets"`
+	ForkSecrets []string          `json:"forkSecrets"`
+	Expose      []stack.Expose    `json:"expose"`
+}
+
+// HasStacks reports whether one of the apps is a stack.
+func (c *Config) HasStacks() bool {
+	return slices.ContainsFunc(c.Apps, func(app *App) bool { return app.Stack != nil })
+}
+
+// ChartSources is the configuration's.
+func (a *App) ChartSources() []string { return a.config.ChartSources }
+
+// Link is one of a stack's further links.
+type Link struct {
+	Name string `json:"name"`
+	URL  string `json:"url"`
+}
+
+// FurtherLinks lists the links of a PR's preview beside its own.
+func (a *App) FurtherLinks(number int) (links []Link) {
+	if a.Stack == nil {
+		return nil
+	}
+	for _, expose := range a.Stack.Expose {
+		if expose.Name != "" {
+			links = append(links, Link{Name: expose.Name, URL: a.config.HostURL(preview.LinkHost(expose.Name, a.Ref(number)))})
+		}
+	}
+	return links
+}
+
+// WorkloadNamespace is where a PR's preview runs.
+func (a *App) WorkloadNamespace(number int) string {
+	if a.Stack != nil {
+		return preview.StackNamespace(a.Ref(number))
+	}
+	return a.Namespace
+}
+
+// stack checks the key stack, and compiles its templates.
+func (c *checker) stack(parent *value, app *App) {
+	v := parent.field("stack")
+	for _, key := range []string{"pod", "podFile", "replicate", "resources", "port", "strategy"} {
+		if at := parent.field(key); at != nil {
+			c.fail(at, "the app also has stack, whose own files say what runs: remove the key")
+		}
+	}
+	if v.wrong() {
+		return
+	}
+	before := len(c.problems)
+	c.stackFiles(v)
+	c.stackLists(v)
+	c.expose(v.field("expose"), app)
+	c.stackNames(parent.field("name"), v, app)
+	if app.WaitForImage && v.field("images") == nil {
+		c.fail(parent.field("waitForImage"), "for a stack, prpod waits for those in its images, and it has none: add them there")
+	}
+	if len(c.problems) > before {
+		return
+	}
+	app.Stack = &stack.Spec{}
+	if err := json.Unmarshal(v.json(), app.Stack); err != nil {
+		return // a value of the wrong type has been reported
+	}
+	if app.MaxPreviews == 0 {
+		app.MaxPreviews = defaultMaxStacks
+	}
+	app.stack = c.compile(v, app.variables(samplePull()))
+	c.stackForks(v, app)
+}
+
+// stackFiles checks the keys that say where the files are.
+func (c *checker) stackFiles(v *value) {
+	kinds := slices.DeleteFunc([]string{"helm", "kustomize", "manifests", "compose"}, func(key string) bool { return v.field(key) == nil })
+	switch {
+	case len(kinds) > 1:
+		c.fail(v.field(kinds[1]), "the stack also has %s: keep one of helm, kustomize, manifests and compose", kinds[0])
+		return
+	case len(kinds) == 0 && len(v.misspelt) == 0:
+		c.fail(v, "the stack names no files: add helm, kustomize, manifests or compose, as in helm: {path: deploy/chart}")
+	}
+	if len(kinds) == 0 || v.field(kinds[0]).wrong() {
+		return
+	}
+	switch files := v.field(kinds[0]); kinds[0] {
+	case "helm":
+		c.helm(files)
+	case "compose":
+		if c.require(files, "files", "a list such as [compose.yaml]") && len(files.field("files").items) == 0 {
+			c.fail(files.field("files"), "the list is empty: add a file, such as compose.yaml")
+		}
+		c.repositoryPaths(files.field("files").list()...)
+	default:
+		c.require(files, "path", "a folder, from the repository's root")
+		c.repositoryPaths(files.field("path"))
+	}
+	if at := v.field("source").field("repository"); c.isFixed(at) {
+		name, err := repo.Parse(at.string())
+		if err != nil {
+			c.fail(at, "%s", err)
+		}
+		at.text = new(string(name))
+	}
+}
+
+func (c *checker) helm(v *value) {
+	folder, chart := v.field("path"), v.field("chart")
+	switch {
+	case folder != nil && chart != nil:
+		c.fail(chart, "there is also a path: keep one of the two")
+	case chart == nil:
+		c.require(v, "path", "the chart's folder, or chart with its address")
+		if version := v.field("version"); version != nil {
+			c.fail(version, "a chart in the repository has its version in Chart.yaml: remove the key")
+		}
+	case c.isFixed(chart):
+		c.chartAddress(chart, true)
+	}
+	c.repositoryPaths(append(slices.Clone(v.field("valuesFiles").list()), folder)...)
+	if values := v.field("values"); values != nil && values.raw != nil {
+		v.fields["values"] = c.check(values.raw, reflect.TypeFor[map[string]helmValue](), values.file, values.key)
+	}
+}
+
+// chartAddress checks the address of a chart, or of a place that has charts.
+func (c *checker) chartAddress(at *value, withName bool) {
+	at.text = new(strings.TrimSpace(at.string()))
+	u, err := url.Parse(at.string())
+	switch {
+	case err != nil || !slices.Contains([]string{"oci", "https", "http"}, u.Scheme) || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "":
+		c.fail(at, "this is not an address with no password in it: write one such as oci://registry.example.com/charts/shop or https://charts.example.com/shop")
+	case withName && (strings.Trim(u.Path, "/") == "" || strings.HasSuffix(u.Path, "/")):
+		c.fail(at, "the address does not end in the chart's name: add that, as in https://charts.example.com/shop")
+	case strings.ContainsAny(u.Path, ":@"):
+		c.fail(at, "the address has a version in it: give that as version")
+	}
+}
+
+func (c *checker) chartSources(list *value) (sources []string) {
+	for _, at := range list.list() {
+		if c.isFixed(at) {
+			c.chartAddress(at, false)
+			sources = append(sources, at.string())
+		}
+	}
+	return sources
+}
+
+// isFixed reports whether a value is there and is text. It refuses a template in it.
+func (c *checker) isFixed(at *value) bool {
+	if strings.Contains(at.string(), "{{") {
+		c.fail(at, "this key takes no template: write a fixed value")
+		return false
+	}
+	return at != nil && at.text != nil
+}
+
+// repositoryPaths cleans each path, so that ./deploy/ and deploy are one.
+func (c *checker) repositoryPaths(paths ...*value) {
+	for _, at := range paths {
+		if !c.isFixed(at) {
+			continue
+		}
+		cleaned, inside := stack.Join(".", strings.TrimLeft(strings.ReplaceAll(strings.TrimSpace(at.string()), `\`, "/"), "/"))
+		if !inside || strings.Contains(at.string(), "://") {
+			c.fail(at, "%.60q is not in the repository: write a path from its root, such as deploy/chart", at.string())
+		}
+		at.text = new(path.Clean(cleaned))
+	}
+}
+
+var (
+	omitted    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*(/[^/\s]+)?$`)
+	customKind = regexp.MustCompile(`^[a-z0-9-]+(\.[a-z0-9-]+)+/[A-Z][A-Za-z0-9]*$`)
+)
+
+func (c *checker) stackLists(v *value) {
+	for _, at := range v.field("omit").list() {
+		if at.text != nil && !strings.Contains(at.string(), "{{") && !omitted.MatchString(at.string()) {
+			c.fail(at, "%.60q names no object: write a kind, or a kind and a name, as in Certificate/shop", at.string())
+		}
+	}
+	for _, at := range v.field("allowKinds").list() {
+		switch kind := stack.ParseKind(at.string()); {
+		case !c.isFixed(at):
+		case !customKind.MatchString(at.string()):
+			c.fail(at, "%.60q names no custom kind: write its group and its kind, as in postgresql.cnpg.io/Cluster", at.string())
+		case strings.HasSuffix(kind.Group, ".k8s.io") || stack.IsRoute(kind):
+			c.fail(at, "this would open the fence around a preview, since it is a route or one of Kubernetes' own kinds: remove it")
+		}
+	}
+	var secrets []string
+	for _, at := range v.field("secrets").list() {
+		secrets = append(secrets, at.string())
+		if c.isFixed(at) && (len(validation.IsDNS1123Subdomain(at.string())) > 0 || strings.HasPrefix(at.string(), preview.ReservedPrefix)) {
+			c.fail(at, "%.60q cannot be copied: write the name of a Secret in the app's namespace, in full", at.string())
+		}
+	}
+	for _, at := range v.field("forkSecrets").list() {
+		if c.isFixed(at) && !slices.Contains(secrets, at.string()) {
+			c.fail(at, "%.60q is not in secrets: add it there too", at.string())
+		}
+	}
+	for _, image := range v.field("images").fieldValues() {
+		if !image.wrong() && image.string() == "" {
+			c.fail(image, "the image is empty: give one, or remove the entry")
+		}
+	}
+}
+
+// fieldValues lists the values of a mapping, which may be nil, in the order of their keys.
+func (v *value) fieldValues() (values []*value) {
+	if v == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.fields)) {
+		values = append(values, v.fields[name])
+	}
+	return values
+}
+
+func (c *checker) expose(list *value, app *App) {
+	names := map[string]bool{}
+	for i, entry := range list.list() {
+		if entry.wrong() {
+			continue
+		}
+		c.require(entry, "service", "the name of a Service")
+		port := entry.field("port")
+		if number, err := strconv.Atoi(port.string()); c.isFixed(port) && (err == nil && (number < 1 || number > 65535) || err != nil && len(validation.IsDNS1123Label(port.string())) > 0) {
+			c.fail(port, "%.40q is not a port: use 1 to 65535, or the name of one of the Service's ports", port.string())
+		}
+		switch at := entry.field("name"); {
+		case i == 0 && at != nil:
+			c.fail(at, "the first entry is the preview's own link, which has no name: remove the key, or put another entry first")
+		case i == 0, !c.require(entry, "name", "a name for the further link, such as api"), !c.isFixed(at):
+		case len(validation.IsDNS1123Label(at.string())) > 0 || strings.Contains(at.string(), "--") || strings.HasSuffix(at.string(), "-"):
+			c.fail(at, "%.70q cannot be part of a host name: use lower-case letters, digits and single hyphens", at.string())
+		case len(preview.LinkHost(at.string(), app.Ref(otherPull().Number))) > validation.DNS1123LabelMaxLength:
+			c.fail(at, "with the app's name and a PR's number, this could be too long for a host name: use at most %d characters for the two names", maxAppName-2)
+		case names[at.string()]:
+			c.fail(at, "another link has the name %s: give each its own", at.string())
+		}
+		names[entry.field("name").string()] = true
+	}
+}
+
+// stackNames refuses an app's name with which the namespace or the release of some PR could not be made.
+func (c *checker) stackNames(at, v *value, app *App) {
+	longest := app.Ref(otherPull().Number)
+	over := len(preview.StackNamespace(longest)) - validation.DNS1123LabelMaxLength
+	if v.field("helm") != nil {
+		over = max(over, len(longest.Name())-longestRelease)
+	}
+	if at != nil && over > 0 {
+		c.fail(at, "with the instance and a PR's number, this could be too long for a stack's namespace or release: use at most %d characters", max(0, len(app.Name)-over))
+	}
+}
+
+// stackForks keeps a fork from changing, after its approval, what its stack runs.
+func (c *checker) stackForks(v *value, app *App) {
+	if !app.ApproveForks {
+		return
+	}
+	for _, image := range v.field("images").fieldValues() {
+		c.pinned(image, app)
+	}
+	if values := v.field("helm").field("values"); values != nil {
+		c.pinnedImages(values, app)
+	}
+	retitled := samplePull()
+	retitled.Title = otherPull().Title
+	if c.tryDocument(app.stack, app, retitled) != c.tryDocument(app.stack, app, samplePull()) {
+		c.fail(v, "with forks: approve, a fork could edit its title after the approval, and a chart may run a value as a template: remove {{ .title }}")
+	}
+}
