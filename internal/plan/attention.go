@@ -26,5 +26,8 @@ func Attention(in Input) Need {
 	}
 	p := Make(in)
 	p.Apply = slices.DeleteFunc(p.Apply, func(step ObjectStep) bool { return step.Retry })
+	if p.Build != nil && p.Build.Retry {
+		p.Build = nil
+	}
 	return Need{Pass: !p.Empty(), Poll: p.Polls, Next: p.NextCheck}
 }

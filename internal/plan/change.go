@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -24,8 +25,10 @@ const (
 func (p *planner) summarize() (Change, string) {
 	before, after := p.in.Record, p.record
 	switch {
-	case after.Wanted == nil && len(p.plan.Delete) > 0:
+	case after.Wanted == nil && (len(p.plan.Delete) > 0 || slices.ContainsFunc(p.plan.Prune, preview.Object.IsOfStack)):
 		return Delete, after.Reason.String()
+	case after.Wanted.IsStack():
+		return p.summarizeStack()
 	case after.Wanted == nil, p.isBlocked() && !after.Wanted.AwaitsJobs && len(p.plan.Start)+len(p.plan.Delete) == 0:
 		return "", after.Reason.String()
 	}
@@ -40,6 +43,19 @@ func (p *planner) summarize() (Change, string) {
 		return Clean, "a newer Pod has taken over"
 	}
 	return "", ""
+}
+
+// summarizeStack names a change when a rollout's bundle is let through to the cluster.
+func (p *planner) summarizeStack() (Change, string) {
+	before, wanted := p.in.Record, p.record.Wanted
+	wasThrough := !before.Blank() && before.Wanted.IsStack() && before.Wanted.Order == wanted.Order && before.Wanted.Stack.Digest != "" && !before.Wanted.Unchecked
+	switch {
+	case p.bundle == nil || wasThrough:
+		return "", p.plan.Why
+	case slices.ContainsFunc(p.in.Objects, func(object preview.Object) bool { return object.InStack && !holdsData(object.Key) && !object.Stamp.Kept }):
+		return Replace, wanted.Stack.Why
+	}
+	return Create, wanted.Stack.Why
 }
 
 // newestPod is the latest generation among the Pods that a running preview wants.

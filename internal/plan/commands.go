@@ -99,12 +99,15 @@ func (p *planner) answer(c command.Command, formerHead string) {
 // chooseApproved picks the commit of a fork that runs: the newest one that has been approved.
 func (p *planner) chooseApproved(formerHead string) {
 	known := &p.record.Commands
-	// The former head is the one that our comment offered. A Pod's commit is for a record that was lost.
+	// The former head is the one that our comment offered. A Pod's or a namespace's commit is for a record that was lost.
 	commits := []string{p.record.Pull.HeadSHA, formerHead, known.Approved}
 	for _, pod := range slices.SortedFunc(slices.Values(p.in.Pods), func(a, b preview.Pod) int { return b.Order - a.Order }) {
 		if pod.Ready {
 			commits = append(commits, pod.SHA)
 		}
+	}
+	if namespace := p.in.Namespace(); namespace != nil {
+		commits = append(commits, namespace.Stamp.Commit)
 	}
 	at := slices.IndexFunc(commits, func(commit string) bool {
 		return commit != "" && (commit == known.Approved || slices.Contains(known.Approvals, commit))

@@ -19,7 +19,7 @@ func (p *planner) content(m preview.Manifest, live *preview.Object) *unstructure
 		_ = unstructured.SetNestedField(content.Object, commit, "spec", "selector", preview.LabelSHA)
 		return content
 	}
-	if !m.Is(preview.Deployment, preview.StatefulSet, preview.DaemonSet, preview.ReplicaSet) {
+	if m.Content == nil || !m.Is(preview.Deployment, preview.StatefulSet, preview.DaemonSet, preview.ReplicaSet) {
 		return m.Content
 	}
 	content := m.Content.DeepCopy()
@@ -43,7 +43,7 @@ func (p *planner) content(m preview.Manifest, live *preview.Object) *unstructure
 	if p.scalesUp(m, live) {
 		_ = unstructured.SetNestedField(content.Object, m.MinReplicas, "spec", "replicas")
 	}
-	if _, set, _ := unstructured.NestedFieldNoCopy(content.Object, "spec", "replicas"); set && m.Autoscaled {
+	if m.SetsReplicas && m.Autoscaled {
 		_ = unstructured.SetNestedField(content.Object, live.Replicas, "spec", "replicas")
 	}
 	keepClaimTemplateMetadata(content, live.Content)

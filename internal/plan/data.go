@@ -12,7 +12,12 @@ import (
 // This file and prune.go keep the rule that data goes only with the preview.
 
 func (p *planner) isDoomed(object preview.Object) bool {
-	if object.Unstamped {
+	switch wanted := p.record.Wanted; {
+	case object.InStack:
+		return p.liveNamespace() == nil
+	case object.Is(preview.Namespace) && (object.Terminating || wanted != nil && !wanted.IsStack()):
+		return true
+	case object.Unstamped:
 		return p.record.State.DeletesData()
 	}
 	return p.record.Dooms(object.Stamp)
@@ -22,7 +27,7 @@ func (p *planner) isDoomed(object preview.Object) bool {
 // since it could mount a doomed claim.
 func (p *planner) doomedObject() *preview.Object {
 	for i, object := range p.in.Objects {
-		if p.isDoomed(object) && !object.Unlabeled {
+		if p.isDoomed(object) && !object.Unlabeled && !object.InStack {
 			return &p.in.Objects[i]
 		}
 	}
@@ -77,6 +82,10 @@ func (p *planner) stampFor(key preview.Key) preview.Stamp {
 // A preview that has no data forgets them when it stops.
 func (p *planner) noteData() {
 	notes := &p.record.Objects
+	if p.record.Stack.MayExist || p.in.Namespace() != nil {
+		p.noteStackData()
+		return
+	}
 	data := without(p.in.Objects, func(object preview.Object) bool { return !object.IsData() || p.isDoomed(object) })
 	if len(data) == 0 && p.record.Wanted == nil && p.unknownKind(preview.Claim) == nil {
 		notes.Finished = nil
@@ -101,7 +110,7 @@ func (p *planner) planDataMarks() {
 		object := &p.in.Objects[i]
 		planned := slices.ContainsFunc(p.plan.Apply, func(s ObjectStep) bool { return s.Key == object.Key }) ||
 			slices.ContainsFunc(p.plan.Prune, func(o preview.Object) bool { return o.Key == object.Key })
-		if !object.IsData() || object.Terminating || planned {
+		if !object.IsData() || object.Terminating || object.InStack || planned {
 			continue
 		}
 		stamp := p.dataStamp(*object)
@@ -119,7 +128,11 @@ func (p *planner) dataStamp(claim preview.Object) preview.Stamp {
 	switch {
 	case p.isDoomed(claim):
 		return stamp
-	case p.bundle.Wants(claim.Key) && p.doomedObject() == nil:
+	case claim.Is(preview.Namespace) && p.record.Wanted != nil:
+		return p.namespaceStamp()
+	case claim.Is(preview.Namespace) && !claim.Unstamped:
+		stamp.Finished = p.record.Objects.Finished
+	case p.wants(claim) && p.doomedObject() == nil:
 		return p.stampFor(claim.Key)
 	case claim.Unstamped:
 		stamp = p.stampFor(claim.Key)

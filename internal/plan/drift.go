@@ -13,7 +13,7 @@ import (
 
 // hasDrifted reports whether someone has changed a field that the manifest sets.
 func hasDrifted(live *preview.Object, wanted *unstructured.Unstructured) bool {
-	return live.Content != nil && !covers(live.Content.Object, wanted.Object)
+	return live.Content != nil && wanted != nil && !covers(live.Content.Object, wanted.Object)
 }
 
 // covers reports whether the live value has all that the wanted one sets. The server and

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/prpod/prpod/internal/preview"
 )
 
@@ -72,7 +70,7 @@ func (p *planner) objectProblem(m preview.Manifest) problem {
 // scaledDown is only starting where the template sets the count, since the next pass then restores it.
 func scaledDown(m preview.Manifest, live *preview.Object) problem {
 	reason := preview.Reason{Code: preview.ScaledDown, Value: strconv.FormatInt(live.Replicas, 10), Detail: strconv.FormatInt(m.MinReplicas, 10)}
-	if _, set, _ := unstructured.NestedFieldNoCopy(m.Content.Object, "spec", "replicas"); set {
+	if m.SetsReplicas {
 		return starting(reason.About(m.Key))
 	}
 	return failed(reason.About(m.Key))

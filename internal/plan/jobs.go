@@ -21,6 +21,9 @@ func (p *planner) anotherServes() bool {
 	if previous := p.record.Previous; previous != nil {
 		return previous.WasReady
 	}
+	if p.record.Wanted.IsStack() {
+		return p.hasOlderWorkload()
+	}
 	serving := p.serving()
 	return serving != nil && !p.record.IsPodOf(p.record.Wanted, *serving)
 }
@@ -73,7 +76,7 @@ func (p *planner) jobMayRun(m preview.Manifest) bool {
 	}
 	pod := p.podOf(wanted)
 	return !wanted.AwaitsJobs && p.jobsDone(preview.Early, nil) && p.jobsDone(preview.Late, &m) &&
-		(pod != nil && pod.Ready && p.workloadsHealthy() || p.outOfPatience())
+		((wanted.IsStack() || pod != nil && pod.Ready) && p.workloadsHealthy() || p.outOfPatience())
 }
 
 func (p *planner) outOfPatience() bool {

@@ -13,11 +13,17 @@ import (
 // liveObject returns the object of this key, or nil.
 func (p *planner) liveObject(key preview.Key) *preview.Object {
 	for i, object := range p.in.Objects {
-		if object.Key == key {
+		if object.Key == key && object.InStack == p.record.Wanted.IsStack() {
 			return &p.in.Objects[i]
 		}
 	}
 	return nil
+}
+
+// wants reports whether the wanted bundle has this very object. An app that has become a stack may
+// have one of the same name in each of its two namespaces.
+func (p *planner) wants(object preview.Object) bool {
+	return p.bundle.Wants(object.Key) && object.InStack == p.bundle.IsStack
 }
 
 // unknownKind returns nil for a kind whose objects have been read.
@@ -62,9 +68,9 @@ func (p *planner) planObjects() {
 			}
 		default:
 			stamp := p.stampFor(m.Key)
-			stamp.Spec, stamp.Once, stamp.Selects = m.Spec, m.Once, p.selectedCommit(m)
+			stamp.Spec, stamp.Once, stamp.Kept, stamp.Selects = m.Spec, m.Once, m.Kept, p.selectedCommit(m)
 			p.addStep(ObjectStep{
-				Verb: verb, Key: m.Key, Retry: p.refusalOf(m) != nil,
+				Verb: verb, Key: m.Key, InStack: p.bundle.IsStack, Retry: p.refusalOf(m) != nil,
 				content: p.content(m, live), defaultAnnotations: m.DefaultAnnotations, live: live, stamp: stamp,
 			})
 		}
@@ -102,7 +108,7 @@ func (p *planner) verbFor(m preview.Manifest, live *preview.Object, jobRetries i
 		return replace // its controller would wait for ever for the broken Pod, and never roll out the fix
 	case changes, !m.Is(preview.Job) && hasDrifted(live, p.content(m, live)), p.scalesUp(m, live):
 		return Update
-	case live.Stamp.Generation != p.record.Wanted.Order, !m.IsData() && live.RecordUID != p.record.UID():
+	case live.Stamp.Generation != p.record.Wanted.Order, !m.IsData() && !live.InStack && live.RecordUID != p.record.UID():
 		return Mark
 	}
 	return leave
@@ -118,9 +124,10 @@ func (p *planner) isUntouched(live *preview.Object) bool {
 }
 
 // restarts reports whether /preview restart applies to a workload. A healthy one is left alone,
-// since it may be a database that keeps its rows in its Pod.
+// since it may be a database that keeps its rows in its Pod, unless a stack's link leads to it.
 func (p *planner) restarts(m preview.Manifest, live *preview.Object) bool {
-	return p.record.Wanted.Restart && p.isUntouched(live) && (live.Health.State != preview.Ready || live.Replicas < m.MinReplicas) &&
+	wanted := p.record.Wanted
+	return wanted.Restart && p.isUntouched(live) && (live.Health.State != preview.Ready || live.Replicas < m.MinReplicas || m.Exposed && !wanted.AwaitsJobs) &&
 		m.Is(preview.Deployment, preview.StatefulSet, preview.DaemonSet, preview.BarePod)
 }
 

@@ -43,6 +43,10 @@ type Input struct {
 	Images map[string]Image
 	// WorkloadPods answers [Plan.Inspect].
 	WorkloadPods map[preview.Key][]preview.Pod
+	// Stored answers [Plan.Load], by digest. A bundle that is not there has a nil entry.
+	Stored map[string][]preview.Manifest
+	// Built is nil until this pass has taken a [BuildStep].
+	Built *Built
 	// Answers are the API server's, to the steps that this pass has taken so far.
 	Answers []Answer
 }
@@ -62,6 +66,7 @@ type Plan struct {
 	Start  []PodStep
 	Delete []preview.Pod
 	Prune  []preview.Object
+	Build  *BuildStep
 
 	// NextCheck is when time alone will next change the plan, or zero.
 	NextCheck time.Time
@@ -70,18 +75,20 @@ type Plan struct {
 
 	// These are questions that the input does not answer. A pass finds out, and plans again before it
 	// takes a step. Images lists what to ask the registry for, and Inspect the workloads whose Pods matter.
+	// Load is the digest of a stored bundle.
 	Check   *Check
 	Images  []string
 	Inspect []preview.Manifest
+	Load    string
 }
 
 // Empty reports whether there is nothing to write.
 func (p Plan) Empty() bool {
-	return !p.Write && len(p.Apply)+len(p.Start)+len(p.Delete)+len(p.Prune) == 0
+	return !p.Write && p.Build == nil && len(p.Apply)+len(p.Start)+len(p.Delete)+len(p.Prune) == 0
 }
 
 // Asks reports whether the plan has a question.
-func (p Plan) Asks() bool { return p.Check != nil || len(p.Images)+len(p.Inspect) > 0 }
+func (p Plan) Asks() bool { return p.Check != nil || p.Load != "" || len(p.Images)+len(p.Inspect) > 0 }
 
 // planner is a plan in the making.
 type planner struct {
@@ -106,12 +113,17 @@ func Make(in Input) Plan {
 	backsOff := p.rollOut(asked)
 	p.expire()
 	p.noteData()
-	if p.record.Wanted != nil && !backsOff {
+	switch {
+	case p.record.Wanted == nil, backsOff:
+	case p.record.Wanted.IsStack():
+		p.advanceStack()
+	default:
 		p.advance()
 	}
 	p.planDeletes()
 	p.planDataMarks()
 	p.noteKinds()
+	p.noteNamespace()
 	return p.finish()
 }
 

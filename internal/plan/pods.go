@@ -147,7 +147,7 @@ func (p *planner) keepsPod(pod preview.Pod) bool {
 		return false
 	case p.asksForSlot():
 		return true
-	case wanted == nil, wanted.Recreate && !p.isBlocked(), pod.Ended:
+	case wanted == nil, wanted.IsStack(), wanted.Recreate && !p.isBlocked(), pod.Ended:
 		return false
 	case record.IsPodOf(record.Previous, pod):
 		return true

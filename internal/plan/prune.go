@@ -27,13 +27,15 @@ func (p *planner) planDeletes() {
 func (p *planner) keepsObject(object preview.Object) bool {
 	record := p.record
 	switch {
+	case object.InStack:
+		return p.keepsInStack(object)
 	case object.HasOtherOwner && object.RecordUID == "" && !object.IsData():
 		return true // an operator has copied the labels to it, and it goes with its owner
 	case p.isDoomed(object):
 		return false
 	case record.Wanted == nil:
 		return object.IsData() || p.asksForSlot()
-	case p.bundle == nil, p.bundle.Wants(object.Key):
+	case object.Is(preview.Namespace), p.bundle == nil, p.wants(object):
 		return true
 	case object.IsData():
 		return record.State != preview.Ready || !record.Wanted.WasReady || !wasAskedFor(object)
@@ -46,6 +48,9 @@ func (p *planner) keepsObject(object preview.Object) bool {
 // servesOldCommit reports whether the commit that still serves may need an object that the new one does not.
 func (p *planner) servesOldCommit(object preview.Object) bool {
 	record := p.record
+	if record.Wanted.IsStack() {
+		return false // it is from before the app was a stack
+	}
 	if previous := record.Previous; previous != nil {
 		return p.bundleOf(previous.Pull).Wants(object.Key) || record.Wanted.AwaitsJobs && object.Stamp.Generation <= previous.Order
 	}
@@ -61,7 +66,7 @@ func (p *planner) noteKinds() {
 		wanted = ConfiguredKinds(p.app)
 	}
 	kinds := without(notes.Kinds, func(kind preview.Kind) bool {
-		exists := slices.ContainsFunc(p.in.Objects, func(object preview.Object) bool { return object.GroupKind == kind.GroupKind() })
+		exists := slices.ContainsFunc(p.in.Objects, func(object preview.Object) bool { return object.GroupKind == kind.GroupKind() && !object.InStack })
 		return !exists && !preview.HasKind(wanted, kind.GroupKind()) && p.unknownKind(kind.GroupKind()) == nil
 	})
 	if p.app != nil && p.record.Wanted != nil {
@@ -69,7 +74,7 @@ func (p *planner) noteKinds() {
 	}
 	// The claims of a StatefulSet, and those that a lost record knew of, are found by their labels.
 	for _, object := range p.in.Objects {
-		if object.IsData() && !object.Unlabeled {
+		if object.IsData() && !object.Unlabeled && !object.IsOfStack() {
 			kinds = preview.AddKinds(kinds, object.KindAndVersion())
 		}
 	}

@@ -57,6 +57,9 @@ func (p *planner) problems() []problem {
 	if refusal := p.refusal(); !refusal.IsZero() {
 		return []problem{failed(refusal)}
 	}
+	if x := p.stackProblem(); x != (problem{}) {
+		return []problem{x}
+	}
 	if obstacle := wanted.Obstacle; !obstacle.Reason.IsZero() {
 		return []problem{{obstacle.State, obstacle.Reason}}
 	}
@@ -70,7 +73,13 @@ func (p *planner) problems() []problem {
 	for _, m := range p.manifests() {
 		all = append(all, p.objectProblem(m))
 	}
-	return without(append(all, p.podProblem()), func(x problem) bool { return x == problem{} })
+	switch {
+	case !wanted.IsStack():
+		all = append(all, p.podProblem())
+	case wanted.Unchecked:
+		all = append(all, pending)
+	}
+	return without(all, func(x problem) bool { return x == problem{} })
 }
 
 func (p *planner) recordedProblem() problem { return problem{p.record.State, p.record.Reason} }
@@ -110,7 +119,7 @@ func (p *planner) troubleProblem(trouble preview.Reason) problem {
 }
 
 func (p *planner) unboundClaim() problem {
-	at := slices.IndexFunc(p.in.Objects, func(object preview.Object) bool { return object.Health.Unbound && p.bundle.Wants(object.Key) })
+	at := slices.IndexFunc(p.in.Objects, func(object preview.Object) bool { return object.Health.Unbound && p.wants(object) })
 	switch {
 	case at >= 0 && p.isOverdue():
 		return failed(preview.Reason{Code: preview.ClaimNotBound}.About(p.in.Objects[at].Key))
@@ -149,7 +158,7 @@ func (p *planner) isSteady() bool {
 		return true
 	}
 	wanted := p.record.Wanted
-	if !p.lastedSince(readySince(*p.podOf(wanted))) || !p.lastedSince(wanted.HealthySince) {
+	if pod := p.podOf(wanted); pod != nil && !p.lastedSince(readySince(*pod)) || !p.lastedSince(wanted.HealthySince) {
 		return false
 	}
 	for _, m := range without(p.workloads(), func(m preview.Manifest) bool { return !hasPods(m) }) {
@@ -182,6 +191,10 @@ func (p *planner) lastedSince(t time.Time) bool {
 // noteServing leaves a first Pod out while it only waits for minReady, which spares its PR an edit.
 func (p *planner) noteServing() {
 	record := p.record
+	if record.Wanted.IsStack() {
+		record.Serving = p.stackServing()
+		return
+	}
 	record.Serving = ""
 	serving := p.serving()
 	if serving == nil || !p.keepsPod(*serving) {

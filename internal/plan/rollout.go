@@ -42,11 +42,15 @@ func (p *planner) rollOut(a asked) (backsOff bool) {
 		p.plan.Why = "/preview restart asked for it"
 	case p.hasLateImage(bundle):
 		p.plan.Why = "a new image was pushed under its tag"
+	case p.hasLostBundle():
+		p.plan.Why = "its namespace, or the bundle that is stored there, is gone"
 	case old.Revision == revision:
 		old.Pull = pull
 		return false
 	case old.Pull.SameContent(pull) && !p.allowFlip(old.Revision, revision):
 		return true
+	case bundle.IsStack:
+		p.plan.Why = "its stack's configuration, or a PR field that it uses, changed"
 	default:
 		p.plan.Why = "its Pod template, or a PR field that it uses, changed"
 	}
@@ -60,10 +64,11 @@ func (p *planner) rollOut(a asked) (backsOff bool) {
 func (p *planner) begin(bundle *preview.Bundle, revision string, a asked) {
 	record := p.record
 	pulledAt := p.pulledAt(bundle, a)
-	switch old, serving := record.Wanted, p.serving(); {
+	old := record.Wanted
+	switch serving := p.serving(); {
 	case old == nil:
 		record.HeadSeenAt, record.EndedAt = p.in.Now, time.Time{}
-	case a.reset:
+	case a.reset, old.IsStack() != bundle.IsStack, bundle.IsStack && p.liveNamespace() == nil:
 		record.Previous = nil
 	case old.WasReady, record.Previous == nil && serving != nil && record.IsPodOf(old, *serving):
 		record.Previous = old
@@ -80,7 +85,11 @@ func (p *planner) begin(bundle *preview.Bundle, revision string, a asked) {
 	if !record.Wanted.Unchecked {
 		record.Wanted.ImageWarning = p.imageWarning(bundle)
 	}
-	record.Wanted.AwaitsJobs = bundle.HasPhase(preview.Early) && p.anotherServes()
+	if bundle.IsStack {
+		record.Wanted.Stack = p.beginStack(old, bundle, a)
+	}
+	// Whether a stack has early Jobs shows only once it has been rendered.
+	record.Wanted.AwaitsJobs = (bundle.IsStack || bundle.HasPhase(preview.Early)) && p.anotherServes()
 }
 
 // chooseBundle leaves the objects to the old commit for as long as the new one cannot start.
@@ -92,6 +101,9 @@ func (p *planner) chooseBundle() {
 
 // refusal says why nothing of the wanted commit may run. It is zero if that is not so.
 func (p *planner) refusal() preview.Reason {
+	if wanted := p.record.Wanted; wanted.IsStack() && !wanted.Stack.Failure.IsZero() {
+		return wanted.Stack.Failure
+	}
 	if bundle := p.bundleOf(p.record.Wanted.Pull); bundle != nil {
 		return bundle.Refusal
 	}

@@ -29,6 +29,8 @@ const (
 type ObjectStep struct {
 	Verb Verb
 	Key  preview.Key
+	// InStack is true for an object in a stack's namespace.
+	InStack bool
 	// Retry is true if the server has refused this manifest before. That alone calls for no pass.
 	Retry bool
 
@@ -55,7 +57,7 @@ func (s ObjectStep) Patch(record *preview.Record) *unstructured.Unstructured {
 	patch := &unstructured.Unstructured{}
 	patch.SetAPIVersion(s.live.APIVersion)
 	patch.SetKind(s.Key.Kind)
-	patch.SetNamespace(s.ref.Namespace)
+	patch.SetNamespace(s.live.Namespace)
 	patch.SetName(s.Key.Name)
 	patch.SetUID(s.live.UID)
 	patch.SetResourceVersion(s.live.ResourceVersion)
@@ -99,9 +101,9 @@ func (s ObjectStep) Manifest(record *preview.Record) *unstructured.Unstructured 
 	return object
 }
 
-// owners is nil for data, which must outlive the record.
+// owners is nil for data, which must outlive the record, and in another namespace than the record's.
 func (s ObjectStep) owners(record *preview.Record) []metav1.OwnerReference {
-	if s.Key.IsData() {
+	if s.Key.IsData() || s.InStack {
 		return nil
 	}
 	return []metav1.OwnerReference{record.Owner()}

@@ -121,7 +121,8 @@ func (p *planner) hasLateImage(bundle *preview.Bundle) bool {
 func (p *planner) pulledAt(bundle *preview.Bundle, a asked) int {
 	old, next := p.record.Wanted, p.record.Generation+1
 	switch {
-	case !slices.ContainsFunc(bundle.Manifests, func(m preview.Manifest) bool { return m.Pulling != nil }):
+	case bundle.IsStack && len(bundle.Reused) == 0,
+		!bundle.IsStack && !slices.ContainsFunc(bundle.Manifests, func(m preview.Manifest) bool { return m.Pulling != nil }):
 		return 0
 	case old == nil, old.Pull.HeadSHA != bundle.Pull.HeadSHA, a.restart, p.hasLateImage(bundle):
 		return next

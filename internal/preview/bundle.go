@@ -90,6 +90,8 @@ type Manifest struct {
 	Once string `json:"once,omitempty"`
 	// Kept is true for a stack's Secret with a generated value. Like a claim, it stays until its namespace goes.
 	Kept bool `json:"kept,omitempty"`
+	// Exposed is true for a stack's workload that a link leads to.
+	Exposed bool `json:"exposed,omitempty"`
 	// MinReplicas is the least that a workload must be scaled to. It is zero where an autoscaler decides.
 	MinReplicas int64 `json:"minReplicas,omitempty"`
 	// SetsReplicas is true if the count is written out.

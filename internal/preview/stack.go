@@ -74,6 +74,9 @@ func ReadStackObject(content *unstructured.Unstructured) Object {
 	return object
 }
 
+// IsOfStack reports whether the object is a stack's namespace, or is in one.
+func (o Object) IsOfStack() bool { return o.InStack || o.Is(Namespace) }
+
 // StackNotes is what the record knows of a stack's namespace. It is zero for a preview that has none.
 type StackNotes struct {
 	// MayExist is set before the namespace is made, so that it is found after its app has left the configuration.
@@ -90,6 +93,8 @@ type StackNotes struct {
 
 // StackRollout is what came of rendering a stack for one rollout. That happens once.
 type StackRollout struct {
+	// Why says what began the rollout. That may be long before anything is applied.
+	Why string `json:"why,omitempty"`
 	// Source is the stack's source as it is configured, and SourceCommit what its ref stood for.
 	Source       string `json:"source,omitempty"`
 	SourceCommit string `json:"sourceCommit,omitempty"`

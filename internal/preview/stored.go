@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 const (
@@ -25,6 +26,15 @@ type StoredBundle struct {
 type versionedBundle struct {
 	Version int `json:"version"`
 	StoredBundle
+}
+
+// Outline is the manifests without their content.
+func (b StoredBundle) Outline() []Manifest {
+	outline := slices.Clone(b.Manifests)
+	for i := range outline {
+		outline[i].Content, outline[i].DefaultAnnotations = nil, nil
+	}
+	return outline
 }
 
 // Encode compresses the bundle.

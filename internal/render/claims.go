@@ -21,7 +21,7 @@ func (s Source) protectClaims(bundle *preview.Bundle) {
 	for i := range bundle.Manifests {
 		m := &bundle.Manifests[i]
 		for _, template := range preview.ClaimTemplates(m.Content) {
-			template.SetLabels(labels.Merge(template.GetLabels(), preview.ObjectLabels(s.App.Ref(bundle.Pull.Number))))
+			template.SetLabels(labels.Merge(template.GetLabels(), s.labels(bundle)))
 		}
 		if m.Is(preview.Job) || m.Is(preview.Deployment) && rollsOnPurpose(m.Content) {
 			continue

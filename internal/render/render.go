@@ -53,13 +53,17 @@ func (s Source) bundles(commits []preview.Pull) []*preview.Bundle {
 // Bundle renders one commit. A template that fails for this PR gives a bundle with a refusal.
 func (s Source) Bundle(pull *preview.Pull) *preview.Bundle {
 	filled := s.App.Render(pull)
-	bundle := &preview.Bundle{Pull: *pull, Revision: filled.Revision}
+	bundle := &preview.Bundle{Pull: *pull, Revision: filled.Revision, IsStack: s.App.Stack != nil}
 	objects, err := filled.Resources()
 	if err == nil && pull.Fork {
 		err = s.App.CheckPinned(pull)
 	}
 	if err != nil {
 		bundle.Refusal = reasonOf(err)
+		return bundle
+	}
+	if bundle.IsStack {
+		s.addStack(bundle, filled)
 		return bundle
 	}
 	s.addPod(bundle, filled)
@@ -106,8 +110,9 @@ func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unst
 		return
 	}
 	data, _ := object.MarshalJSON() // it was decoded from JSON
-	m := preview.Manifest{Key: preview.KeyOf(object), Content: object, Digest: digest(data), Phase: phaseOf(object, hook)}
+	m := preview.Manifest{Key: preview.KeyOf(object), APIVersion: object.GetAPIVersion(), Content: object, Digest: digest(data), Phase: phaseOf(object, hook)}
 	m.Autoscaled, m.Paused = m.Phase == preview.Workloads && isAutoscaled(m.Name, objects), isPaused(m)
+	_, m.SetsReplicas, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", "replicas")
 	if !m.Autoscaled {
 		m.MinReplicas = preview.ReplicasOf(object)
 	}
@@ -122,15 +127,26 @@ func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unst
 			m.Once = s.onceName(bundle.Pull, objects, index)
 		}
 	}
-	if m.Is(preview.BarePod) {
+	if m.Is(preview.BarePod) && !bundle.IsStack {
 		m.DefaultAnnotations = evictable()
 	}
 
-	ref := s.App.Ref(bundle.Pull.Number)
-	object.SetNamespace(ref.Namespace)
-	object.SetLabels(labels.Merge(object.GetLabels(), preview.ObjectLabels(ref)))
-	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{preview.AnnotationApplied: m.Digest}))
+	object.SetNamespace(s.App.WorkloadNamespace(bundle.Pull.Number))
+	object.SetLabels(labels.Merge(object.GetLabels(), s.labels(bundle)))
+	setApplied(m)
 	bundle.Manifests = append(bundle.Manifests, m)
+}
+
+// labels are those of the bundle's objects.
+func (s Source) labels(bundle *preview.Bundle) labels.Set {
+	if bundle.IsStack {
+		return preview.StackLabels(s.App.Ref(bundle.Pull.Number))
+	}
+	return preview.ObjectLabels(s.App.Ref(bundle.Pull.Number))
+}
+
+func setApplied(m preview.Manifest) {
+	m.Content.SetAnnotations(labels.Merge(m.Content.GetAnnotations(), labels.Set{preview.AnnotationApplied: m.Digest}))
 }
 
 // isAutoscaled knows a HorizontalPodAutoscaler, and any other kind that names its target in the same way.
@@ -151,6 +167,9 @@ func isPaused(m preview.Manifest) bool {
 // Where each commit has data of its own, the commit is added.
 func (s Source) onceName(pull preview.Pull, objects []*unstructured.Unstructured, index int) string {
 	name := objects[index].GetName()
+	if s.App.Stack != nil {
+		return withoutCommit(name, pull.HeadSHA)
+	}
 	if sample, err := s.App.Render(samplePull(s.App, pull.Number)).Resources(); err == nil {
 		name = sample[index].GetName()
 	}

@@ -23,6 +23,10 @@ func (s Source) addImages(bundle *preview.Bundle, filled config.Rendered) {
 	if len(reused) > 0 {
 		s.pullAnew(bundle, reused)
 	}
+	s.addAwaited(bundle)
+}
+
+func (s Source) addAwaited(bundle *preview.Bundle) {
 	if s.App.WaitForImage {
 		bundle.Awaited = s.App.Awaited(&bundle.Pull, s.Original.OrNone())
 		for _, image := range bundle.Reused {
@@ -55,6 +59,9 @@ func (s Source) imagesOf(filled config.Rendered) (images []string, ok bool) {
 	objects, err := filled.Resources()
 	if err != nil {
 		return nil, false
+	}
+	if s.App.Stack != nil {
+		return filled.StackImages(), true
 	}
 	if template, err := filled.Template(s.Original.OrNone()); err == nil {
 		for _, container := range containersOf(&template.Spec) {
@@ -138,7 +145,7 @@ func podSpecPath(kind schema.GroupKind) []string {
 		return []string{"spec"}
 	case preview.Deployment, preview.StatefulSet, preview.DaemonSet, preview.Job:
 		return []string{"spec", "template", "spec"}
-	case schema.GroupKind{Group: "batch", Kind: "CronJob"}:
+	case preview.CronJob:
 		return []string{"spec", "jobTemplate", "spec", "template", "spec"}
 	}
 	return nil

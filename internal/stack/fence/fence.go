@@ -16,10 +16,7 @@ import (
 type Fence struct {
 	Spec *stack.Spec
 	Ref  preview.Ref
-	// PodSecurity has the namespace's Pod Security labels.
-	PodSecurity map[string]string
-	// Copies names the Secrets that prpod copies into the namespace.
-	Copies []string
+	stack.Namespace
 }
 
 // Pass returns the objects that the preview gets, and says how they differ from what was written. It
