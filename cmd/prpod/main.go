@@ -1,4 +1,4 @@
-// Command prpod keeps a preview Pod running for every open pull request.
+// Command prpod keeps a preview running for every open pull request.
 package main
 
 import (
@@ -6,6 +6,11 @@ import (
 
 	"github.com/prpod/prpod/internal/cli"
 	"github.com/prpod/prpod/internal/cli/program"
+	"github.com/prpod/prpod/internal/stack/engine"
+	"github.com/prpod/prpod/internal/stack/sandbox"
 )
 
-func main() { os.Exit(program.Run(cli.New())) }
+func main() {
+	sandbox.RunIfChild(engine.Render)
+	os.Exit(program.Run(cli.New()))
+}

@@ -4,6 +4,7 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -51,6 +52,7 @@ func NewCore(config *rest.Config) (*Core, error) {
 	forWatches.QPS = -1
 	forWatches.WarningHandlerWithContext = warningHandler{}
 	forWatches.Timeout = 0
+	forWatches.Wrap(func(next http.RoundTripper) http.RoundTripper { return impersonator{next} })
 	forCalls := rest.CopyConfig(forWatches)
 	forCalls.Timeout = callTimeout
 

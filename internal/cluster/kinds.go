@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/stack"
 )
 
 // KindError says that objects of a kind cannot be made in a namespace.
@@ -19,29 +21,32 @@ type KindError struct{ text string }
 
 func (e *KindError) Error() string { return e.text }
 
-// Objects is the client for a namespace's objects of any kind.
+// Objects is the client for a namespace's objects of any kind. With no namespace, it also serves the namespaces themselves.
 func (c *Core) Objects(ctx context.Context, namespace string, kind preview.Kind) (dynamic.ResourceInterface, error) {
-	resource, err := c.Resource(ctx, kind)
-	if err != nil {
-		return nil, err
-	}
-	return c.objects.Resource(resource).Namespace(namespace), nil
+	return c.objectsOf(ctx, c.objects, namespace, kind)
 }
 
 // WatchedObjects is [Core.Objects] with no time limit, for informers.
 func (c *Core) WatchedObjects(ctx context.Context, namespace string, kind preview.Kind) (dynamic.ResourceInterface, error) {
+	return c.objectsOf(ctx, c.watchedObjects, namespace, kind)
+}
+
+func (c *Core) objectsOf(ctx context.Context, client *dynamic.DynamicClient, namespace string, kind preview.Kind) (dynamic.ResourceInterface, error) {
+	if kind == preview.NamespaceKind && namespace == "" {
+		return client.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")), nil
+	}
 	resource, err := c.Resource(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
-	return c.watchedObjects.Resource(resource).Namespace(namespace), nil
+	return client.Resource(resource).Namespace(namespace), nil
 }
 
 // Resource asks the server under which name it serves a namespaced kind.
 func (c *Core) Resource(ctx context.Context, kind preview.Kind) (schema.GroupVersionResource, error) {
-	if kind == preview.ClaimKind {
-		// Every resync lists claims, and should not need discovery for that.
-		return corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), nil
+	// Every resync lists claims, and a new stack has a dozen kinds. Those should need no discovery.
+	if at := slices.IndexFunc(stack.Writable(), func(r stack.Resource) bool { return r.Kind == kind }); at >= 0 {
+		return schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).GroupVersion().WithResource(stack.Writable()[at].Plural), nil
 	}
 	if known, ok := c.resources.Load(kind); ok {
 		return known.(schema.GroupVersionResource), nil
@@ -53,7 +58,7 @@ func (c *Core) Resource(ctx context.Context, kind preview.Kind) (schema.GroupVer
 	case served == nil:
 		err = &KindError{fmt.Sprintf("no matches for kind %q in version %q: %s", kind.Kind, kind.APIVersion, c.adviceFor(ctx, kind))}
 	case !served.Namespaced:
-		err = &KindError{fmt.Sprintf("a %s belongs to the whole cluster, and a preview can own only what is in its namespace: take it out of resources", kind.Kind)}
+		err = &KindError{fmt.Sprintf("a %s belongs to the whole cluster, and a preview can own only what is in its namespace: take it out of resources, or add it to a stack's omit", kind.Kind)}
 	default:
 		resource = schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).GroupVersion().WithResource(served.Name)
 		c.resources.Store(kind, resource)
@@ -84,16 +89,28 @@ func (c *Core) adviceFor(ctx context.Context, kind preview.Kind) string {
 	if advice := removed(kind.APIVersion, kind.Kind); advice != "" {
 		return advice
 	}
-	var group metav1.APIGroup
-	if name := kind.GroupKind().Group; name != "" {
-		_ = Decode(ctx, c.JSON("GET", "").AbsPath("/apis", name), &group)
-	} else {
-		group.Versions = []metav1.GroupVersionForDiscovery{{GroupVersion: "v1"}}
-	}
-	for _, version := range group.Versions {
-		if served, _ := c.lookUp(ctx, preview.Kind{APIVersion: version.GroupVersion, Kind: kind.Kind}); served != nil {
-			return "the cluster serves it as " + version.GroupVersion + ", whose fields `kubectl explain` lists"
-		}
+	if versions, _ := c.Versions(ctx, kind.GroupKind()); len(versions) > 0 {
+		return "the cluster serves it as " + versions[0] + ", whose fields `kubectl explain` lists"
 	}
 	return "check both against `kubectl api-resources`, or install its CRD"
+}
+
+// Versions lists the apiVersions in which the server has a kind, the preferred one first.
+func (c *Core) Versions(ctx context.Context, kind schema.GroupKind) (versions []string, _ error) {
+	var group metav1.APIGroup
+	if kind.Group == "" {
+		group.Versions = []metav1.GroupVersionForDiscovery{{GroupVersion: "v1"}}
+	} else if err := Decode(ctx, c.JSON("GET", "").AbsPath("/apis", kind.Group), &group); err != nil {
+		return nil, IgnoreGone(err)
+	}
+	for _, version := range group.Versions {
+		served, err := c.lookUp(ctx, preview.Kind{APIVersion: version.GroupVersion, Kind: kind.Kind})
+		if err != nil {
+			return nil, err
+		}
+		if served != nil {
+			versions = append(versions, version.GroupVersion)
+		}
+	}
+	return versions, nil
 }

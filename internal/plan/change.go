@@ -52,7 +52,9 @@ func (p *planner) summarizeStack() (Change, string) {
 	switch {
 	case p.bundle == nil || wasThrough:
 		return "", p.plan.Why
-	case slices.ContainsFunc(p.in.Objects, func(object preview.Object) bool { return object.InStack && !holdsData(object.Key) && !object.Stamp.Kept }):
+	case slices.ContainsFunc(p.in.Objects, func(object preview.Object) bool {
+		return object.InStack && !holdsData(object.Key) && !object.Stamp.Kept
+	}):
 		return Replace, wanted.Stack.Why
 	}
 	return Create, wanted.Stack.Why

@@ -21,8 +21,9 @@ type applied struct {
 	// anything is true if the next plan may differ, and objects if they must be read again for it.
 	anything, objects bool
 	// podMadeAt is zero if no Pod was created.
-	podMadeAt  time.Time
-	podDeleted bool
+	podMadeAt time.Time
+	// stopped is true if a Pod was deleted, or something of a stack.
+	stopped bool
 	// repairs names each object that was applied or deleted.
 	repairs []string
 }
@@ -69,7 +70,10 @@ func (r *round) takeSteps(ctx context.Context, next plan.Plan) error {
 		}
 	}
 	for _, object := range next.Prune {
-		r.deleteObject(ctx, object)
+		r.deleteObject(asStack(ctx, r.in.Ref, object.InStack), object)
+	}
+	if next.Build != nil {
+		return r.build(ctx, next.Build)
 	}
 	return nil
 }
@@ -95,7 +99,10 @@ func (r *round) save(ctx context.Context, record *preview.Record) error {
 func (r *round) writeObject(ctx context.Context, step plan.ObjectStep) error {
 	r.anything, r.objects = true, true
 	var warnings cluster.Warnings
-	changed, err := r.send(warnings.Collect(ctx), step)
+	changed, err := r.send(warnings.Collect(asStack(ctx, r.in.Ref, step.InStack)), step)
+	if step.InStack {
+		warnings, err = hideSecrets(r.in, err, warnings)
+	}
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err) && step.Verb != plan.Add:
 		return errObjectChanged
@@ -157,14 +164,14 @@ func (r *round) deletePod(ctx context.Context, pod preview.Pod) error {
 	pods := slices.Clone(r.in.Pods)
 	at := slices.IndexFunc(pods, func(other preview.Pod) bool { return other.Name == pod.Name })
 	pods[at].Ready, pods[at].Terminating = false, true
-	r.in.Pods, r.anything, r.podDeleted = pods, true, true
+	r.in.Pods, r.anything, r.stopped = pods, true, true
 	return nil
 }
 
 func (r *round) deleteObject(ctx context.Context, object preview.Object) {
 	switch err := r.Cluster.DeleteObject(ctx, object.Content); {
 	case err == nil:
-		r.repairs = append(r.repairs, "delete "+object.String())
+		r.repairs, r.stopped = append(r.repairs, "delete "+object.String()), r.stopped || object.IsOfStack()
 	case !apierrors.IsConflict(err):
 		r.fail(failure("deleting the "+object.String(), r.in.Ref, err))
 		return

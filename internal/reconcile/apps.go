@@ -15,7 +15,7 @@ import (
 // resyncApps repairs what belongs to an app and not to a preview: its Service.
 func (run *resync) resyncApps(ctx context.Context) {
 	for _, app := range run.snapshot.Config.Apps {
-		if !slices.ContainsFunc(run.outcomes, func(o Outcome) bool { return o.State.Runs() && o.Ref == app.Ref(o.Ref.Number) }) {
+		if app.Stack != nil || !slices.ContainsFunc(run.outcomes, func(o Outcome) bool { return o.State.Runs() && o.Ref == app.Ref(o.Ref.Number) }) {
 			continue
 		}
 		if err := run.Cluster.EnsureService(ctx, app.AppRef()); errors.Is(err, kube.ErrNameTaken) {

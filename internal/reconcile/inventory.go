@@ -92,5 +92,8 @@ func FullInventory(ctx context.Context, c Cluster, cfg *config.Config, namespace
 			}
 		}
 	}
+	if err := all.addNamespaces(ctx, c, cfg, namespace); err != nil {
+		return nil, err
+	}
 	return all.sorted(), nil
 }

@@ -73,6 +73,9 @@ func (p *pass) observeObjects(ctx context.Context, in *plan.Input) error {
 		}
 		in.Objects = append(in.Objects, claims...)
 	}
+	if err := p.observeStack(ctx, in); err != nil {
+		return failure("reading the stack", in.Ref, err)
+	}
 	return p.checkSameRecord(ctx, in)
 }
 
@@ -81,7 +84,7 @@ func (p *pass) kindsOf(in *plan.Input) []preview.Kind {
 	kinds := plan.Kinds(in.App, in.Record)
 	for _, found := range p.found {
 		for _, object := range found.Objects {
-			if found.Ref == in.Ref {
+			if found.Ref == in.Ref && !object.IsOfStack() {
 				kinds = preview.AddKinds(kinds, object.KindAndVersion())
 			}
 		}

@@ -38,7 +38,7 @@ type Outcome struct {
 func outcomeOf(in *plan.Input, planned plan.Plan, done applied) Outcome {
 	outcome := Outcome{Ref: in.Ref, Change: planned.Change, Why: planned.Why, PodMadeAt: done.podMadeAt}
 	onlyDeletes := planned.Change == plan.Delete || planned.Change == plan.Clean
-	if !done.anything || len(planned.Start) > 0 && done.podMadeAt.IsZero() || onlyDeletes && !done.podDeleted {
+	if !done.anything || len(planned.Start) > 0 && done.podMadeAt.IsZero() || onlyDeletes && !done.stopped {
 		outcome.Change = ""
 	}
 	if outcome.Change == "" && len(done.repairs) > 0 {

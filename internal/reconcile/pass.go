@@ -35,6 +35,8 @@ type Request struct {
 
 	// found is what a resync came across. The configuration and the records may not lead to all of it.
 	found []*preview.Observed
+	// isResync also has a stack's namespace follow the app's.
+	isResync bool
 }
 
 // Pass brings all the previews of one PR in line with GitHub. It goes on past what fails, so it
@@ -90,7 +92,11 @@ func (p *pass) reconcile(ctx context.Context, in *plan.Input, askGitHub func()) 
 	}
 	in.Bundles = bundles
 	defer p.ensureService(ctx, in)
-	return p.planAndApply(ctx, source, in)
+	if err := p.planAndApply(ctx, source, in); err != nil || !p.isResync {
+		return err
+	}
+	p.keepPrepared(ctx, in)
+	return nil
 }
 
 // planAndApply repeats the last two steps until a plan leaves nothing to do. It never waits: a
@@ -127,12 +133,13 @@ type pass struct {
 	mu       sync.Mutex
 	outcomes []Outcome
 	answers  map[preview.Ref][]plan.Answer
+	built    map[preview.Ref]*plan.Built
 	// problems are the errors that the pass has gone on past.
 	problems []error
 }
 
 func (r *Reconciler) newPass(request Request) *pass {
-	return &pass{Reconciler: r, Request: request, named: request.Repository, answers: map[preview.Ref][]plan.Answer{}}
+	return &pass{Reconciler: r, Request: request, named: request.Repository, answers: map[preview.Ref][]plan.Answer{}, built: map[preview.Ref]*plan.Built{}}
 }
 
 // retry calls try again for as long as it loses a race.

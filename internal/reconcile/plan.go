@@ -19,10 +19,16 @@ func (p *pass) plan(ctx context.Context, source render.Source, in *plan.Input) (
 		in.Queue = queue
 	}
 	for {
-		in.Now, in.Answers = p.now(), p.answersFor(in.Ref)
+		in.Now, in.Answers, in.Built = p.now(), p.answersFor(in.Ref), p.builtFor(in.Ref)
 		next := plan.Make(*in)
 		if !next.Asks() {
 			return next, nil
+		}
+		if next.Load != "" {
+			if err := p.loadBundle(ctx, in, next.Load); err != nil {
+				return plan.Plan{}, err
+			}
+			continue // the other questions were asked of the outline
 		}
 		if next.Check != nil {
 			in.Obstacle = new(p.findObstacle(ctx, source, next.Check))
@@ -39,7 +45,7 @@ func (p *pass) plan(ctx context.Context, source render.Source, in *plan.Input) (
 // inspect reads the Pods of the workloads.
 func (p *pass) inspect(ctx context.Context, in *plan.Input, workloads []preview.Manifest) error {
 	for _, workload := range workloads {
-		pods, err := p.Cluster.WorkloadPods(ctx, workload)
+		pods, err := p.Cluster.WorkloadPods(asStack(ctx, in.Ref, workload.Content.GetNamespace() != in.Ref.Namespace), workload)
 		if err != nil {
 			return failure("listing the Pods of the "+workload.String(), in.Ref, err)
 		}

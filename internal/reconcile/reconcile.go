@@ -19,6 +19,8 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/render/replica"
+	"github.com/prpod/prpod/internal/stack"
+	"github.com/prpod/prpod/internal/stack/fetch"
 )
 
 // Cluster is the observed state. [store.Client] says what each call promises.
@@ -27,6 +29,7 @@ type Cluster interface {
 	Pods
 	Objects
 	Originals
+	Namespaces
 	EnsureService(ctx context.Context, app preview.AppRef) error
 	DeleteService(ctx context.Context, app preview.AppRef) error
 }
@@ -67,6 +70,17 @@ type Originals interface {
 	MissingSecrets(ctx context.Context, pod preview.Pod) ([]string, error)
 }
 
+// Namespaces is the part of [Cluster] for the apps that have a stack.
+type Namespaces interface {
+	Namespace(ctx context.Context, ref preview.Ref) (*unstructured.Unstructured, error)
+	Namespaces(ctx context.Context, instance, home string) ([]unstructured.Unstructured, error)
+	CreateNamespace(ctx context.Context, ref preview.Ref, stamp preview.Stamp) error
+	Enter(ctx context.Context, ref preview.Ref) error
+	Prepare(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error)
+	Expect(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error)
+	Capabilities(ctx context.Context, spec *stack.Spec) (stack.Capabilities, error)
+}
+
 // GitHub is the desired state.
 type GitHub interface {
 	Pull(ctx context.Context, name repo.Name, number int) (*github.Detail, error)
@@ -102,6 +116,8 @@ type Reconciler struct {
 
 	// Registry is used only for the apps with waitForImage.
 	Registry Registry
+	// Stacks is used only for the apps with a stack.
+	Stacks *fetch.Fetcher
 	// Feedback is nil when there is no credential to write with.
 	Feedback *feedback.Reporter
 

@@ -18,7 +18,7 @@ import (
 func (r *Reconciler) rehearse() *Reconciler {
 	stage := &rehearsal{Cluster: r.Cluster, records: map[preview.Ref]*corev1.ConfigMap{}, pods: map[preview.Ref][]corev1.Pod{}, objects: map[objectID]rehearsedObject{}}
 	return &Reconciler{
-		Cluster: stage, GitHub: r.GitHub, Source: r.Source, Registry: r.Registry,
+		Cluster: stage, GitHub: r.GitHub, Source: r.Source, Registry: r.Registry, Stacks: r.Stacks,
 		Log: slog.New(slog.DiscardHandler), Clock: r.Clock, Workers: r.Workers,
 	}
 }
@@ -31,6 +31,8 @@ type rehearsal struct {
 	records map[preview.Ref]*corev1.ConfigMap
 	pods    map[preview.Ref][]corev1.Pod
 	objects map[objectID]rehearsedObject
+	// newNamespaces names those that only the rehearsal has made.
+	newNamespaces []string
 }
 
 func (s *rehearsal) Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap, error) {

@@ -33,7 +33,9 @@ type rehearsedObject struct {
 }
 
 func (s *rehearsal) Objects(ctx context.Context, namespace string, kind preview.Kind, selector string) ([]unstructured.Unstructured, error) {
-	listed, err := s.Cluster.Objects(ctx, namespace, kind, selector)
+	listed, err := readAsAnyone(ctx, s, func(ctx context.Context) ([]unstructured.Unstructured, error) {
+		return s.Cluster.Objects(ctx, namespace, kind, selector)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +71,7 @@ func (s *rehearsal) Claim(ctx context.Context, namespace, name string) (*unstruc
 // ApplyObject asks the server whether it would take the object. It cannot tell once the
 // rehearsal has changed or deleted the object that it has.
 func (s *rehearsal) ApplyObject(ctx context.Context, object *unstructured.Unstructured) (string, error) {
-	if !s.object(idOf(object)).written {
+	if !s.object(idOf(object)).written && !s.isInNewNamespace(ctx) {
 		if err := s.TryObject(ctx, object); err != nil && !cluster.LacksRight(err) { // who may only read can still plan
 			return "", err
 		}

@@ -25,7 +25,7 @@ type pullWork struct {
 }
 
 func resyncRequest(name repo.Name, number int) Request {
-	return Request{Hint: event.Hint{Repository: name, Number: number}, EventID: "resync"}
+	return Request{Hint: event.Hint{Repository: name, Number: number}, EventID: "resync", isResync: true}
 }
 
 // repository resyncs the PRs of one repository.
@@ -129,6 +129,8 @@ func (run *resync) pull(ctx context.Context, work *pullWork) {
 			request.FromRecord = work.listed != nil && !slices.ContainsFunc(previews, func(in *plan.Input) bool {
 				return !listConfirms(in, work.listed) || run.missesComments(in, work)
 			})
+			// A stack gets a pass each time, which must not become a read of each PR while GitHub is unwell.
+			request.FromRecord = request.FromRecord || !work.wholeList && hasOpenNamespace(in)
 			outcomes := run.pass(ctx, request)
 			if work.listed == nil && work.wholeList && slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.State.Runs() }) {
 				run.warn(fmt.Sprintf("GitHub's list of the open PRs of %s left some out; each was read by itself", work.Repository))
@@ -169,11 +171,11 @@ func (run *resync) inputs(ctx context.Context, work *pullWork) (previews []*plan
 
 func needsPass(in *plan.Input, planned plan.Plan, work *pullWork) bool {
 	switch {
-	case in.Unreadable != nil, len(in.Unknown) > 0, work.listed != nil && plan.WantsFiles(in.App, work.listed, in.Record):
+	case in.Unreadable != nil, len(in.Unknown) > 0, hasOpenNamespace(in), work.listed != nil && plan.WantsFiles(in.App, work.listed, in.Record):
 		return true
 	case in.Record == nil && !in.HasObjects():
 		// The list of PRs is enough to create a Pod that needs nothing else.
-		return planned.Write && (len(planned.Start) == 0 || work.Expected.Comment != 0 || len(in.App.Kinds()) > 0)
+		return planned.Write && (len(planned.Start) == 0 || work.Expected.Comment != 0 || len(in.App.Kinds()) > 0 || in.App.Stack != nil)
 	case !planned.Empty(), planned.Asks():
 		return true
 	case work.listed != nil:

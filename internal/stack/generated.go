@@ -2,6 +2,8 @@ package stack
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,6 +26,31 @@ type GeneratedValue struct {
 	// Places lists the fields that have depended on the value, as in "Secret db .data.password".
 	Places []string        `json:"places,omitempty"`
 	Value  json.RawMessage `json:"value"`
+}
+
+const generatedVersion = 1
+
+type storedGenerated struct {
+	Version int `json:"version"`
+	Generated
+}
+
+// Encode gives the values as they are stored.
+func (g Generated) Encode() ([]byte, error) {
+	return json.Marshal(storedGenerated{Version: generatedVersion, Generated: g})
+}
+
+// DecodeGenerated is the reverse of [Generated.Encode].
+func DecodeGenerated(data []byte) (Generated, error) {
+	var stored storedGenerated
+	err := json.Unmarshal(data, &stored)
+	switch {
+	case stored.Version > generatedVersion:
+		return Generated{}, fmt.Errorf("the generated values have format %d, and this prpod reads up to %d: upgrade prpod", stored.Version, generatedVersion)
+	case err != nil:
+		return Generated{}, errors.New("the Secret with the generated values has been damaged: comment `/preview reset` to start again without them")
+	}
+	return stored.Generated, nil
 }
 
 // Reaches reports whether a generated value is, or has been, in an object.

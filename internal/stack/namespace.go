@@ -11,6 +11,8 @@ type Namespace struct {
 	PodSecurity map[string]string
 	// Copies names the Secrets that were copied in, and PullSecrets those of them that are for a registry.
 	Copies, PullSecrets []string
+	// Missing names those of Copies that have no original.
+	Missing []string
 }
 
 const podSecurityPrefix = "pod-security.kubernetes.io/"

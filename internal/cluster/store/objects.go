@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -81,10 +82,15 @@ func (c *Client) apply(ctx context.Context, object *unstructured.Unstructured, d
 	}
 	options := metav1.PatchOptions{FieldManager: preview.ManagedBy, Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun}
 	version, err = patch(ctx, api, types.ApplyPatchType, object, options)
-	if isNew && err != nil && isTaken(ctx, api, object) {
+	switch {
+	case !isNew || err == nil || strings.HasPrefix(object.GetName(), preview.ReservedPrefix) || !isTaken(ctx, api, object):
+		return version, err
+	case cluster.StackOf(ctx) == "":
 		return "", kube.ErrNameTaken
 	}
-	return version, err
+	// All in a stack's namespace is the stack's, such as the account "default", or an object that has lost its labels.
+	object.SetResourceVersion("")
+	return patch(ctx, api, types.ApplyPatchType, object, options)
 }
 
 // isTaken reports whether an object that is not the preview's has this one's name.

@@ -51,6 +51,7 @@ type Settings struct {
 	OpenedURL      string   `envconfig:"PRPOD_OPENED_URL"`
 	ClosedURL      string   `envconfig:"PRPOD_CLOSED_URL"`
 	ResyncURL      string   `envconfig:"PRPOD_RESYNC_URL"`
+	RenderURL      string   `envconfig:"PRPOD_RENDER_URL"`
 	Sink           string   `envconfig:"K_SINK"`
 	Port           string   `envconfig:"PORT"`
 }
@@ -89,7 +90,7 @@ func Read() (*Settings, error) {
 		address("PRPOD_WEBHOOK_ADDR", s.WebhookAddr), address("PRPOD_ROUTER_ADDR", s.RouterAddr),
 		address("PRPOD_ADMIN_ADDR", s.AdminAddr), address("PRPOD_NATS_ADDR", s.NATSAddr),
 		webURL("PRPOD_GITHUB_URL", s.GitHubURL), webURL("PRPOD_OPENED_URL", s.OpenedURL), webURL("PRPOD_CLOSED_URL", s.ClosedURL),
-		webURL("PRPOD_RESYNC_URL", s.ResyncURL), webURL("K_SINK", s.Sink),
+		webURL("PRPOD_RESYNC_URL", s.ResyncURL), webURL("PRPOD_RENDER_URL", s.RenderURL), webURL("K_SINK", s.Sink),
 	)
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
+	"net/http"
 	"os"
 	"os/signal"
 	"strings"
@@ -20,24 +22,39 @@ import (
 	"github.com/prpod/prpod/internal/web"
 )
 
-// Main runs one function as a program, until SIGTERM.
+// Main runs one of the functions that take events as a program, until SIGTERM.
 func Main(which event.Function) {
-	if err := run(which); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", which, err)
+	exitAfter(string(which), func(ctx context.Context, s *env.Settings, log *slog.Logger) error { return run(ctx, which, s, log) })
+}
+
+// MainOf is [Main] for a function that needs nothing but its requests.
+func MainOf(name string, handler http.Handler) {
+	exitAfter(name, func(ctx context.Context, s *env.Settings, log *slog.Logger) error {
+		listener, err := web.Listen(ctx, "PORT", listenAddress(s.Port))
+		if err != nil {
+			return err
+		}
+		return web.Serve(ctx, listener, handler, log)
+	})
+}
+
+func exitAfter(name string, serve func(context.Context, *env.Settings, *slog.Logger) error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	s, err := env.Read()
+	if err == nil {
+		log := s.Logger().With("function", name)
+		klog.SetSlogLogger(log)
+		go wire.LimitMemory(log) // the first answer need not wait for it
+		err = serve(ctx, s, log)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 		os.Exit(1)
 	}
 }
 
-func run(which event.Function) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	s, err := env.Read()
-	if err != nil {
-		return err
-	}
-	log := s.Logger().With("function", which)
-	klog.SetSlogLogger(log)
-	go wire.LimitMemory(log) // the first answer need not wait for it
+func run(ctx context.Context, which event.Function, s *env.Settings, log *slog.Logger) error {
 	findCluster := sync.OnceValues(func() (*cluster.Target, error) { return cluster.Connect("", "") })
 	go func() { _, _ = findCluster() }() // runs while we connect to NATS
 	shared, stopSharing, err := wire.Connect(s, log)

@@ -13,10 +13,16 @@ import (
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/metrics/counts"
 	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/stack"
+	"github.com/prpod/prpod/internal/stack/fetch"
+	"github.com/prpod/prpod/internal/stack/sandbox"
 )
 
 // With four repositories at once, this stays well under GitHub's 100 concurrent requests.
 const resyncWorkers = 8
+
+// rendersAtOnce is what the memory limits of the installation allow for, at [stack.MaxMemory] each.
+const rendersAtOnce = 2
 
 // Shared is what processes keep in NATS. Both are nil without it.
 type Shared struct {
@@ -51,6 +57,20 @@ func GitHub(s *env.Settings, shared Shared) (*github.Client, error) {
 	})
 }
 
+// renderer renders in a child of this program, unless the settings name the function render. The other
+// functions always call that one, so that they need not link Helm.
+func renderer(s *env.Settings) stack.Renderer {
+	if s.RenderURL != "" || !sandbox.CanRender() {
+		return sandbox.Remote(s.RenderURL)
+	}
+	return sandbox.New(rendersAtOnce)
+}
+
+// Stacks makes what fetches and renders the files of stacks.
+func Stacks(s *env.Settings, gitHub *github.Client) *fetch.Fetcher {
+	return &fetch.Fetcher{Renderer: renderer(s), Git: gitHub, Cache: fetch.NewCache(gitHub.SharedStore())}
+}
+
 // Reconciler contacts nothing yet.
 func Reconciler(s *env.Settings, target *cluster.Target, src reconcile.Source, shared Shared, log *slog.Logger) (*reconcile.Reconciler, error) {
 	gitHub, err := GitHub(s, shared)
@@ -63,7 +83,7 @@ func Reconciler(s *env.Settings, target *cluster.Target, src reconcile.Source, s
 	}
 	reconciler := &reconcile.Reconciler{
 		Cluster: client, GitHub: gitHub, Source: src, Log: log, Workers: resyncWorkers,
-		Registry: &registry.Client{},
+		Registry: &registry.Client{}, Stacks: Stacks(s, gitHub),
 	}
 	if !gitHub.Anonymous() {
 		reconciler.Feedback = &feedback.Reporter{GitHub: gitHub, Core: target.Core, Records: client}

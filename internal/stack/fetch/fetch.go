@@ -2,12 +2,14 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/stack"
 )
 
@@ -17,7 +19,17 @@ const maxRounds = 30
 // Fetcher is safe for concurrent use.
 type Fetcher struct {
 	Renderer stack.Renderer
+	Git      Git
 	Cache    *Cache
+}
+
+// Commit gives the files of a PR's stack. sourceCommit is "" unless the ref of its source has been resolved.
+func (f *Fetcher) Commit(spec *stack.Spec, pull preview.Pull, sourceCommit string) *Commit {
+	commit := &Commit{Git: f.Git, Cache: f.Cache, Repository: pull.Repository, SHA: pull.HeadSHA}
+	if source := spec.Source; source != nil {
+		commit.Repository, commit.SHA, commit.Ref = cmp.Or(repo.Name(source.Repository), pull.Repository), sourceCommit, source.Ref
+	}
+	return commit
 }
 
 // Inputs is where the answers to one render come from.

@@ -19,8 +19,14 @@ const (
 	exitOutOfMemory = 3
 )
 
+var canRender bool
+
+// CanRender reports whether this program has called [RunIfChild], so that a [Process] works in it.
+func CanRender() bool { return canRender }
+
 // RunIfChild answers one request and ends the program, if a [Process] has started it. Otherwise it returns.
 func RunIfChild(render func(*stack.Request) *stack.Result) {
+	canRender = true
 	if len(os.Args) != 2 || os.Args[1] != childArgument {
 		return
 	}

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/preview"
+)
+
+var networkPolicyKind = preview.Kind{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy"}
+
+// isolate lets only a stack's own Pods and the router in. What the app's namespace forbids all its
+// Pods to call, the stack may not call either.
+func (c *Client) isolate(ctx context.Context, ref preview.Ref) error {
+	var home networkingv1.NetworkPolicyList
+	if err := cluster.Decode(ctx, c.core.JSON("GET", networkPolicyKind.APIVersion).Namespace(ref.Namespace).Resource("networkpolicies"), &home); err != nil {
+		return err
+	}
+	policy, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&networkingv1.NetworkPolicy{Spec: networkPolicy(home.Items)})
+	if err != nil {
+		return err
+	}
+	_, err = c.keep(ctx, ref, networkPolicyKind, map[string]fields{preview.ReservedPrefix + "network": contentOf(&unstructured.Unstructured{Object: policy})})
+	return err
+}
+
+func networkPolicy(home []networkingv1.NetworkPolicy) networkingv1.NetworkPolicySpec {
+	itself := networkingv1.NetworkPolicyPeer{PodSelector: &metav1.LabelSelector{}}
+	router := networkingv1.NetworkPolicyPeer{
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: "prpod"}},
+		PodSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: "app.kubernetes.io/name", Operator: metav1.LabelSelectorOpIn, Values: []string{"prpod", "router"}},
+		}},
+	}
+	spec := networkingv1.NetworkPolicySpec{
+		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
+		Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{itself, router}}},
+	}
+	for _, policy := range home {
+		if selector := policy.Spec.PodSelector; len(selector.MatchLabels)+len(selector.MatchExpressions) > 0 || !slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress) {
+			continue
+		}
+		if spec.Egress == nil {
+			spec.PolicyTypes = append(spec.PolicyTypes, networkingv1.PolicyTypeEgress)
+			spec.Egress = []networkingv1.NetworkPolicyEgressRule{{To: []networkingv1.NetworkPolicyPeer{itself}}}
+		}
+		spec.Egress = append(spec.Egress, policy.Spec.Egress...)
+	}
+	return spec
+}
