@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -120,7 +121,7 @@ func (g *globals) followRows(ctx context.Context, s *session, app string, rows [
 			row.State, row.Reason, row.Serving = "removed", "", ""
 		}
 		gone := !exists || row.State == preview.Closed
-		if app != "" && ref.App != app || row == before || gone && !shown {
+		if app != "" && ref.App != app || reflect.DeepEqual(row, before) || gone && !shown {
 			continue
 		}
 		printed[key] = row

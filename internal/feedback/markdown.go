@@ -26,6 +26,9 @@ func body(instance string, rows []*row) string {
 		if r.link != "" {
 			link = "[Open](<" + r.link + ">)"
 		}
+		for _, further := range r.furtherLinks {
+			link += " · [" + further.Name + "](<" + further.URL + ">)"
+		}
 		if !r.expires.IsZero() {
 			expires = r.expires.UTC().Format("2 Jan 2006 15:04 MST")
 		}
@@ -33,6 +36,9 @@ func body(instance string, rows []*row) string {
 		notes = append(notes, r.note())
 		if !r.imageWarning.IsZero() {
 			notes = append(notes, "Warning for "+r.explain(r.imageWarning))
+		}
+		if !r.stuck.IsZero() {
+			notes = append(notes, r.explain(r.stuck))
 		}
 		if r.flips {
 			notes = append(notes, fmt.Sprintf("**%s**: %s.", r.app, preview.FlipWarning))
@@ -48,6 +54,9 @@ func body(instance string, rows []*row) string {
 		if !r.hint.Reason.IsZero() {
 			notes = append(notes, fmt.Sprintf("To %s: %s", code(r.hint.Author), r.hint.Reason))
 		}
+	}
+	for _, r := range rows {
+		notes = append(notes, r.foldedChanges())
 	}
 	for i, note := range notes {
 		if note != "" && !slices.Contains(notes[:i], note) && out.Len()+len(note) < maxBody {
@@ -71,6 +80,23 @@ func (r *row) note() string {
 		return fmt.Sprintf("**%s** has expired. A push or `/preview start %[1]s` brings it back.", r.app)
 	}
 	return r.explain(r.reason)
+}
+
+// foldedChanges takes one line until it is opened.
+func (r *row) foldedChanges() string {
+	const most = 30
+	if len(r.changes) == 0 {
+		return ""
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "<details><summary><b>%s</b>: how the preview differs from its files (%d)</summary>\n\n", r.app, len(r.changes))
+	for _, change := range r.changes[:min(most, len(r.changes))] {
+		out.WriteString("- " + code(change) + "\n")
+	}
+	if len(r.changes) > most {
+		fmt.Fprintf(&out, "- and %d more, which `prpod explain` lists\n", len(r.changes)-most)
+	}
+	return out.String() + "\n</details>"
 }
 
 // explain puts a reason after the app's name, with all but prpod's own words as code.

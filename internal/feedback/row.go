@@ -3,6 +3,7 @@ package feedback
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
@@ -24,6 +25,12 @@ type row struct {
 	flips    bool
 	// imageWarning qualifies what the row says of the commits.
 	imageWarning preview.Reason
+
+	// These are a stack's. changes has its warnings too, since a chart can draw dozens.
+	furtherLinks []config.Link
+	changes      []string
+	// stuck says why the namespace of a preview that has ended does not go.
+	stuck preview.Reason
 }
 
 // target is what a preview's Deployment should point to. The zero target is no Deployment.
@@ -47,8 +54,9 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 	// A retired app goes on as it was, so that its comment is not left behind.
 	on := config.Feedback{Comment: record.Shown.Row != "", Deployment: record.Shown.Deployment != 0}
 	link, allowed := cfg.HostURL(observed.Ref.Name()), record.Allowed()
+	var furtherLinks []config.Link
 	if app := cfg.AppFor(observed); app != nil {
-		on, link = app.Feedback, app.Link(&allowed)
+		on, link, furtherLinks = app.Feedback, app.Link(&allowed), app.FurtherLinks(observed.Ref.Number)
 	}
 	link = plainURL(link)
 
@@ -59,8 +67,9 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 			hint: record.Commands.Hint, warnings: record.Warnings(), flips: record.Flips.Frequent(), imageWarning: record.ImageWarning(),
 		}
 		if record.Wanted != nil {
-			v.row.link = link
+			v.row.link, v.row.furtherLinks = link, furtherLinks
 		}
+		v.row.addStack(record)
 		if record.Wanted != nil && record.State != preview.Ready && allowed.HeadSHA != record.Serving {
 			v.row.coming = allowed.HeadSHA
 		}
@@ -82,6 +91,20 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 		}
 	}
 	return v
+}
+
+func (r *row) addStack(record *preview.Record) {
+	if _, reason := record.Standing(); reason.HasCode(preview.NamespaceStuck) && reason != r.reason {
+		r.stuck = reason
+	}
+	if !record.Wanted.IsStack() {
+		return
+	}
+	r.changes = slices.Clone(record.Stack.Changes)
+	for _, warning := range r.warnings {
+		r.changes = append(r.changes, "the cluster warns: "+warning)
+	}
+	r.warnings = nil
 }
 
 // readyAndServing returns the rollout that serves if it has been ready as a whole, and else nil.
@@ -115,6 +138,12 @@ func (r *row) digest() string {
 	}
 	if !r.imageWarning.IsZero() {
 		facts = append(facts, r.imageWarning.String())
+	}
+	for _, link := range r.furtherLinks {
+		facts = append(facts, link.URL)
+	}
+	if facts = append(facts, r.changes...); !r.stuck.IsZero() {
+		facts = append(facts, r.stuck.String())
 	}
 	return digest(fmt.Sprintf("%q %q %d", r.warnings, facts, r.expires.Unix()/60))
 }

@@ -89,9 +89,10 @@ func (m *Metrics) collectPreviews(s sink) {
 		}
 		counts := map[preview.State]float64{}
 		for _, record := range m.index.Records(app.AppRef()) {
-			counts[record.State]++
+			state, _ := record.Standing()
+			counts[state]++
 		}
-		for _, state := range []preview.State{preview.Ready, preview.Starting, preview.Waiting, preview.Failed, preview.Queued, preview.Unapproved, preview.Stopped, preview.Expired} {
+		for _, state := range []preview.State{preview.Ready, preview.Starting, preview.Waiting, preview.Failed, preview.Queued, preview.Unapproved, preview.Stopped, preview.Expired, preview.Ending} {
 			s.put(prometheus.GaugeValue, "previews", "Previews, by app and state.", counts[state], prometheus.Labels{"app": app.Name, "state": string(state)})
 		}
 	}

@@ -23,6 +23,9 @@ type Row struct {
 	Commit  string `json:"commit"`
 	Serving string `json:"serving,omitempty"`
 	Link    string `json:"link"`
+	// Links are a stack's further links, and StackNamespace is where it runs.
+	Links          []config.Link `json:"links,omitempty"`
+	StackNamespace string        `json:"stackNamespace,omitempty"`
 	// Retired is true when the app has left the configuration.
 	Retired   bool      `json:"retired,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
@@ -35,18 +38,24 @@ func RowOf(cfg *config.Config, observed *preview.Observed) (Row, bool) {
 	if record.Blank() {
 		return Row{}, false
 	}
+	state, reason := record.Standing()
 	row := Row{
 		Name: ref.Name(), Namespace: ref.Namespace, App: ref.App, Repository: string(record.Pull.Repository), Number: ref.Number,
-		Title: record.Pull.Title, State: record.State, Reason: record.Reason.String(), Commit: record.Pull.HeadSHA,
+		Title: record.Pull.Title, State: state, Reason: reason.String(), Commit: record.Pull.HeadSHA,
 		Link: cfg.HostURL(ref.Name()), CreatedAt: record.Meta.CreationTimestamp.UTC(), ExpiresAt: record.ExpiresAt,
 	}
 	if app := cfg.AppFor(observed); app != nil {
-		row.Link = app.Link(&record.Pull)
+		row.Link, row.Links = app.Link(&record.Pull), app.FurtherLinks(ref.Number)
 	} else {
 		row.Retired = true
 	}
 	if pod := preview.Serving(record, observed.Pods); pod != nil {
 		row.Serving = pod.SHA
+	} else if record.Wanted.IsStack() {
+		row.Serving = record.Serving
+	}
+	if record.Stack.MayExist {
+		row.StackNamespace = preview.StackNamespace(ref)
 	}
 	return row, true
 }

@@ -155,6 +155,7 @@ func (p *Process) Route(ctx context.Context) error {
 }
 
 func (p *Process) addRouter(ctx context.Context, index *watch.Index) error {
+	index.WatchExposed()
 	dial := router.DialDirect
 	if mode := p.Settings.RouterDial; mode == "port-forward" || mode == "auto" && !p.Target.Inside() {
 		p.Log.Info("reaching Pods through the API server; PRPOD_ROUTER_DIAL=direct is faster where their addresses can be reached")

@@ -37,6 +37,13 @@ var Writable = sync.OnceValue(func() []Resource {
 		rbac.authorization.k8s.io/v1 RoleBinding rolebindings`)
 })
 
+// Watched lists those of [Writable] that dispatch watches in all namespaces. None of them holds a secret.
+func Watched() []Resource {
+	return slices.DeleteFunc(slices.Clone(Writable()), func(r Resource) bool {
+		return !preview.Key{GroupKind: r.GroupKind()}.Is(preview.BarePod, preview.Service, preview.DaemonSet, preview.Deployment, preview.ReplicaSet, preview.StatefulSet, preview.Job)
+	})
+}
+
 // ReadOnly lists the further kinds that lookup, and a stack's own Roles, may read.
 func ReadOnly() []Resource {
 	return resources(`

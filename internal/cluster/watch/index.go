@@ -31,17 +31,21 @@ type Index struct {
 	log    *slog.Logger
 	// kindsOf is nil for an index of records and Pods alone.
 	kindsOf func(*config.App) []preview.Kind
+	// routes is true if the index also keeps the Pods that stacks' links lead to.
+	routes bool
 
 	snapshot atomic.Pointer[load.Snapshot]
 
 	rereads     singleflight.Group
 	rereadLimit flowcontrol.RateLimiter
 
-	mu        sync.RWMutex
-	previews  map[preview.Ref]*preview.Observed
-	watches   map[scope]*namespaceWatch
-	loadError error
-	listeners map[*Listener]bool
+	mu       sync.RWMutex
+	previews map[preview.Ref]*preview.Observed
+	watches  map[scope]*namespaceWatch
+	// stackWatch is nil while there are no stacks.
+	stackWatch *stackWatch
+	loadError  error
+	listeners  map[*Listener]bool
 }
 
 // Listener is told of changes. Its functions must not block, or call the index. Either may be nil.
@@ -101,6 +105,7 @@ func (x *Index) follow(ctx context.Context, snapshot *load.Snapshot) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.loadError = nil
+	x.followStacks(ctx, snapshot.Config)
 	before := x.snapshot.Swap(snapshot)
 	if before == snapshot {
 		return
@@ -136,8 +141,8 @@ func (x *Index) Snapshot() *load.Snapshot { return x.snapshot.Load() }
 func (x *Index) Get(ref preview.Ref) (*preview.Observed, bool) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	w := x.watches[scopeOf(ref)]
-	return x.observed(ref), w != nil && w.synced()
+	w, observed := x.watches[scopeOf(ref)], x.observed(ref)
+	return observed, w != nil && w.synced() && x.knowsStack(observed)
 }
 
 // Knows reports whether an app's namespace has been read.
@@ -193,9 +198,14 @@ func (x *Index) Ready(context.Context) error {
 
 // change replaces one preview with an edited copy. The caller holds the lock.
 func (x *Index) change(ref preview.Ref, edit func(*preview.Observed)) {
+	if scopeOf(ref).isStacks() {
+		x.changeStack(ref, edit)
+		return
+	}
 	before := x.observed(ref)
 	after := *before
 	edit(&after)
+	x.joinStack(&after)
 	if after.Record == nil && after.Unreadable == nil && len(after.Pods)+len(after.Objects) == 0 {
 		delete(x.previews, ref)
 	} else {

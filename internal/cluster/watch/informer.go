@@ -19,9 +19,9 @@ func promptRetry() *wait.Backoff {
 
 // inform feeds the index from one list and watch until ctx ends. It calls listed, with the index
 // locked, after each list. A nil retry is client-go's default.
-func (x *Index) inform(ctx context.Context, source *cache.ListWatch, example runtime.Object, retry *wait.Backoff, listed func()) {
+func (x *Index) inform(ctx context.Context, s scope, source *cache.ListWatch, example runtime.Object, retry *wait.Backoff, listed func()) {
 	quiet := logr.Discard() // the reflector would log each retry
-	store := &store{ctx: ctx, index: x, listed: listed, known: map[string]*summary{}}
+	store := &store{ctx: ctx, index: x, scope: s, listed: listed, known: map[string]*summary{}}
 	reflector := cache.NewReflectorWithOptions(source, example, store, cache.ReflectorOptions{Logger: &quiet, Backoff: retry})
 	go reflector.RunWithContext(logr.NewContext(ctx, quiet))
 }
@@ -32,8 +32,9 @@ func (x *Index) inform(ctx context.Context, source *cache.ListWatch, example run
 type store struct {
 	ctx    context.Context
 	index  *Index
+	scope  scope
 	listed func()
-	// known has the objects by name. It is guarded by the index's lock.
+	// known has the objects by their ids. It is guarded by the index's lock.
 	known map[string]*summary
 }
 
@@ -41,33 +42,33 @@ var _ cache.TransformingStore = (*store)(nil)
 
 // Transformer keeps a list small while the reflector collects it.
 func (s *store) Transformer() cache.TransformFunc {
-	return func(object any) (any, error) { return summarize(object), nil }
+	return func(object any) (any, error) { return s.scope.summarize(object), nil }
 }
 
 func (s *store) Add(object any) error { return s.Update(object) }
 
 func (s *store) Update(object any) error {
-	updated := summarize(object)
+	updated := s.scope.summarize(object)
 	s.locked(func() { s.put(updated) })
 	return nil
 }
 
 func (s *store) Delete(object any) error {
-	deleted := summarize(object)
-	s.locked(func() { s.remove(deleted.Name) })
+	deleted := s.scope.summarize(object)
+	s.locked(func() { s.remove(deleted.id()) })
 	return nil
 }
 
 func (s *store) Replace(objects []any, _ string) error {
 	list := make(map[string]*summary, len(objects))
 	for _, object := range objects {
-		listed := summarize(object)
-		list[listed.Name] = listed
+		listed := s.scope.summarize(object)
+		list[listed.id()] = listed
 	}
 	s.locked(func() {
-		for name := range s.known {
-			if list[name] == nil {
-				s.remove(name)
+		for id := range s.known {
+			if list[id] == nil {
+				s.remove(id)
 			}
 		}
 		for _, listed := range list {
@@ -90,18 +91,18 @@ func (s *store) locked(do func()) {
 
 // put takes in a new or changed object, which may also have been relabeled as another preview's.
 func (s *store) put(object *summary) {
-	if before := s.known[object.Name]; before != nil && before.ref != object.ref {
-		s.remove(object.Name)
+	if before := s.known[object.id()]; before != nil && before.ref != object.ref {
+		s.remove(object.id())
 	}
-	s.known[object.Name] = object
+	s.known[object.id()] = object
 	if object.part != nil {
 		s.index.change(object.ref, object.part.addTo)
 	}
 }
 
-func (s *store) remove(name string) {
-	if before := s.known[name]; before != nil && before.part != nil {
+func (s *store) remove(id string) {
+	if before := s.known[id]; before != nil && before.part != nil {
 		s.index.change(before.ref, before.part.removeFrom)
 	}
-	delete(s.known, name)
+	delete(s.known, id)
 }

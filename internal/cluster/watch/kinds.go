@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
@@ -38,18 +39,26 @@ func (x *Index) GetWithKinds(ref preview.Ref, kindsFor func(*preview.Observed) [
 	}
 	observed := *all
 	observed.Objects = nil
-	for _, kind := range kindsFor(all) {
-		if watched := w.kinds[kind.GroupKind()]; watched == nil || !watched.synced || watched.refused {
+	addObjects(&observed, all, kindsFor(all), w.kinds, func(object preview.Object) bool { return !object.IsOfStack() })
+	x.addStack(&observed, all)
+	return observed, true
+}
+
+func (w *kindWatch) isCurrent() bool { return w != nil && w.synced && !w.refused }
+
+// addObjects adds those of all a preview's objects that are of some kinds, and that belongs picks.
+func addObjects(observed, all *preview.Observed, kinds []preview.Kind, watches map[schema.GroupKind]*kindWatch, belongs func(preview.Object) bool) {
+	for _, kind := range kinds {
+		if !watches[kind.GroupKind()].isCurrent() {
 			observed.Unknown = append(observed.Unknown, preview.UnknownKind{Kind: kind})
 			continue
 		}
 		for _, object := range all.Objects {
-			if object.GroupKind == kind.GroupKind() {
+			if object.GroupKind == kind.GroupKind() && belongs(object) {
 				observed.Objects = append(observed.Objects, object)
 			}
 		}
 	}
-	return observed, true
 }
 
 // followKinds starts and stops a namespace's informers to match the configuration. The caller holds the lock.
@@ -86,7 +95,7 @@ func (x *Index) startKindWatch(ctx context.Context, s scope, kind preview.Kind) 
 			if err != nil {
 				return nil, err
 			}
-			options.LabelSelector = preview.ObjectSelector(s.instance)
+			options.LabelSelector = s.objectSelector()
 			return api.List(ctx, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
@@ -94,14 +103,14 @@ func (x *Index) startKindWatch(ctx context.Context, s scope, kind preview.Kind) 
 			if err != nil {
 				return nil, err
 			}
-			options.LabelSelector = preview.ObjectSelector(s.instance)
+			options.LabelSelector = s.objectSelector()
 			changes, err := api.Watch(ctx, options)
 			x.noteWatch(s, w, err)
 			return changes, err
 		},
 	}
 	// An installation with older roles is refused for good, so this retries slowly.
-	x.inform(ctx, source, &unstructured.Unstructured{}, nil, func() {
+	x.inform(ctx, s, source, &unstructured.Unstructured{}, nil, func() {
 		w.synced = true
 		x.changeAll(s, func(*preview.Observed) {})
 	})
@@ -123,10 +132,10 @@ func (x *Index) noteWatch(s scope, w *kindWatch, err error) {
 	x.changeAll(s, func(*preview.Observed) {})
 }
 
-// changeAll edits each preview of a namespace, and tells the listeners. The caller holds the lock.
+// changeAll edits each preview of a scope, and tells the listeners. The caller holds the lock.
 func (x *Index) changeAll(s scope, edit func(*preview.Observed)) {
 	for ref := range x.previews {
-		if scopeOf(ref) == s {
+		if scopeOf(ref) == s || s.isStacks() {
 			x.change(ref, edit)
 		}
 	}

@@ -16,7 +16,25 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
+// scope is what some informers watch: one namespace of previews or, with no namespace, all stacks.
 type scope struct{ instance, namespace string }
+
+func (s scope) isStacks() bool { return s.namespace == "" }
+
+// podSelector picks records too.
+func (s scope) podSelector() string {
+	if s.isStacks() {
+		return preview.LabelStack + "=" + s.instance
+	}
+	return preview.Selector(s.instance)
+}
+
+func (s scope) objectSelector() string {
+	if s.isStacks() {
+		return preview.StackSelector(s.instance)
+	}
+	return preview.ObjectSelector(s.instance)
+}
 
 func scopeOf(ref preview.Ref) scope { return scope{instance: ref.Instance, namespace: ref.Namespace} }
 
@@ -60,15 +78,15 @@ func (w *namespaceWatch) stop() {
 func (x *Index) startWatch(ctx context.Context, s scope) *namespaceWatch {
 	ctx, stop := context.WithCancel(ctx)
 	w := &namespaceWatch{stopInformers: stop, kinds: map[schema.GroupKind]*kindWatch{}}
-	x.inform(ctx, x.coreSource(s, "configmaps", &w.records), &corev1.ConfigMap{}, promptRetry(), w.records.noteList)
-	x.inform(ctx, x.coreSource(s, "pods", &w.pods), &corev1.Pod{}, promptRetry(), w.pods.noteList)
+	x.inform(ctx, s, x.coreSource(s, "configmaps", &w.records), &corev1.ConfigMap{}, promptRetry(), w.records.noteList)
+	x.inform(ctx, s, x.coreSource(s, "pods", &w.pods), &corev1.Pod{}, promptRetry(), w.pods.noteList)
 	return w
 }
 
 // coreSource lists and watches one resource, and notes in w how that goes. It logs an outage once.
 func (x *Index) coreSource(s scope, resource string, w *coreWatch) *cache.ListWatch {
 	source := cache.NewFilteredListWatchFromClient(x.core.Watches(), resource, s.namespace, func(options *metav1.ListOptions) {
-		options.LabelSelector = preview.Selector(s.instance)
+		options.LabelSelector = s.podSelector()
 	})
 	noteFailure := func(ctx context.Context, err error) {
 		x.mu.Lock()

@@ -57,6 +57,9 @@ func (x *Index) read(ctx context.Context, ref preview.Ref) (*preview.Observed, e
 	for i := range pods.Items {
 		observed.Pods = append(observed.Pods, preview.ReadPod(&pods.Items[i]))
 	}
+	if err := x.readExposed(ctx, observed); err != nil {
+		return nil, err
+	}
 	x.renewIfBehind(observed)
 	return observed, nil
 }
@@ -69,11 +72,14 @@ func (x *Index) renewIfBehind(actual *preview.Observed) {
 	if w := x.watches[scopeOf(actual.Ref)]; w != nil && servingUID(actual) != servingUID(x.observed(actual.Ref)) {
 		w.records.renew()
 		w.pods.renew()
+		if x.stackWatch != nil {
+			x.stackWatch.pods.renew()
+		}
 	}
 }
 
 func servingUID(observed *preview.Observed) types.UID {
-	if pod := preview.Serving(observed.Record, observed.Pods); pod != nil {
+	if pod := observed.Serving(""); pod != nil {
 		return pod.UID
 	}
 	return ""

@@ -25,31 +25,45 @@ type part interface {
 	removeFrom(*preview.Observed)
 }
 
+func (s *summary) id() string { return s.Namespace + "/" + s.Name }
+
 // summarize takes an object from a list or a watch, or its summary.
-func summarize(item any) *summary {
+func (s scope) summarize(item any) *summary {
 	if done, ok := item.(*summary); ok {
 		return done
 	}
 	object := item.(metav1.Object)
-	s := &summary{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}}
+	made := &summary{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}}
+	if s.isStacks() {
+		made.ref, made.part = stackPartOf(s.instance, object)
+	} else {
+		made.ref, made.part = partOf(object)
+	}
+	return made
+}
+
+func partOf(object metav1.Object) (preview.Ref, part) {
 	ref, ok := preview.RefOf(object)
 	if !ok {
-		return s
+		return preview.Ref{}, nil
 	}
 	switch object := object.(type) {
 	case *corev1.ConfigMap:
 		if object.Name == ref.Name() {
 			record, err := preview.DecodeRecord(object)
-			s.ref, s.part = ref, recordPart{record, err}
+			return ref, recordPart{record, err}
 		}
 	case *corev1.Pod:
-		s.ref, s.part = ref, podPart{preview.ReadPod(object)}
+		return ref, podPart{preview.ReadPod(object)}
 	case *unstructured.Unstructured:
-		read := preview.ReadObject(object)
-		read.Content = nil
-		s.ref, s.part = ref, objectPart{read}
+		return ref, withoutContent(preview.ReadObject(object))
 	}
-	return s
+	return preview.Ref{}, nil
+}
+
+func withoutContent(object preview.Object) objectPart {
+	object.Content = nil
+	return objectPart{object}
 }
 
 type recordPart struct {

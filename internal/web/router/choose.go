@@ -10,6 +10,7 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/stack"
 )
 
 const (
@@ -24,6 +25,8 @@ type choice struct {
 	// also for a retired app.
 	name string
 	app  *config.App
+	// link names one of a stack's further links, and is "" for the preview's own.
+	link string
 	// asked is the text that named the preview, or "" if the request named none. number is zero
 	// unless that text is a PR number.
 	asked  string
@@ -50,14 +53,25 @@ func choose(snapshot *load.Snapshot, r *http.Request, cookie string) choice {
 		name = label
 	}
 	c := choice{name: name, app: cfg.App(name)}
+	if link, rest, ok := preview.CutLink(name); ok && ownHost && !isKnown(snapshot, c) {
+		c = choice{name: rest, app: cfg.App(rest), link: link}
+	}
 	switch {
-	case c.app == nil && !slices.ContainsFunc(snapshot.Retired, func(p load.Location) bool { return p.App == name }):
+	case !isKnown(snapshot, c):
 		return choice{}
 	case ownHost:
 		c.asked, c.number = strconv.Itoa(number), number
 		return c
 	}
 	return onSharedHost(c, r, cookie)
+}
+
+// isKnown reports whether the app is in the configuration, or has previews that live on, and may have the link.
+func isKnown(snapshot *load.Snapshot, c choice) bool {
+	if c.app == nil {
+		return slices.ContainsFunc(snapshot.Retired, func(p load.Location) bool { return p.App == c.name })
+	}
+	return c.link == "" || c.app.Stack != nil && slices.ContainsFunc(c.app.Stack.Expose, func(e stack.Expose) bool { return e.Name == c.link })
 }
 
 func onSharedHost(c choice, r *http.Request, cookie string) choice {

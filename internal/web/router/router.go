@@ -116,7 +116,7 @@ func (rt *Router) toPreview(snapshot *load.Snapshot, hop *hop) *notice {
 		return unknownPreview
 	}
 	observed, known := rt.find(snapshot, hop.choice)
-	if pod := preview.Serving(observed.Record, observed.Pods); pod != nil {
+	if pod := observed.Serving(hop.link); pod != nil {
 		if pod.Port == 0 {
 			return noPort
 		}

@@ -72,7 +72,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err == nil || r.Context().Err() != nil || !isUnsent(err) && !isRepeatable(r) {
 		return response, err
 	}
-	if serving := t.servingNow(r.Context(), hop.ref); serving != nil && serving.UID != first && serving.UID != hop.pod.UID {
+	if serving := t.servingNow(r.Context(), hop.ref, hop.link); serving != nil && serving.UID != first && serving.UID != hop.pod.UID {
 		return t.retry(r, *serving)
 	}
 	return nil, err
@@ -81,17 +81,19 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 // otherInView returns the Pod that would serve without the hop's, or nil.
 func (t *transport) otherInView(hop *hop) *preview.Pod {
 	observed, _ := t.previews.Get(hop.ref)
-	others := slices.DeleteFunc(slices.Clone(observed.Pods), func(pod preview.Pod) bool { return pod.UID == hop.pod.UID || pod.Port == 0 })
-	return preview.Serving(observed.Record, others)
+	isOut := func(pod preview.Pod) bool { return pod.UID == hop.pod.UID || pod.Port == 0 }
+	others := *observed
+	others.Pods, others.Exposed = slices.DeleteFunc(slices.Clone(others.Pods), isOut), slices.DeleteFunc(slices.Clone(others.Exposed), isOut)
+	return others.Serving(hop.link)
 }
 
 // servingNow returns the Pod that serves, or nil. It goes by the view if the API server cannot be asked.
-func (t *transport) servingNow(ctx context.Context, ref preview.Ref) *preview.Pod {
+func (t *transport) servingNow(ctx context.Context, ref preview.Ref, link string) *preview.Pod {
 	observed, err := t.previews.Reread(ctx, ref)
 	if err != nil {
 		observed, _ = t.previews.Get(ref)
 	}
-	if pod := preview.Serving(observed.Record, observed.Pods); pod != nil && pod.Port != 0 {
+	if pod := observed.Serving(link); pod != nil && pod.Port != 0 {
 		return pod
 	}
 	return nil
@@ -108,9 +110,9 @@ func (t *transport) retry(r *http.Request, pod preview.Pod) (*http.Response, err
 
 func (t *transport) toPod(r *http.Request, pod preview.Pod) (*http.Response, error) {
 	r = r.WithContext(context.WithValue(r.Context(), podKey{}, &pod))
-	// Connections are pooled by host, so the host is the Pod's UID. Its address would not do,
+	// Connections are pooled by host, so the host is the Pod's UID and port. Its address would not do,
 	// because a later Pod may get the same address.
 	r.URL = new(*r.URL)
-	r.URL.Scheme, r.URL.Host = "http", string(pod.UID)
+	r.URL.Scheme, r.URL.Host = "http", string(pod.UID)+":"+strconv.Itoa(pod.Port)
 	return t.pods.send(r, pod.H2C)
 }
