@@ -30,6 +30,9 @@ func (g *globals) rbacCommand() *cobra.Command {
 			installation.Plural = func(kind preview.Kind) string { return g.plural(cmd, kind) }
 			write := func(cfg *config.Config, namespaces []string) error {
 				roles, err := installation.Roles(cfg, namespaces)
+				if err == nil {
+					err = installation.WritePolicies(cmd.OutOrStdout(), cfg)
+				}
 				if err != nil {
 					return err
 				}
@@ -62,8 +65,8 @@ func (g *globals) plural(cmd *cobra.Command, kind preview.Kind) string {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 	defer cancel()
 	if target, err := cluster.Connect(g.kubeconfig, g.context); err == nil {
-		if resource, err := target.Resource(ctx, kind); err == nil {
-			return resource.Resource
+		if plural, err := target.Plural(ctx, kind); err == nil {
+			return plural
 		}
 	}
 	guess := rbac.GuessPlural(kind)
@@ -95,6 +98,9 @@ func (g *globals) configMapCommand() *cobra.Command {
 					Annotations: map[string]string{"prpod/host": cfg.URL.Hostname(), "prpod/namespaces": strings.Join(cfg.Namespaces(), " ")},
 				},
 				Data: map[string]string{},
+			}
+			if cfg.HasStacks() {
+				object.Annotations["prpod/stacks"] = "true"
 			}
 			for key, data := range files {
 				object.Data[key] = strings.ReplaceAll(string(data), "\r\n", "\n")

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -64,6 +65,19 @@ func (c *Core) Resource(ctx context.Context, kind preview.Kind) (schema.GroupVer
 		c.resources.Store(kind, resource)
 	}
 	return resource, err
+}
+
+// Plural is the name in [Core.Resource]. The kind may have a group and no version, as in "example.com/".
+func (c *Core) Plural(ctx context.Context, kind preview.Kind) (string, error) {
+	if strings.HasSuffix(kind.APIVersion, "/") {
+		versions, err := c.Versions(ctx, kind.GroupKind())
+		if len(versions) == 0 {
+			return "", cmp.Or[error](err, &KindError{"the cluster has no kind " + kind.Kind})
+		}
+		kind.APIVersion = versions[0]
+	}
+	resource, err := c.Resource(ctx, kind)
+	return resource.Resource, err
 }
 
 // Forget has [Core.Resource] ask about a kind again. It is for one that has gone, with its CRD.

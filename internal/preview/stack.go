@@ -21,16 +21,17 @@ const ReservedPrefix = "prpod."
 const DefaultInstance = "default"
 
 // StackNamespace is the namespace of a preview that is a stack, such as "shop-pr-12".
-func StackNamespace(ref Ref) string { return namespacePrefix(ref.Instance) + ref.Name() }
+func StackNamespace(ref Ref) string { return NamespacePrefix(ref.Instance) + ref.Name() }
 
 // ParseStackNamespace is the reverse of [StackNamespace]. The result has no Namespace, since the name does not tell it.
 func ParseStackNamespace(instance, namespace string) (Ref, bool) {
-	name, hasPrefix := strings.CutPrefix(namespace, namespacePrefix(instance))
+	name, hasPrefix := strings.CutPrefix(namespace, NamespacePrefix(instance))
 	app, number, ok := ParseName(name)
 	return Ref{Instance: instance, App: app, Number: number}, ok && hasPrefix
 }
 
-func namespacePrefix(instance string) string {
+// NamespacePrefix starts the namespaces of an instance's stacks.
+func NamespacePrefix(instance string) string {
 	if instance == DefaultInstance {
 		return ""
 	}

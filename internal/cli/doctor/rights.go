@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,8 +23,8 @@ func (d *Doctor) checkRights(ctx context.Context) {
 		return
 	}
 	installation := rbac.Installation{Namespace: d.Namespace, Standalone: d.shape != knative, Plural: func(kind preview.Kind) string {
-		if resource, err := d.Target.Resource(ctx, kind); err == nil {
-			return resource.Resource
+		if plural, err := d.Target.Plural(ctx, kind); err == nil {
+			return plural
 		}
 		return rbac.GuessPlural(kind)
 	}}
@@ -124,7 +125,7 @@ func (d *Doctor) rightsWhere(ctx context.Context, account string, rights []right
 			return "", err
 		}
 		if allowed == has {
-			names = append(names, strings.Join(strings.Fields(fmt.Sprint(r.Verb, " ", r.Resource, " ", r.Name, " in ", r.Namespace)), " "))
+			names = append(names, strings.Join(strings.Fields(fmt.Sprint(r.Verb, " ", r.Resource, " ", r.Name, " in ", cmp.Or(r.Namespace, "the whole cluster"))), " "))
 		}
 	}
 	return strings.Join(names, ", "), nil

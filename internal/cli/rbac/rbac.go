@@ -24,7 +24,7 @@ type Installation struct {
 	Plural func(preview.Kind) string
 }
 
-// Role is a Role with its binding.
+// Role is a Role with its binding. With no Namespace it is a ClusterRole.
 type Role struct {
 	Name, Namespace string
 	Accounts        []string
@@ -86,6 +86,12 @@ func (i Installation) Roles(cfg *config.Config, namespaces []string) (roles []Ro
 		for _, role := range slices.Concat(i.kindRoles(app), i.claimRoles(app)) {
 			add(app.Namespace, role)
 		}
+		if app.Stack != nil {
+			add(app.Namespace, i.homeRole(cfg, app.Namespace))
+		}
+	}
+	if cfg.HasStacks() {
+		roles = append(roles, i.stackRoles(cfg)...)
 	}
 	return roles, nil
 }

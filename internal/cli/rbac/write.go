@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Write prints each role as a Role and a RoleBinding.
+// Write prints each role with its binding.
 func (i Installation) Write(w io.Writer, roles []Role) error {
 	for _, role := range roles {
 		for _, object := range i.objects(role) {
@@ -45,6 +45,14 @@ func (i Installation) objects(role Role) []runtime.Object {
 	var subjects []rbacv1.Subject
 	for _, account := range role.Accounts {
 		subjects = append(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: i.Namespace})
+	}
+	if role.Namespace == "" {
+		objects := []runtime.Object{&rbacv1.ClusterRole{TypeMeta: kind("ClusterRole"), ObjectMeta: meta, Rules: rules}}
+		if len(subjects) == 0 {
+			return objects
+		}
+		bound := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role.Name}
+		return append(objects, &rbacv1.ClusterRoleBinding{TypeMeta: kind("ClusterRoleBinding"), ObjectMeta: meta, Subjects: subjects, RoleRef: bound})
 	}
 	return []runtime.Object{
 		&rbacv1.Role{TypeMeta: kind("Role"), ObjectMeta: meta, Rules: rules},

@@ -106,7 +106,11 @@ func (c *Client) bind(ctx context.Context, ref preview.Ref, name, role string, s
 	if err != nil {
 		return err
 	}
-	err = c.core.JSON("POST", rbacv1.SchemeGroupVersion.String()).Namespace(preview.StackNamespace(ref)).Resource("rolebindings").Body(body).Do(ctx).Error()
+	// Admission policies, too, learn of a new namespace from a watch.
+	awaitServer(ctx, func() bool {
+		err = c.core.JSON("POST", rbacv1.SchemeGroupVersion.String()).Namespace(preview.StackNamespace(ref)).Resource("rolebindings").Body(body).Do(ctx).Error()
+		return !apierrors.IsNotFound(err) || strings.Contains(err.Error(), role)
+	})
 	switch {
 	case apierrors.IsNotFound(err) && strings.Contains(err.Error(), role):
 		return fmt.Errorf("the ClusterRole %s does not exist: deploy again, or apply what `prpod rbac` prints", role)
