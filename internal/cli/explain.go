@@ -10,6 +10,7 @@ import (
 
 	"github.com/prpod/prpod/internal/cli/explain"
 	"github.com/prpod/prpod/internal/cli/program"
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 )
 
@@ -27,13 +28,9 @@ func (g *globals) explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			app := s.snapshot.Config.App(args[0])
-			if app == nil {
-				var names []string
-				for _, app := range s.snapshot.Config.Apps {
-					names = append(names, app.Name)
-				}
-				return fmt.Errorf("the configuration has no app %.60q: name one of %s", args[0], strings.Join(names, ", "))
+			app, err := appNamed(s.snapshot.Config, args[0])
+			if err != nil {
+				return err
 			}
 			reconciler, done, err := g.reconciler(cmd, s)
 			if err != nil {
@@ -56,6 +53,17 @@ func (g *globals) explainCommand() *cobra.Command {
 	}
 	format.AddFlag(cmd)
 	return cmd
+}
+
+func appNamed(cfg *config.Config, name string) (*config.App, error) {
+	var names []string
+	for _, app := range cfg.Apps {
+		if app.Name == name {
+			return app, nil
+		}
+		names = append(names, app.Name)
+	}
+	return nil, fmt.Errorf("the configuration has no app %.60q: name one of %s", name, strings.Join(names, ", "))
 }
 
 // prNumber reads the second argument, as 12 or #12.

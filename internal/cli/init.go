@@ -1,47 +1,40 @@
 package cli
 
 import (
-	"bytes"
-	"cmp"
-	"context"
-	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"os/exec"
-	"regexp"
+	"path/filepath"
 	"strings"
-	"text/template"
 
 	"github.com/spf13/cobra"
 
+	"github.com/prpod/prpod/internal/cli/starter"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
-	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-//go:embed starter.yaml
-var starterYAML string
-
-const exampleRepository = "acme/web"
-
-type starter struct {
-	Name, Repository, Image string
-	Port                    int
-}
-
 func (g *globals) initCommand() *cobra.Command {
-	var s starter
+	var s starter.Starter
+	var stack string
 	var force bool
 	cmd := &cobra.Command{
 		Use: "init", Short: "Write a configuration to start from", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			file := g.fileLocation()
 			if strings.HasPrefix(file, load.ConfigMapPrefix) {
 				return fmt.Errorf("init writes a file, and %s is none: name one with --config", file)
 			}
-			data, err := s.fill(cmd.Context())
+			var found []starter.Stack
+			if describesPod := cmd.Flags().Changed("image") || cmd.Flags().Changed("port"); stack != "none" && (stack != "" || !describesPod) {
+				found = starter.Find(os.DirFS("."))
+				if s.Stack, err = starter.Choose(found, filepath.ToSlash(stack)); err != nil {
+					return err
+				}
+			}
+			data, err := s.Fill(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -51,18 +44,7 @@ func (g *globals) initCommand() *cobra.Command {
 			if err := os.WriteFile(file, data, 0o644); err != nil { //nolint:gosec // it holds no secret
 				return err
 			}
-			check := "the image and the port"
-			if s.Repository == exampleRepository {
-				check = "the repository, " + check
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), `Wrote %[1]s for %[2]s. Next:
-
-  1. Check %[3]s in %[1]s.
-  2. kubectl create -f deploy/previews.yaml   # from prpod's clone: the namespace %[4]s
-  3. export PRPOD_GITHUB_TOKEN=...            # it needs "Pull requests: read"
-  4. prpod plan                               # shows what would be made
-  5. prpod serve                              # makes it; the links are at http://localhost:8082
-`, file, s.Repository, check, config.DefaultNamespace)
+			writeNextSteps(cmd.OutOrStdout(), file, s, found)
 			return nil
 		},
 	}
@@ -70,46 +52,36 @@ func (g *globals) initCommand() *cobra.Command {
 	cmd.Flags().StringVar(&s.Name, "name", "", "the app's name (default: the repository's)")
 	cmd.Flags().StringVar(&s.Image, "image", "", "the image (default: ghcr.io/OWNER/NAME:{{ .head_sha }})")
 	cmd.Flags().IntVar(&s.Port, "port", 8080, "the port that the app listens on")
+	cmd.Flags().StringVar(&stack, "stack", "", `the chart, kustomization or Compose file, or "none" for one Pod (default: one that is found here)`)
 	cmd.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	return cmd
 }
 
-var (
-	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
-	usableName = regexp.MustCompile(`[a-z]([a-z0-9-]{0,30}[a-z0-9])?`)
-)
-
-func (s *starter) fill(ctx context.Context) ([]byte, error) {
-	name, err := repo.Parse(cmp.Or(s.Repository, origin(ctx), exampleRepository))
-	if err != nil {
-		return nil, err
+func writeNextSteps(w io.Writer, file string, s starter.Starter, found []starter.Stack) {
+	check, needs, what := "the image and the port", `"Pull requests: read"`, s.Repository
+	if s.Stack != nil {
+		check, needs, what = "images and expose", needs+` and "Contents: read"`, what+", with the stack at "+s.Stack.Path
 	}
-	if s.Port < 1 || s.Port > 65535 {
-		return nil, fmt.Errorf("--port is %d: use 1 to 65535", s.Port)
+	if s.Repository == starter.ExampleRepository {
+		check = "the repository, " + check
 	}
-	_, short := name.Split()
-	s.Repository = string(name)
-	s.Name = cmp.Or(s.Name, usableName.FindString(notInName.ReplaceAllString(short, "-")), "web")
-	s.Image = cmp.Or(s.Image, "ghcr.io/"+s.Repository+":{{ .head_sha }}")
-
-	var data bytes.Buffer
-	if err := template.Must(template.New("").Delims("<%", "%>").Parse(starterYAML)).Execute(&data, s); err != nil {
-		return nil, err
+	fmt.Fprintf(w, "Wrote %s for %s. Next:\n\n  1. Check %s in %[1]s.", file, what, check)
+	if s.Stack != nil {
+		fmt.Fprintf(w, " `prpod render %s` shows what comes of it.", s.Name)
 	}
-	noFiles := func(name string) (string, []byte, error) { return name, nil, fs.ErrNotExist }
-	if _, err := config.Parse("the new file", data.Bytes(), noFiles); err != nil {
-		return nil, fmt.Errorf("these flags give no valid configuration, so nothing was written: %w", err)
+	fmt.Fprintf(w, `
+  2. kubectl create -f deploy/previews.yaml   # from prpod's clone: the namespace %s
+  3. export PRPOD_GITHUB_TOKEN=...            # it needs %s
+  4. prpod plan                               # shows what would be made
+  5. prpod serve                              # makes it; the links are at http://localhost:8082
+`, config.DefaultNamespace, needs)
+	var others []string
+	for _, stack := range found {
+		if stack.Path != s.Stack.Path {
+			others = append(others, stack.Path)
+		}
 	}
-	return data.Bytes(), nil
-}
-
-// origin returns the repository that this folder is a clone of, or "" if its origin does not look
-// like a GitHub repository.
-func origin(ctx context.Context) string {
-	address, err := exec.CommandContext(ctx, "git", "remote", "get-url", "origin").Output()
-	if err != nil || !bytes.Contains(address, []byte(":")) {
-		return ""
+	if len(others) > 0 {
+		fmt.Fprintf(w, "\nTo use another stack, run this again with --force and --stack: %.500s\n", strings.Join(others, ", "))
 	}
-	name, _ := repo.Parse(string(address))
-	return string(name)
 }

@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -16,7 +14,6 @@ import (
 
 	"github.com/prpod/prpod/internal/cli/rbac"
 	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -28,31 +25,18 @@ func (g *globals) rbacCommand() *cobra.Command {
 		Example: "  prpod rbac --config prpod.yaml | kubectl apply -f -",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			installation.Plural = func(kind preview.Kind) string { return g.plural(cmd, kind) }
-			write := func(cfg *config.Config, namespaces []string) error {
-				roles, err := installation.Roles(cfg, namespaces)
-				if err == nil {
-					err = installation.WritePolicies(cmd.OutOrStdout(), cfg)
-				}
-				if err != nil {
-					return err
-				}
-				return installation.Write(cmd.OutOrStdout(), roles)
-			}
-			// A file needs no cluster, so that roles can be made for review or in CI.
-			_, statErr := os.Stat(load.DefaultFile)
-			if named := cmp.Or(g.config, g.settings.Config); !strings.HasPrefix(named, load.ConfigMapPrefix) && (named != "" || statErr == nil) {
-				fmt.Fprintln(cmd.ErrOrStderr(), "Configuration", g.fileLocation())
-				cfg, _, err := load.ReadFiles(g.fileLocation())
-				if err != nil {
-					return err
-				}
-				return write(cfg, cfg.Namespaces())
-			}
-			s, err := g.open(cmd, load.Strict)
+			snapshot, err := g.readConfig(cmd)
 			if err != nil {
 				return err
 			}
-			return write(s.snapshot.Config, s.snapshot.Namespaces())
+			roles, err := installation.Roles(snapshot.Config, snapshot.Namespaces())
+			if err != nil {
+				return err
+			}
+			if err := installation.WritePolicies(cmd.OutOrStdout(), snapshot.Config); err != nil {
+				return err
+			}
+			return installation.Write(cmd.OutOrStdout(), roles)
 		},
 	}
 	cmd.Flags().StringVarP(&installation.Namespace, "namespace", "n", installed, "the namespace that prpod is installed in")

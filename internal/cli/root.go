@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,8 +41,8 @@ func New() *cobra.Command {
 	g := &globals{}
 	root := &cobra.Command{
 		Use:     "prpod",
-		Short:   "A preview Pod for every open GitHub pull request",
-		Long:    "prpod keeps a preview Pod running for every open GitHub pull request.\nStart with `prpod init`, then `prpod plan` and `prpod serve`.",
+		Short:   "A preview for every open GitHub pull request",
+		Long:    "prpod keeps a preview running for every open GitHub pull request.\nStart with `prpod init`, then `prpod plan` and `prpod serve`.",
 		Version: version.String(),
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
 			g.settings, err = env.Read()
@@ -64,7 +65,7 @@ func New() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Set up", g.initCommand(), g.rbacCommand(), g.configMapCommand())
+	group("Set up", g.initCommand(), g.renderCommand(), g.rbacCommand(), g.configMapCommand())
 	group("Operate", g.planCommand(), g.resyncCommand(), g.listCommand(), g.explainCommand(), g.eventsCommand(), g.removeCommand())
 	group("Check", g.doctorCommand(), g.baselineCommand())
 	group("Run",
@@ -133,6 +134,21 @@ func (g *globals) open(cmd *cobra.Command, mode load.Mode) (*session, error) {
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Cluster %s, configuration %s\n", target, location)
 	return g.load(cmd.Context(), target, location, mode)
+}
+
+// readConfig needs no cluster for a file, so that a command can run for a review or in CI.
+func (g *globals) readConfig(cmd *cobra.Command) (*load.Snapshot, error) {
+	_, statErr := os.Stat(load.DefaultFile)
+	if named := cmp.Or(g.config, g.settings.Config); !strings.HasPrefix(named, load.ConfigMapPrefix) && (named != "" || statErr == nil) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Configuration", g.fileLocation())
+		cfg, _, err := load.ReadFiles(g.fileLocation())
+		return &load.Snapshot{Config: cfg}, err
+	}
+	s, err := g.open(cmd, load.Strict)
+	if err != nil {
+		return nil, err
+	}
+	return s.snapshot, nil
 }
 
 // locate returns the location of the configuration. Unless the user named one, it prefers the

@@ -101,8 +101,8 @@ func (b *build) run(ctx context.Context) (preview.Code, error) {
 }
 
 func (b *build) renderFiles(ctx context.Context, spec *stack.Spec, generated stack.Generated) (*stack.Result, error) {
-	ref := b.in.Ref
-	request := stack.Request{Spec: *spec, Release: ref.App, Namespace: preview.StackNamespace(ref), Generated: generated}
+	request := stack.NewRequest(b.in.Ref, spec)
+	request.Generated = generated
 	if spec.Helm != nil {
 		var err error
 		if request.Cluster, err = b.Cluster.Capabilities(ctx, spec); err != nil {

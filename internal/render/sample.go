@@ -19,9 +19,12 @@ func samplePull(app *config.App, number int) *preview.Pull {
 	}
 }
 
+// SamplePull is the made-up PR of [Source.Sample].
+func (s Source) SamplePull() *preview.Pull { return samplePull(s.App, sampleNumber) }
+
 // Sample renders a made-up PR, for checks that need no real one.
 func (s Source) Sample() *preview.Bundle {
-	bundle := s.Bundle(samplePull(s.App, sampleNumber))
+	bundle := s.Bundle(s.SamplePull())
 	if bundle.Pod != nil {
 		bundle.Pod.Name = s.App.Ref(sampleNumber).Name()
 	}

@@ -47,6 +47,11 @@ type Request struct {
 	Pick *Pick
 }
 
+// NewRequest starts the request for a preview. A chart's release has the preview's name.
+func NewRequest(ref preview.Ref, spec *Spec) Request {
+	return Request{Spec: *spec, Release: ref.Name(), Namespace: preview.StackNamespace(ref)}
+}
+
 // Capabilities is what a chart is told of the cluster.
 type Capabilities struct {
 	// KubeVersion is "" where there is no cluster.

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"encoding/base64"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,7 +28,48 @@ func SecretValues(object *unstructured.Unstructured) (values []string) {
 		value, _ := base64.StdEncoding.DecodeString(encoded)
 		values = append(values, string(value))
 	}
-	return values
+	plain, _, _ := unstructured.NestedStringMap(object.Object, "stringData")
+	return slices.AppendSeq(values, maps.Values(plain))
+}
+
+// HideInObjects takes the values of Secrets out of those, and out of any other object that has them too.
+func HideInObjects(objects []*unstructured.Unstructured) {
+	var values []string
+	for _, object := range objects {
+		if !preview.KeyOf(object).Is(preview.Secret) {
+			continue
+		}
+		values = append(values, SecretValues(object)...)
+		for _, field := range []string{"data", "stringData"} {
+			entries, _ := object.Object[field].(map[string]any)
+			for key := range entries {
+				entries[key] = Hidden
+			}
+		}
+	}
+	for _, object := range objects {
+		for field, content := range object.Object {
+			if field != "apiVersion" && field != "kind" && field != "metadata" {
+				object.Object[field] = hideInJSON(content, values)
+			}
+		}
+	}
+}
+
+func hideInJSON(content any, secrets []string) any {
+	switch content := content.(type) {
+	case string:
+		return Hide(content, secrets)
+	case []any:
+		for i := range content {
+			content[i] = hideInJSON(content[i], secrets)
+		}
+	case map[string]any:
+		for key := range content {
+			content[key] = hideInJSON(content[key], secrets)
+		}
+	}
+	return content
 }
 
 // Hide takes secret values out of a text, as they are and in base64.

@@ -127,11 +127,12 @@ func (c Checker) templatesOf(ctx context.Context, app *config.App) ([]render.Tem
 	return render.Templates(sample), nil
 }
 
+// appsIn leaves out stacks, whose Pods are known only from a PR's files.
 func (c Checker) appsIn(namespace string) []*config.App {
 	if c.Config == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(c.Config.Apps), func(app *config.App) bool { return app.Namespace != namespace })
+	return slices.DeleteFunc(slices.Clone(c.Config.Apps), func(app *config.App) bool { return app.Namespace != namespace || app.Stack != nil })
 }
 
 var serverLine = regexp.MustCompile(`^([a-z0-9.-]+)( \(and \d+ other pods?\))?: (.+)$`)

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/prpod/prpod/internal/cli/rbac"
 	"github.com/prpod/prpod/internal/cli/remote"
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config/env"
@@ -85,21 +86,30 @@ func (d *Doctor) checkComponents(ctx context.Context) {
 			c.ok("%d ready", p.Status.AvailableReplicas)
 		}
 	}
-	c := d.check("admission policy")
+	d.checkPolicy(ctx, "admission policy", "prpod-own-objects")
+	if d.config != nil && d.config.HasStacks() {
+		for _, name := range rbac.Policies(d.config.Instance) {
+			d.checkPolicy(ctx, "admission policy "+name, name)
+		}
+	}
+}
+
+func (d *Doctor) checkPolicy(ctx context.Context, title, name string) {
+	c := d.check("%s", title)
 	var binding struct {
 		Spec struct {
 			ValidationActions []string `json:"validationActions"`
 		} `json:"spec"`
 	}
 	for _, resource := range []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"} {
-		if !c.exists(cluster.Decode(ctx, d.Target.JSON("GET", "admissionregistration.k8s.io/v1").Resource(resource).Name("prpod-own-objects"), &binding)) {
+		if !c.exists(cluster.Decode(ctx, d.Target.JSON("GET", "admissionregistration.k8s.io/v1").Resource(resource).Name(name), &binding)) {
 			return
 		}
 	}
 	if slices.Contains(binding.Spec.ValidationActions, "Deny") {
-		c.ok("prpod-own-objects is there, and bound with Deny")
+		c.ok("%s is there, and bound with Deny", name)
 	} else {
-		c.fault("prpod-own-objects is not bound with Deny, so prpod's accounts may touch others' objects", deployAgain)
+		c.fault(name+" is not bound with Deny, so prpod's accounts may touch others' objects", deployAgain)
 	}
 }
 
@@ -126,7 +136,11 @@ func (d *Doctor) findShape(ctx context.Context) {
 }
 
 func (d *Doctor) checkKnative(ctx context.Context) {
-	for _, name := range []string{"bridge", "pr-opened", "pr-closed", "resync"} {
+	names := []string{"bridge", "pr-opened", "pr-closed", "resync"}
+	if d.config != nil && d.config.HasStacks() {
+		names = append(names, "render")
+	}
+	for _, name := range names {
 		c := d.check("Knative Service %s", name)
 		p, err := d.readComponent(ctx, "serving.knative.dev/v1", "services", name)
 		if !c.exists(err) {

@@ -60,7 +60,11 @@ func (d *Doctor) Run(ctx context.Context) Report {
 	d.checkURL(ctx)
 	d.checkBaseline(ctx)
 	for _, app := range d.config.Apps {
-		d.checkApp(ctx, app)
+		if app.Stack != nil {
+			d.checkStack(ctx, app)
+		} else {
+			d.checkApp(ctx, app)
+		}
 	}
 	d.checkMonitors(ctx)
 	return d.report

@@ -71,6 +71,7 @@ func (d *Doctor) checkGitHub(ctx context.Context) {
 		d.checkPermissions(name, access, denied[name])
 		d.checkWebhook(ctx, client, name)
 	}
+	d.checkContents(ctx, client)
 	if !client.Anonymous() {
 		d.checkFeedback(ctx)
 	}

@@ -30,6 +30,8 @@ func advice(app *config.App, outcome reconcile.Outcome, record *preview.Record) 
 		return "Wait for CI to push the image. prpod starts without it after 10 minutes, or at once on /preview restart."
 	case state == preview.Waiting && reason.HasCode(preview.ImagePullFails):
 		return "Wait for CI to push the image. If it has, check the Pod's imagePullSecrets. The node goes on trying."
+	case reason.HasCode(preview.NamespaceEnding):
+		return "Wait. The preview starts in a new namespace once the old one has gone."
 	case state == preview.Waiting:
 		return "Fix what the reason names. The preview then starts by itself."
 	case state == preview.Failed:
@@ -39,7 +41,7 @@ func advice(app *config.App, outcome reconcile.Outcome, record *preview.Record) 
 	case record.Pull.Fork && record.Commands.Approved != record.Pull.HeadSHA:
 		return "Review the head commit. Someone with write permission then comments: /preview approve " + record.Pull.HeadSHA
 	case state == preview.Starting && reason.Object != "":
-		return fmt.Sprintf("Wait. If it takes long, look closer with %s.", kubectl(app, "describe", reason.Object))
+		return fmt.Sprintf("Wait. If it takes long, look closer with %s.", kubectl(app, record, "describe", reason.Object))
 	case state == preview.Starting:
 		return "Wait for the Pod to turn ready."
 	case state == preview.Ready:
@@ -52,22 +54,24 @@ func adviceOnFailure(app *config.App, reason preview.Reason, record *preview.Rec
 	const then = "Then push a fix, or comment /preview restart."
 	switch {
 	case reason.HasCode(preview.JobFailed):
-		return fmt.Sprintf("Read its log with %s. %s", kubectl(app, "logs", reason.Object), then)
+		return fmt.Sprintf("Read its log with %s. %s", kubectl(app, record, "logs", reason.Object), then)
+	case reason.HasCode(preview.RenderFails, preview.StackRefused):
+		return fmt.Sprintf("Change the files or the app's stack until `prpod render %s` works in a checkout. Then push, or deploy the configuration.", app.Name)
 	case reason.HasCode(preview.ScaledDown):
 		return "Scale it up again, or comment /preview restart."
 	case reason.HasCode(preview.ClaimNotBound):
-		return fmt.Sprintf("Look closer with %s, and check its storage class and the nodes.", kubectl(app, "describe", reason.Object))
+		return fmt.Sprintf("Look closer with %s, and check its storage class and the nodes.", kubectl(app, record, "describe", reason.Object))
 	case reason.HasCode(preview.ObjectRefused, preview.PodRefused, preview.Verbatim):
 	case reason.Object != "":
-		return fmt.Sprintf("Look closer with %s, and at its Pods' logs. %s", kubectl(app, "describe", reason.Object), then)
-	case record.Wanted != nil && !record.Wanted.StartedAt.IsZero():
+		return fmt.Sprintf("Look closer with %s, and at its Pods' logs. %s", kubectl(app, record, "describe", reason.Object), then)
+	case record.Wanted != nil && !record.Wanted.IsStack() && !record.Wanted.StartedAt.IsZero():
 		return fmt.Sprintf("Look closer with `kubectl -n %s describe pod %s`, and at its logs. %s", app.Namespace, record.PodName(record.Wanted), then)
 	}
 	return "Fix what the reason names, in the configuration or in the cluster. prpod goes on trying."
 }
 
 // kubectl is a command about the object of a reason.
-func kubectl(app *config.App, verb, object string) string {
+func kubectl(app *config.App, record *preview.Record, verb, object string) string {
 	kind, name, _ := strings.Cut(object, " ")
-	return fmt.Sprintf("`kubectl -n %s %s %s/%s`", app.Namespace, verb, strings.ToLower(kind), name)
+	return fmt.Sprintf("`kubectl -n %s %s %s/%s`", app.WorkloadNamespace(record.Pull.Number), verb, strings.ToLower(kind), name)
 }

@@ -29,9 +29,22 @@ type Explanation struct {
 	Object string       `json:"object,omitempty"`
 	// Warnings are the API server's, and prpod's own about the images and about a template that keeps changing.
 	Warnings []string `json:"warnings,omitempty"`
+	// Stack is nil for a preview that is none.
+	Stack *Stack `json:"stack,omitempty"`
 	// Change is what the next pass will do, if anything.
 	Change string `json:"change,omitempty"`
 	Next   string `json:"next"`
+}
+
+// Stack is what a stack's files have come to.
+type Stack struct {
+	Namespace string        `json:"namespace"`
+	Links     []config.Link `json:"links,omitempty"`
+	// SourceCommit is the one that the ref of the stack's source stood for.
+	SourceCommit string   `json:"sourceCommit,omitempty"`
+	Objects      []string `json:"objects,omitempty"`
+	// Changes says how the objects differ from what the files ask for.
+	Changes []string `json:"changes,omitempty"`
 }
 
 // Rule is one condition, and how it came out.
@@ -72,6 +85,14 @@ func Of(app *config.App, number int, r *reconcile.Rehearsed) Explanation {
 	}
 	if record.Wanted != nil {
 		e.Link = app.Link(&record.Wanted.Pull)
+	}
+	if wanted := record.Wanted; wanted.IsStack() {
+		e.Stack = &Stack{Namespace: app.WorkloadNamespace(number), Links: app.FurtherLinks(number), SourceCommit: wanted.Stack.SourceCommit, Changes: record.Stack.Changes}
+		for _, m := range wanted.Stack.Outline {
+			e.Stack.Objects = append(e.Stack.Objects, m.String())
+		}
+	} else if state, reason := record.Standing(); state == preview.Ending {
+		e.Warnings = append(e.Warnings, reason.String())
 	}
 	for _, pod := range r.Pods {
 		e.Pods = append(e.Pods, Pod{Name: pod.Name, Commit: pod.SHA, State: podState(pod)})

@@ -32,6 +32,9 @@ func (e Explanation) WriteText(w io.Writer) error {
 	for _, pod := range e.Pods {
 		fmt.Fprintf(table, "  %s\t%.7s\t%s\n", text.Line(pod.Name), text.Line(pod.Commit), text.Line(pod.State))
 	}
+	if e.Stack != nil {
+		e.Stack.writeText(table)
+	}
 	fmt.Fprintln(table)
 	rows := [][2]string{{"State", string(e.State)}, {"Reason", e.Reason}}
 	for _, warning := range e.Warnings {
@@ -49,4 +52,17 @@ func (e Explanation) WriteText(w io.Writer) error {
 		}
 	}
 	return nil
+}
+
+func (s *Stack) writeText(w io.Writer) {
+	fmt.Fprintf(w, "\nStack\n  %d objects in the namespace %s\n", len(s.Objects), s.Namespace)
+	if s.SourceCommit != "" {
+		fmt.Fprintf(w, "  its files are from the commit %.7s of its source\n", s.SourceCommit)
+	}
+	for _, link := range s.Links {
+		fmt.Fprintf(w, "  the link %s is %s\n", link.Name, link.URL)
+	}
+	for _, change := range s.Changes {
+		fmt.Fprintf(w, "  %s\n", text.Line(change))
+	}
 }

@@ -3,11 +3,37 @@ apiVersion: prpod/v1
 # PR 12 of the app below will be at <%.Name%>-pr-12.localhost:8081. For a team, put a domain here
 # whose wildcard points to prpod's router, such as https://preview.example.com.
 url: http://localhost:8081
+<%- if and .Stack .Stack.ChartSources%>
+
+# Where a chart's dependencies may come from.
+chartSources:
+<%- range .Stack.ChartSources%>
+- <%printf "%q" .%>
+<%- end%>
+<%- end%>
 
 apps:
 - name: <%.Name%>
   repository: <%.Repository%>
   namespace: previews
+<%- if .Stack%>
+
+  # Each PR gets these files, from its own commit, in a namespace of its own. Text values may use
+  # {{ .number }}, {{ .head_sha }}, {{ .name }}, {{ .url }} and more.
+  stack:
+    <%- if eq .Stack.Key "compose"%>
+    compose: {files: [<%printf "%q" .Stack.Path%>]}
+    <%- else%>
+    <%.Stack.Key%>: {path: <%printf "%q" .Stack.Path%>}
+    <%- end%>
+    # On the left is <%if eq .Stack.Key "compose"%>a service, or <%end%>an image of the files. On the right is what your CI pushes for each PR.
+    images:
+      <%printf "%q" .ImageName%>: <%printf "%q" .Image%>
+    # The link leads to the only Service. With several, choose:
+    # expose: [{service: web}]
+    # Secrets to copy from the namespace above, such as one for a private registry:
+    # secrets: [ghcr-pull]
+<%- else%>
 
   # Any Pod template. Text values may use {{ .number }}, {{ .head_sha }}, {{ .branch_slug }},
   # {{ .url }} and more. Or leave this out and name a Deployment or Pod: podFile: web.yaml
@@ -31,6 +57,7 @@ apps:
         #   allowPrivilegeEscalation: false
         #   capabilities: {drop: [ALL]}
         #   seccompProfile: {type: RuntimeDefault}
+<%- end%>
 
   # Ask the registry until the image is there, and start then, not at the kubelet's next try.
   # waitForImage: true

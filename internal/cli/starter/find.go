@@ -1,0 +1,115 @@
+package starter
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+)
+
+// Stack is a chart, a kustomization or a Compose file in a checkout.
+type Stack struct {
+	// Key is the one under stack that names it.
+	Key, Path string
+	// ChartSources are where a chart's dependencies come from.
+	ChartSources []string
+}
+
+const deepest = 5
+
+// The files that mark a stack, in the order of preference.
+var markers = []struct{ file, key string }{
+	{"Chart.yaml", "helm"},
+	{"kustomization.yaml", "kustomize"}, {"kustomization.yml", "kustomize"},
+	{"compose.yaml", "compose"}, {"compose.yml", "compose"}, {"docker-compose.yaml", "compose"}, {"docker-compose.yml", "compose"},
+}
+
+// Find lists the stacks of a checkout, the likeliest first.
+func Find(checkout fs.FS) (found []Stack) {
+	_ = fs.WalkDir(checkout, ".", func(name string, entry fs.DirEntry, err error) error { // a folder that cannot be read is passed over
+		if err != nil || !entry.IsDir() {
+			return nil
+		}
+		if name != "." && isPassedOver(name) {
+			return fs.SkipDir
+		}
+		stacks := stacksIn(checkout, name)
+		if found = append(found, stacks...); name != "." && len(stacks) > 0 && stacks[0].Key == "helm" {
+			return fs.SkipDir // its subcharts are part of it
+		}
+		return nil
+	})
+	slices.SortStableFunc(found, func(a, b Stack) int {
+		return cmp.Or(slices.Compare(a.rank(), b.rank()), strings.Compare(a.Path, b.Path))
+	})
+	return found
+}
+
+func isPassedOver(folder string) bool {
+	name := path.Base(folder)
+	return strings.Count(folder, "/") >= deepest || slices.Contains([]string{".git", ".devcontainer", ".github", "node_modules", "vendor", "testdata"}, name)
+}
+
+func stacksIn(checkout fs.FS, folder string) (found []Stack) {
+	for _, marker := range markers {
+		file := path.Join(folder, marker.file)
+		data, err := fs.ReadFile(checkout, file)
+		if err != nil || slices.ContainsFunc(found, func(s Stack) bool { return s.Key == marker.key }) {
+			continue
+		}
+		stack := Stack{Key: marker.key, Path: folder}
+		switch marker.key {
+		case "compose":
+			stack.Path = file
+		case "helm":
+			stack.ChartSources = sourcesOf(data)
+		}
+		found = append(found, stack)
+	}
+	return found
+}
+
+// sourcesOf reads a Chart.yaml. What is wrong with it is left for a render to say.
+func sourcesOf(data []byte) (sources []string) {
+	var chart struct {
+		Dependencies []struct {
+			Repository string `json:"repository"`
+		} `json:"dependencies"`
+	}
+	_ = yaml.Unmarshal(data, &chart)
+	for _, dependency := range chart.Dependencies {
+		if source := dependency.Repository; strings.Contains(source, "://") && !strings.HasPrefix(source, "file:") && !slices.Contains(sources, source) {
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}
+
+// rank puts what is made for previews first, and what is made for production last.
+func (s Stack) rank() []int {
+	purpose := 1
+	switch {
+	case strings.Contains(s.Path, "preview"):
+		purpose = 0
+	case strings.Contains(s.Path, "prod"):
+		purpose = 2
+	}
+	return []int{purpose, slices.Index([]string{"helm", "kustomize", "compose"}, s.Key), strings.Count(s.Path, "/")}
+}
+
+// Choose returns the stack at a path, or the likeliest for "". It is nil if the checkout has none.
+func Choose(found []Stack, at string) (*Stack, error) {
+	for _, stack := range found {
+		if at == "" || stack.Path == path.Clean(at) {
+			return &stack, nil
+		}
+	}
+	if at != "" {
+		return nil, fmt.Errorf("there is no chart, kustomization or Compose file at %.200q: name a folder with Chart.yaml or kustomization.yaml, or a file such as compose.yaml", at)
+	}
+	return nil, nil
+}

@@ -1,0 +1,76 @@
+// Package starter writes the configuration that `prpod init` starts a user with.
+package starter
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"regexp"
+	"text/template"
+
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/stack"
+)
+
+//go:embed starter.yaml
+var starterYAML string
+
+// ExampleRepository stands in where nothing tells the real one.
+const ExampleRepository = "acme/web"
+
+// Starter is what the file is made from. [Starter.Fill] sets what is empty.
+type Starter struct {
+	Name, Repository, Image string
+	Port                    int
+	// Stack is nil for an app that is one Pod.
+	Stack *Stack
+}
+
+var (
+	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
+	usableName = regexp.MustCompile(`[a-z]([a-z0-9-]{0,30}[a-z0-9])?`)
+)
+
+// Fill returns the file.
+func (s *Starter) Fill(ctx context.Context) ([]byte, error) {
+	name, err := repo.Parse(cmp.Or(s.Repository, origin(ctx), ExampleRepository))
+	if err != nil {
+		return nil, err
+	}
+	if s.Port < 1 || s.Port > 65535 {
+		return nil, fmt.Errorf("--port is %d: use 1 to 65535", s.Port)
+	}
+	_, short := name.Split()
+	s.Repository = string(name)
+	s.Name = cmp.Or(s.Name, usableName.FindString(notInName.ReplaceAllString(short, "-")), "web")
+	s.Image = cmp.Or(s.Image, "ghcr.io/"+s.Repository+":{{ .head_sha }}")
+
+	var data bytes.Buffer
+	if err := template.Must(template.New("").Delims("<%", "%>").Parse(starterYAML)).Execute(&data, s); err != nil {
+		return nil, err
+	}
+	noFiles := func(name string) (string, []byte, error) { return name, nil, fs.ErrNotExist }
+	if _, err := config.Parse("the new file", data.Bytes(), noFiles); err != nil {
+		return nil, fmt.Errorf("these flags give no valid configuration, so nothing was written: %w", err)
+	}
+	return data.Bytes(), nil
+}
+
+// ImageName is the image without its tag.
+func (s *Starter) ImageName() string { return stack.ImageName(s.Image) }
+
+// origin returns the repository that this folder is a clone of, or "" if its origin does not look
+// like a GitHub repository.
+func origin(ctx context.Context) string {
+	address, err := exec.CommandContext(ctx, "git", "remote", "get-url", "origin").Output()
+	if err != nil || !bytes.Contains(address, []byte(":")) {
+		return ""
+	}
+	name, _ := repo.Parse(string(address))
+	return string(name)
+}
