@@ -33,6 +33,8 @@ type round struct {
 	*pass
 	in *plan.Input
 	applied
+	// confirmedAt is when a stack's namespace was last found to be the one that was planned for.
+	confirmedAt time.Time
 }
 
 // apply carries out a plan, and decides nothing.
@@ -98,6 +100,11 @@ func (r *round) save(ctx context.Context, record *preview.Record) error {
 // rest on what is in the cluster, and that is then not known.
 func (r *round) writeObject(ctx context.Context, step plan.ObjectStep) error {
 	r.anything, r.objects = true, true
+	if step.InStack && step.Verb == plan.Add {
+		if err := r.confirmNamespace(ctx); err != nil {
+			return err
+		}
+	}
 	var warnings cluster.Warnings
 	changed, err := r.send(warnings.Collect(asStack(ctx, r.in.Ref, step.InStack)), step)
 	if step.InStack {

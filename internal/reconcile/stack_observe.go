@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -110,6 +111,24 @@ func (p *pass) listInStack(ctx context.Context, in *plan.Input, kinds []preview.
 		all.objects, all.unknown = append(all.objects, list.objects...), append(all.unknown, list.unknown...)
 	}
 	return all, cmp.Or(errs...)
+}
+
+// confirmNamespace keeps a slow pass from filling a namespace that has been made anew since it was read.
+// A create cannot name the namespace's UID, but Kubernetes takes 5 seconds to delete even an empty one.
+func (r *round) confirmNamespace(ctx context.Context) error {
+	now := r.now()
+	if now.Sub(r.confirmedAt) < 2*time.Second {
+		return nil
+	}
+	namespace, err := r.Cluster.Namespace(ctx, r.in.Ref)
+	switch {
+	case err != nil:
+		return failure("reading the namespace", r.in.Ref, err)
+	case namespace == nil, namespace.GetUID() != r.in.Namespace().UID, namespace.GetDeletionTimestamp() != nil:
+		return errObjectChanged
+	}
+	r.confirmedAt = now
+	return nil
 }
 
 // addNamespaces adds the stacks' namespaces to an inventory, without what is in them. It costs an

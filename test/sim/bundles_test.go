@@ -38,6 +38,7 @@ const (
 const (
 	crashes        = "bad"
 	migrationFails = "dbf"
+	renderFails    = "e44"
 	// These two are ready again and again, each time for less than a second.
 	podFlaps    = "f1a"
 	workerFlaps = "f1b"
@@ -46,7 +47,9 @@ const (
 func is(sha string, faults ...string) bool { return slices.Contains(faults, sha[:3]) }
 
 // isBroken reports whether a commit must never be called ready.
-func isBroken(sha string) bool { return is(sha, crashes, migrationFails, podFlaps, workerFlaps) }
+func isBroken(sha string) bool {
+	return is(sha, crashes, migrationFails, renderFails, podFlaps, workerFlaps)
+}
 
 func claimName(ref preview.Ref) string { return "data-" + ref.Name() + "-db-0" }
 
@@ -70,6 +73,8 @@ func (w *world) runObject(at int) {
 	object := w.objects[at]
 	ref, _ := preview.RefOf(object)
 	switch owners, key := object.GetOwnerReferences(), preview.KeyOf(object); {
+	case object.GetDeletionTimestamp() != nil && key.Is(preview.Namespace):
+		w.emptyNamespace(at)
 	case object.GetDeletionTimestamp() != nil:
 		if !w.isMounted(ref) {
 			w.note("%s is gone", key)
@@ -179,7 +184,7 @@ func (w *world) harmObject() {
 	}
 	at := w.random.IntN(len(w.objects))
 	switch key := preview.KeyOf(w.objects[at]); {
-	case key.IsData():
+	case key.IsData(), key.Name == "prpod.generated":
 	case key.Is(preview.Deployment, preview.StatefulSet) && w.chance(0.7):
 		w.setWorkload(at, false)
 	default:
@@ -191,6 +196,10 @@ func (w *world) harmObject() {
 func (k *worker) Objects(ctx context.Context, namespace string, kind preview.Kind, selector string) ([]unstructured.Unstructured, error) {
 	if !k.bundles {
 		return nil, nil
+	}
+	// A stack's kinds are listed side by side, and a history has only so many turns.
+	if k.stacks && k.listedObjects && k.chance(0.8) {
+		return k.Cluster.Objects(ctx, namespace, kind, selector)
 	}
 	if err := k.turn(); err != nil {
 		return nil, err
@@ -268,8 +277,11 @@ func (k *worker) writeObject(ctx context.Context, verb string, object *unstructu
 	if err := k.turn(); err != nil {
 		return "", err
 	}
-	ref, _ := preview.RefOf(object)
-	if at := k.findObject(object.GetName()); k.off == pinnedApplies && at >= 0 {
+	ref := k.ownerOf(object)
+	if at := k.locate(object.GetNamespace(), object.GetName()); k.off == pinnedValues && at >= 0 && object.GetName() == "prpod.generated" {
+		object.SetResourceVersion(k.objects[at].GetResourceVersion())
+	}
+	if at := k.locate(object.GetNamespace(), object.GetName()); k.off == pinnedApplies && at >= 0 {
 		object.SetUID(k.objects[at].GetUID())
 		object.SetResourceVersion(k.objects[at].GetResourceVersion())
 	}
@@ -279,7 +291,10 @@ func (k *worker) writeObject(ctx context.Context, verb string, object *unstructu
 	version, err := write(ctx, object)
 	k.say("%s %s at %.7s, %s: %v", verb, object.GetName(), commitOf(object), object.GetAnnotations()[preview.AnnotationStamp], err)
 	if err == nil {
-		k.judgeWrite(ref, k.objects[k.findObject(object.GetName())], imageOf(object) != "")
+		k.judgeWrite(ref, k.objects[k.locate(object.GetNamespace(), object.GetName())], imageOf(object) != "")
+	}
+	if err == nil && k.stacks && object.GetNamespace() != "" {
+		k.judgeStackWrite(ctx, object)
 	}
 	return version, k.wrote(err)
 }
@@ -288,11 +303,14 @@ func (k *worker) DeleteObject(ctx context.Context, object *unstructured.Unstruct
 	if err := k.turn(); err != nil {
 		return err
 	}
-	there := k.findObject(object.GetName()) >= 0
+	there := k.locate(object.GetNamespace(), object.GetName()) >= 0
 	err := k.Cluster.DeleteObject(ctx, object)
 	k.say("deletes %s: %v", object.GetName(), err)
 	if there && err == nil {
 		k.judgeDataLoss(object)
+	}
+	if there && err == nil && k.stacks {
+		k.judgeStackDelete(object)
 	}
 	return k.wrote(err)
 }

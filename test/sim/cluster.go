@@ -31,6 +31,8 @@ type Cluster struct {
 	records []*corev1.ConfigMap
 	objects []*unstructured.Unstructured
 	pods    []*corev1.Pod
+	// entered has the namespaces in which a stack's account has its role.
+	entered []types.UID
 	// cachedPods is what the server's cache shows, if that lags.
 	cachedPods []*corev1.Pod
 	lagging    bool

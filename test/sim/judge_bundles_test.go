@@ -22,6 +22,8 @@ type objectFacts struct {
 	readySince  time.Time
 	// doomed is true for a claim that was there when a record said that the data has ended.
 	doomed bool
+	// password is the first that a stack's namespace was given.
+	password string
 }
 
 // judgeWrite checks that no slow pass puts an old bundle over a newer one.
@@ -61,9 +63,13 @@ func (k *worker) judgeReady(ref preview.Ref, record *preview.Record) {
 	}
 }
 
-// claimFacts is nil unless the preview has a claim that has not been deleted.
+// claimFacts is nil unless the preview has a claim, or a stack's namespace, that has not been deleted.
 func (w *world) claimFacts(ref preview.Ref) *objectFacts {
-	if at := w.findObject(claimName(ref)); at >= 0 && w.objects[at].GetDeletionTimestamp() == nil {
+	name := claimName(ref)
+	if w.stacks {
+		name = preview.StackNamespace(ref)
+	}
+	if at := w.findObject(name); at >= 0 && w.objects[at].GetDeletionTimestamp() == nil {
 		return w.objectFacts[w.objects[at].GetUID()]
 	}
 	return nil
@@ -72,12 +78,15 @@ func (w *world) claimFacts(ref preview.Ref) *objectFacts {
 // noteEndOfData dooms the claim if a record that has just been written ends the preview's data.
 func (k *worker) noteEndOfData(ref preview.Ref, before, after *preview.Record) {
 	claim := k.claimFacts(ref)
-	if claim == nil || before.Blank() || k.factsOf(ref).meddled {
+	if before.Blank() || k.factsOf(ref).meddled {
 		return // a rebuilt record cannot know of what a slow pass of the lost one has made since
 	}
 	isNew := func(c comment) bool { return c.ID > before.Commands.Newest && c.ID <= after.Commands.Newest }
 	if after.State.DeletesData() || slices.ContainsFunc(k.ordered(ref.Number, "/preview reset"), isNew) {
-		claim.doomed = true
+		k.factsOf(ref).endings++
+		if claim != nil {
+			claim.doomed = true
+		}
 	}
 }
 
@@ -86,7 +95,7 @@ func (w *world) judgeDataLoss(object *unstructured.Unstructured) {
 	if !preview.KeyOf(object).IsData() {
 		return
 	}
-	ref, _ := preview.RefOf(object)
+	ref := w.ownerOf(object)
 	facts, history := w.objectFacts[object.GetUID()], w.versions[ref.Number-1]
 	ended := slices.ContainsFunc(history, func(v preview.Pull) bool { return unwanted(v) && !v.UpdatedAt.Before(facts.from) })
 	reset := slices.ContainsFunc(w.ordered(ref.Number, "/preview reset"), func(c comment) bool { return c.ID > facts.comment })

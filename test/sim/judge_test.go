@@ -24,6 +24,8 @@ type judge struct {
 	// worked holds the name and image of each Job that has succeeded, and each workload that has been ready.
 	worked map[string]bool
 	broken error
+	// renders counts those of a stack, and slowNamespaces those that were made after their data had ended.
+	renders, slowNamespaces int
 }
 
 type facts struct {
@@ -36,6 +38,8 @@ type facts struct {
 	meddled bool
 	// expiredAt is when a record last said so.
 	expiredAt time.Time
+	// endings counts the writes of the record that have ended the data.
+	endings int
 }
 
 type podFacts struct {
@@ -184,7 +188,13 @@ func (w *world) settled(ref preview.Ref) error {
 		if len(observed.Pods) > 0 {
 			return fmt.Errorf("should have no Pod, and has %s", observed.Pods[0].Name)
 		}
+		if w.stacks {
+			return w.settledStack(observed, "", !unwanted(head) && !expired)
+		}
 		return w.settledObjects(observed, "", !unwanted(head) && !expired)
+	}
+	if w.stacks {
+		return w.settledStack(observed, head.HeadSHA, true)
 	}
 	if w.bundles {
 		if err := w.settledObjects(observed, head.HeadSHA, true); err != nil {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,20 +14,26 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// findObject returns the index of an object, or -1. No two objects of the model share a name.
+// locate returns the index of an object, or -1. No two objects of a namespace share a name.
+func (c *Cluster) locate(namespace, name string) int {
+	return slices.IndexFunc(c.objects, func(o *unstructured.Unstructured) bool { return o.GetName() == name && o.GetNamespace() == namespace })
+}
+
+// findObject is [Cluster.locate] for a name that has its preview's in it.
 func (c *Cluster) findObject(name string) int { return find(c.objects, name) }
 
 // Objects never lags.
-func (c *Cluster) Objects(_ context.Context, _ string, kind preview.Kind, selector string) (items []unstructured.Unstructured, _ error) {
+func (c *Cluster) Objects(ctx context.Context, namespace string, kind preview.Kind, selector string) (items []unstructured.Unstructured, _ error) {
 	picks, err := labels.Parse(selector)
-	if err != nil {
+	if err := cmp.Or(err, c.authorize(ctx, namespace)); err != nil {
 		return nil, err
 	}
 	for _, object := range c.objects {
-		if object.GetKind() == kind.Kind && picks.Matches(labels.Set(object.GetLabels())) {
+		if object.GetKind() == kind.Kind && object.GetNamespace() == namespace && picks.Matches(labels.Set(object.GetLabels())) {
 			items = append(items, *object)
 		}
 	}
@@ -50,17 +57,26 @@ func (c *Cluster) WorkloadPods(context.Context, preview.Manifest) ([]corev1.Pod,
 func (c *Cluster) TryObject(context.Context, *unstructured.Unstructured) error { return nil }
 
 // ApplyObject creates an object that has no resourceVersion, and is pinned for any other.
-func (c *Cluster) ApplyObject(_ context.Context, object *unstructured.Unstructured) (string, error) {
-	at := c.findObject(object.GetName())
+func (c *Cluster) ApplyObject(ctx context.Context, object *unstructured.Unstructured) (string, error) {
+	if err := c.authorize(ctx, object.GetNamespace()); err != nil {
+		return "", err
+	}
+	at := c.locate(object.GetNamespace(), object.GetName())
 	switch {
 	case at < 0 && object.GetUID() != "":
 		return "", apierrors.NewConflict(corev1.Resource("objects"), object.GetName(), errors.New("the object is gone"))
+	case at < 0 && cluster.StackOf(ctx) != "" && c.admit(object.GetNamespace()) != nil:
+		return "", c.admit(object.GetNamespace())
 	case at < 0:
 		object = object.DeepCopy()
 		object.SetGeneration(1)
 		c.stamp(object)
 		c.objects = append(c.objects, object)
 		return object.GetResourceVersion(), nil
+	}
+	if object.GetUID() == "" { // then only the version counts
+		object = object.DeepCopy()
+		object.SetUID(c.objects[at].GetUID())
 	}
 	return c.change(at, object, func(stored *unstructured.Unstructured) {
 		if !reflect.DeepEqual(stored.Object["spec"], object.Object["spec"]) {
@@ -76,7 +92,7 @@ func (c *Cluster) ApplyObject(_ context.Context, object *unstructured.Unstructur
 
 // PatchObject is pinned, and changes only metadata.
 func (c *Cluster) PatchObject(_ context.Context, fields *unstructured.Unstructured) (string, error) {
-	at := c.findObject(fields.GetName())
+	at := c.locate(fields.GetNamespace(), fields.GetName())
 	if at < 0 {
 		return "", apierrors.NewNotFound(corev1.Resource("objects"), fields.GetName())
 	}
@@ -112,7 +128,7 @@ func (c *Cluster) editObject(at int, edit func(*unstructured.Unstructured)) {
 
 // DeleteObject is pinned.
 func (c *Cluster) DeleteObject(_ context.Context, object *unstructured.Unstructured) error {
-	at := c.findObject(object.GetName())
+	at := c.locate(object.GetNamespace(), object.GetName())
 	if at < 0 {
 		return nil
 	}
@@ -123,7 +139,7 @@ func (c *Cluster) DeleteObject(_ context.Context, object *unstructured.Unstructu
 	return nil
 }
 
-// deleteObject leaves a claim terminating, as its finalizer does.
+// deleteObject leaves a claim or a namespace terminating, as its finalizer does.
 func (c *Cluster) deleteObject(at int) {
 	if !preview.KeyOf(c.objects[at]).IsData() {
 		c.removeObject(at)

@@ -60,7 +60,7 @@ func play(seed uint64, off safeguard, traced bool) *world {
 			passOver(ref.Number)
 		}
 	}
-	before := w.version
+	before, renders := w.version, w.renders
 	w.run(delivery{function: event.Resync})
 	for i, history := range w.versions {
 		if len(history) > 0 {
@@ -69,6 +69,9 @@ func play(seed uint64, off safeguard, traced bool) *world {
 	}
 	if w.version != before {
 		w.fail("a further pass wrote to the cluster")
+	}
+	if w.renders != renders {
+		w.fail("a further pass rendered a stack")
 	}
 	return w
 }
@@ -109,7 +112,7 @@ func (w *world) drain() {
 			w.runPod(at)
 		}
 		for at := len(w.objects) - 1; at >= 0; at-- {
-			w.runObject(at)
+			w.runObject(min(at, len(w.objects)-1)) // a namespace's controller removes other objects
 		}
 		w.watch()
 		if w.version == before && len(w.events) == 0 {
@@ -191,6 +194,8 @@ func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 		{dataHasNoOwner, 44, "the data of"},
 		{resetNotedOnData, 228, "the data of"},
 		{endOfDataNoted, 48, "data that had ended"},
+		{stampOnNamespace, 3, "data that ha"},
+		{pinnedValues, 3, "the password of"},
 	} {
 		t.Run(string(c.off), func(t *testing.T) {
 			found := c.seed
@@ -210,5 +215,15 @@ func TestASeedReplaysItsHistory(t *testing.T) {
 		if first, second := play(seed, "", true), play(seed, "", true); !slices.Equal(first.trace, second.trace) {
 			t.Fatalf("seed %d gave two histories", seed)
 		}
+	}
+}
+
+func TestTheHistoriesHaveNamespacesThatASlowPassMakes(t *testing.T) {
+	slow := 0
+	for seed := uint64(3); seed < 1000; seed += 6 {
+		slow += play(seed, "", false).slowNamespaces
+	}
+	if slow == 0 {
+		t.Error("no pass made a namespace after its preview had ended")
 	}
 }

@@ -41,6 +41,9 @@ func (w *world) observe(ref preview.Ref, pods []*corev1.Pod) preview.Observed {
 			observed.Objects = append(observed.Objects, preview.ReadObject(object))
 		}
 	}
+	if w.stacks {
+		observed.Objects = w.observeStack(ref)
+	}
 	return observed
 }
 
@@ -50,6 +53,7 @@ func (w *world) watched(ref preview.Ref) preview.Observed {
 	for i := range observed.Objects {
 		observed.Objects[i].Content = nil
 	}
+	hideUnwatched(&observed)
 	if w.unwatched {
 		observed.Objects = nil
 		for _, kind := range plan.Kinds(w.snapshot().Config.AppOf(ref), observed.Record) {

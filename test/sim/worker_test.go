@@ -22,6 +22,7 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/stack/fetch"
 )
 
 // safeguard is one of the defences against races, or against strangers. A worker can undo one from outside
@@ -45,6 +46,9 @@ const (
 	dataHasNoOwner   safeguard = "data that no record owns"
 	resetNotedOnData safeguard = "the last reset being noted on the data"
 	endOfDataNoted   safeguard = "the end of the data being noted in the record"
+	// Stacks.
+	stampOnNamespace safeguard = "the stamp on a stack's namespace"
+	pinnedValues     safeguard = "pinned writes of generated values"
 )
 
 var errFault = errors.New("a fault")
@@ -70,11 +74,16 @@ type worker struct {
 	sawReady      []types.UID
 	read          *preview.Pull
 	closedAt      map[preview.Ref]time.Time
+	endingsKnown  map[preview.Ref]int
+	sawNamespace  map[preview.Ref]types.UID
+	strayWrites   int
 }
 
 func (w *world) startWorker(e delivery) {
 	w.started++
-	k := &worker{world: w, id: w.started, event: e, known: map[preview.Ref]*preview.Record{}, closedAt: map[preview.Ref]time.Time{}}
+	k := &worker{
+		world: w, id: w.started, event: e, known: map[preview.Ref]*preview.Record{}, closedAt: map[preview.Ref]time.Time{}, endingsKnown: map[preview.Ref]int{}, sawNamespace: map[preview.Ref]types.UID{},
+	}
 	for ref, facts := range w.facts {
 		k.closedAt[ref] = facts.closeHandled
 	}
@@ -82,7 +91,7 @@ func (w *world) startWorker(e delivery) {
 		e.Expected = event.Expected{}
 	}
 	k.say("starts %s for PR %d", e.function, e.Number)
-	reconciler := &reconcile.Reconciler{Cluster: k, GitHub: k, Source: k, Log: slog.New(slog.DiscardHandler), Clock: func() time.Time { return w.now }}
+	reconciler := &reconcile.Reconciler{Cluster: k, GitHub: k, Source: k, Stacks: &fetch.Fetcher{Renderer: k}, Log: slog.New(slog.DiscardHandler), Clock: func() time.Time { return w.now }}
 	k.resume, _ = iter.Pull(func(pause func(struct{}) bool) {
 		k.pause = pause
 		defer k.failOnPanic()
@@ -228,7 +237,7 @@ func (k *worker) Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap
 		return nil, err
 	}
 	if record := k.recordOf(ref); !onlyChecks || record.UID() != k.known[ref].UID() {
-		k.known[ref] = record
+		k.known[ref], k.endingsKnown[ref] = record, k.factsOf(ref).endings
 	}
 	return k.Cluster.Record(ctx, ref)
 }
@@ -267,6 +276,7 @@ func (k *worker) SaveRecord(ctx context.Context, object *corev1.ConfigMap) (*cor
 		record.Meta, k.known[ref] = &saved.ObjectMeta, record
 		k.judgeSave(ref, before, record)
 		k.noteEndOfData(ref, before, record)
+		k.endingsKnown[ref] = k.factsOf(ref).endings
 		k.judgeRules(ref, before, record)
 	}
 	return saved, k.wrote(err)

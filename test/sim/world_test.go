@@ -34,10 +34,12 @@ const (
 	statefulSet
 	cappedSidecar
 	cappedStatefulSet
+	oneStack
+	cappedStack
 )
 
 // configurations holds two editions of each.
-var configurations = sync.OnceValue(func() (all [cappedStatefulSet + 1][2]*load.Snapshot) {
+var configurations = sync.OnceValue(func() (all [cappedStack + 1][2]*load.Snapshot) {
 	const plain = "minReady: 0s, pod: TEMPLATE"
 	rules := fmt.Sprintf("forks: approve, maxPreviews: %d, ", slots)
 	for edition := range 2 {
@@ -52,6 +54,8 @@ var configurations = sync.OnceValue(func() (all [cappedStatefulSet + 1][2]*load.
 			statefulSet:       app("web", withStatefulSet),
 			cappedSidecar:     app("web", rules+withSidecar),
 			cappedStatefulSet: app("web", rules+withStatefulSet),
+			oneStack:          app("web", withStack),
+			cappedStack:       app("web", rules+withStack),
 		} {
 			cfg, err := config.Parse("prpod.yaml", []byte("apiVersion: prpod/v1\napps:"+apps), nil)
 			if err != nil {
@@ -77,6 +81,8 @@ type world struct {
 	// bundles gives the app resources and adds the commands. With sidecar its Pod mounts the claim.
 	// With unwatched, dispatch has the roles of the first release, and sees none of the resources.
 	bundles, sidecar, unwatched bool
+	// stacks, with bundles, gives the app a stack in the place of a Pod.
+	stacks bool
 	// cascading holds the UIDs of the deleted records whose objects the garbage collector deletes.
 	cascading map[types.UID]bool
 	editions  [2]*load.Snapshot
@@ -115,8 +121,11 @@ func newWorld(seed uint64, off safeguard, traced bool) *world {
 		w.sidecar, w.unwatched, w.rules = w.chance(0.5), w.chance(0.2), w.rules && w.chance(0.5)
 		which, prs = map[bool]int{true: sidecar, false: statefulSet}[w.sidecar], 1
 	}
+	if seed%6 == 3 {
+		w.bundles, w.stacks, which, prs = true, true, oneStack, 1
+	}
 	if w.rules {
-		which = map[int]int{oneApp: capped, twoApps: capped, sidecar: cappedSidecar, statefulSet: cappedStatefulSet}[which]
+		which = map[int]int{oneStack: cappedStack, oneApp: capped, twoApps: capped, sidecar: cappedSidecar, statefulSet: cappedStatefulSet}[which]
 		prs, w.pace = slots+1+w.random.IntN(2), 1
 	}
 	w.editions, w.versions, w.cascading = configurations()[which], make([][]preview.Pull, prs), map[types.UID]bool{}
@@ -208,6 +217,9 @@ func (w *world) newCommit() string {
 	kinds := []string{crashes, "aaa", "bbb", "ccc"}
 	if w.bundles {
 		kinds = append(kinds, migrationFails, podFlaps, workerFlaps, "ddd")
+	}
+	if w.stacks {
+		kinds = []string{migrationFails, workerFlaps, renderFails, "aaa", "bbb", "ccc"}
 	}
 	w.commits++
 	return fmt.Sprintf("%s%04d%033d", kinds[w.random.IntN(len(kinds))], w.commits, 0)
