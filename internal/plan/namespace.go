@@ -80,24 +80,22 @@ func (p *planner) noteNamespace() {
 	notes.Kinds = p.stackKinds()
 }
 
-// stackKinds keeps a kind in the record from before its first object is made until its last has gone.
+// stackKinds keeps a kind in the record from before its first object is made until the namespace goes,
+// since a slow pass may yet make one.
 func (p *planner) stackKinds() []preview.Kind {
 	if p.liveNamespace() == nil {
 		return nil
 	}
-	var needed []preview.Kind
+	kinds := p.record.Stack.Kinds
 	if wanted := p.record.Wanted; wanted.IsStack() {
-		needed = OutlineKinds(wanted.Stack.Outline)
+		kinds = preview.AddKinds(kinds, OutlineKinds(wanted.Stack.Outline)...)
 	}
 	for _, object := range p.in.Objects {
-		if object.InStack {
-			needed = preview.AddKinds(needed, object.KindAndVersion())
+		if object.InStack && !preview.HasKind(kinds, object.GroupKind) {
+			kinds = preview.AddKinds(kinds, object.KindAndVersion())
 		}
 	}
-	kept := without(p.record.Stack.Kinds, func(kind preview.Kind) bool {
-		return !preview.HasKind(needed, kind.GroupKind()) && p.unknownKind(kind.GroupKind()) == nil
-	})
-	return preview.AddKinds(kept, needed...)
+	return kinds
 }
 
 // OutlineKinds lists the kinds that a stack's manifests lead to.

@@ -54,14 +54,15 @@ func (p *pass) observeStack(ctx context.Context, in *plan.Input) error {
 	return nil
 }
 
-// stackKinds lists the kinds that may be in a stack's namespace. A record that was rebuilt knows of none.
+// stackKinds lists the kinds that may be in a stack's namespace. A record that was rebuilt knows of
+// none, and if its preview has stopped, no bundle tells it.
 func (p *pass) stackKinds(in *plan.Input) (kinds []preview.Kind) {
 	if in.Record != nil {
 		kinds = in.Record.Stack.Kinds
 	}
-	if len(kinds) == 0 {
+	if len(kinds) == 0 || in.Record.Wanted == nil {
 		for _, resource := range stack.Writable() {
-			kinds = append(kinds, resource.Kind)
+			kinds = preview.AddKinds(kinds, resource.Kind)
 		}
 	}
 	if built := p.builtFor(in.Ref); built != nil {

@@ -154,14 +154,14 @@ func (p *Plane) Stop() {
 // ErrNoControllers means that the folder with the control plane's programs lacks the controller manager.
 var ErrNoControllers = errors.New("there is no kube-controller-manager beside kube-apiserver: conda-forge's build has one, so put micromamba on PATH")
 
-// StartControllers runs the controllers for workloads, volume claims and garbage collection.
+// StartControllers runs the controllers for workloads, volume claims, namespaces and garbage collection.
 func (p *Plane) StartControllers() error {
 	program, err := exec.LookPath(filepath.Join(p.bin, "kube-controller-manager"))
 	if err != nil {
 		return ErrNoControllers
 	}
-	process, err := proc.Start(exec.Command(program, "--kubeconfig", p.Kubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--controllers=deployment,replicaset,statefulset,job,garbagecollector,pvc-protection,endpointslice"))
+	process, err := proc.Start(exec.Command(program, "--kubeconfig", p.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400",
+		"--controllers=deployment,replicaset,statefulset,job,garbagecollector,pvc-protection,endpointslice,namespace,serviceaccount,resourcequota"))
 	if err == nil {
 		p.processes = append(p.processes, process)
 	}

@@ -35,6 +35,7 @@ type Repository struct {
 	formerNames []string
 	prs         []*PR
 	commits     int
+	git         git
 	// activity counts the changes to the fields that every PR embeds.
 	activity int
 	// frozen is what reads show of a lagging PR. A nil entry reads as 404.
@@ -76,7 +77,7 @@ func (r *Repository) Open(edits ...func(*PR)) Change {
 	number := len(r.prs) + 1
 	pr := PR{
 		Number: number, Title: fmt.Sprint("Change ", number), Author: "octocat", Branch: fmt.Sprint("change-", number), Base: "main",
-		Files: []string{"README.md"}, SHA: r.newCommit(), CreatedAt: r.server.now(),
+		Files: []string{"README.md"}, SHA: r.commitOn(r.git.main, nil), CreatedAt: r.server.now(),
 	}
 	for _, edit := range edits {
 		edit(&pr)
@@ -87,7 +88,7 @@ func (r *Repository) Open(edits ...func(*PR)) Change {
 
 // Push moves the PR to a new commit.
 func (r *Repository) Push(number int) Change {
-	return r.Edit(number, "synchronize", func(pr *PR) { pr.SHA = r.newCommit() })
+	return r.PushFiles(number, nil)
 }
 
 // PushCommit moves the PR to a given commit, as a force-push back does.

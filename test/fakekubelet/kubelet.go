@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"sync"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
-// Kubelet looks after one namespace.
+// Kubelet looks after one namespace, or with "" after all.
 type Kubelet struct {
 	Core      *cluster.Core
 	Namespace string
@@ -106,14 +107,13 @@ func (k *Kubelet) admit(ctx context.Context, pod *corev1.Pod) {
 
 // SetStatus replaces a Pod's status.
 func (k *Kubelet) SetStatus(ctx context.Context, pod *corev1.Pod, status *corev1.PodStatus) error {
-	pods := k.Core.Pods(k.Namespace)
+	pods := k.Core.Pods(pod.Namespace)
 	if k.App != nil && status.PodIP != "" {
 		// macOS has one loopback address, so each Pod gets a port of its own in place of an address.
 		server := httptest.NewServer(k.App(pod))
 		k.stopServer(pod.UID)
 		k.servers.Store(pod.UID, server)
-		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"%d"}}}`, preview.AnnotationPort, server.Listener.Addr().(*net.TCPAddr).Port)
-		if _, err := pods.Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		if _, err := pods.Patch(ctx, pod.Name, types.MergePatchType, portPatch(pod, server.Listener.Addr().(*net.TCPAddr).Port), metav1.PatchOptions{}); err != nil {
 			return err
 		}
 	}
@@ -125,6 +125,19 @@ func (k *Kubelet) SetStatus(ctx context.Context, pod *corev1.Pod, status *corev1
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"replace","path":"/status","value":%s}]`, pod.UID, value)
 	_, err = pods.Patch(ctx, pod.Name, types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
 	return err
+}
+
+// portPatch has each link that leads to a Pod lead to this port.
+func portPatch(pod *corev1.Pod, port int) []byte {
+	annotations := map[string]string{}
+	for _, link := range preview.ReadExposed(pod) {
+		annotations[preview.LinkAnnotation(preview.AnnotationPort, link.Link)] = strconv.Itoa(port)
+	}
+	if pod.Labels[preview.LabelStack] == "" {
+		annotations[preview.AnnotationPort] = strconv.Itoa(port)
+	}
+	encoded, _ := json.Marshal(annotations)
+	return fmt.Appendf(nil, `{"metadata":{"annotations":%s}}`, encoded)
 }
 
 func (k *Kubelet) drain(ctx context.Context, pod *corev1.Pod) {

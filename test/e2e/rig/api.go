@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"k8s.io/client-go/rest"
@@ -30,6 +31,20 @@ type APIProxy struct {
 	RefusesPatches atomic.Bool
 	// Forbidden, if set, is the start of "METHOD path" for the calls that prpod has no right to.
 	Forbidden atomic.Pointer[string]
+	// tokens maps the names of accounts to real tokens of theirs.
+	tokens sync.Map
+}
+
+// hostFor is an address whose calls get an account's token. client-go itself sends none over plain HTTP.
+func (a *APIProxy) hostFor(account string) string { return a.server.URL + "/as/" + account }
+
+func (a *APIProxy) addToken(request *http.Request) {
+	if rest, ok := strings.CutPrefix(request.URL.Path, "/as/"); ok {
+		account, path, _ := strings.Cut(rest, "/")
+		token, _ := a.tokens.Load(account)
+		request.URL.Path = "/" + path
+		request.Header.Set("Authorization", fmt.Sprint("Bearer ", token))
+	}
 }
 
 func (r *Rig) startAPIProxy() *APIProxy {
@@ -43,6 +58,7 @@ func (r *Rig) startAPIProxy() *APIProxy {
 			api.Refused.Add(1)
 			panic(http.ErrAbortHandler)
 		}
+		api.addToken(request)
 		if api.RefusesPatches.Load() && request.Method == http.MethodPatch {
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(http.StatusBadRequest)

@@ -27,9 +27,9 @@ var Bin string
 
 // shared is the API server of the rigs that need none of their own. The first of them starts it.
 var shared struct {
-	once  sync.Once
-	plane *controlplane.Plane
-	err   error
+	once                sync.Once
+	plane               *controlplane.Plane
+	err, controllersErr error
 }
 
 func sharedPlane() (*controlplane.Plane, error) {

@@ -37,8 +37,12 @@ var accounts = map[string]string{
 
 func (r *Rig) command(args []string, variables ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(r.Bin, args[0]), args[1:]...)
-	if account := accounts[strings.Join(args, " ")]; r.OwnAccounts && account != "" {
+	account := accounts[strings.Join(args, " ")]
+	if _, hasToken := r.API.tokens.Load(account); hasToken || r.OwnAccounts && account != "" {
 		config := &rest.Config{Host: r.API.server.URL, Impersonate: rest.ImpersonationConfig{UserName: "system:serviceaccount:prpod:" + account}}
+		if hasToken {
+			config = &rest.Config{Host: r.API.hostFor(account)}
+		}
 		r.Must(controlplane.WriteKubeconfig(r.File(account+".kubeconfig"), config))
 		variables = append(slices.Clone(variables), "KUBECONFIG="+r.File(account+".kubeconfig"))
 	}

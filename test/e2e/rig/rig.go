@@ -65,8 +65,10 @@ func NewAlone(t *testing.T, options ...func(*Rig)) *Rig {
 
 // WithControllers runs Kubernetes' own controllers, so that Deployments and Jobs get Pods and a
 // status. It is an option for [NewAlone].
-func WithControllers(r *Rig) {
-	err := r.Plane.StartControllers()
+func WithControllers(r *Rig) { r.needControllers(r.Plane.StartControllers()) }
+
+// needControllers takes what came of starting them.
+func (r *Rig) needControllers(err error) {
 	if errors.Is(err, controlplane.ErrNoControllers) && os.Getenv("CI") == "" {
 		r.Skip(err)
 	}

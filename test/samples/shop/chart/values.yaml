@@ -1,0 +1,3 @@
+image: shop:latest
+greeting: hello
+migration: create table if not exists notes (note text)
