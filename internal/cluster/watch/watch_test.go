@@ -23,7 +23,7 @@ var ref = preview.Ref{Instance: "default", Namespace: "previews", App: "web", Nu
 
 func TestANewListNeverLeavesAPreviewWithoutItsPod(t *testing.T) {
 	x := New(nil, nil, slog.New(slog.DiscardHandler))
-	pods := &store{ctx: t.Context(), index: x, listed: func() {}, known: map[string]*summary{}}
+	pods := &store{ctx: t.Context(), index: x, scope: scopeOf(ref), listed: func() {}, known: map[string]*summary{}}
 	list := func(generation int) {
 		_ = pods.Replace([]any{&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: fmt.Sprint("pod-", generation), Labels: ref.Labels()}}}, "")
 	}

@@ -78,7 +78,7 @@ func (r *Rig) Apply(objects ...*unstructured.Unstructured) {
 // Request starts a request for one object.
 func (r *Rig) Request(verb string, object *unstructured.Unstructured) *rest.Request {
 	return r.Plane.JSON(verb, object.GetAPIVersion()).NamespaceIfScoped(object.GetNamespace(), object.GetNamespace() != "").
-		Resource(rbac.GuessPlural(preview.Kind{Kind: object.GetKind()})).Name(object.GetName())
+		Resource(Plural(object)).Name(object.GetName())
 }
 
 // Put applies an object, as a person with kubectl would. The manifest is a mapping in braces, with no metadata.
@@ -112,4 +112,9 @@ func (r *Rig) AwaitSetting(name, key, want string) {
 		object, err := r.Plane.ConfigMaps(r.Namespace).Get(r.Context(), name, metav1.GetOptions{})
 		return err == nil && object.Data[key] == want
 	})
+}
+
+// Plural is the name of an object's resource.
+func Plural(object *unstructured.Unstructured) string {
+	return rbac.GuessPlural(preview.Kind{Kind: object.GetKind()})
 }

@@ -37,7 +37,7 @@ func TestTheLifeOfAChart(t *testing.T) {
 	awaitAnswer(s, in.Router, "api--shop-pr-1", "api shop:"+opened.SHA)
 	s.AwaitStatus("http://"+in.Router, http.StatusNotFound, "Host", "db--shop-pr-1.localhost")
 	s.AwaitComment(1, "Ready", "[api](<http://api--shop-pr-1.localhost", "<details>", "Ingress shop", "Service web")
-	s.AwaitDeployments(s.Instance+"/shop-pr-1", opened.SHA, "success")
+	s.AwaitDeployments(s.Instance+"-shop-pr-1", opened.SHA, "success")
 
 	password := secretValue(s, 1, "shop-pr-1-db", "password")
 	uid := func(kind, name string) types.UID { return s.Get(1, kind, name).GetUID() }
