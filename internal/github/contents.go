@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	gh "github.com/google/go-github/v62/github"
 
@@ -85,10 +86,18 @@ func readContents[T any](ctx context.Context, c *Client, name repo.Name, what st
 		return value, err
 	}
 	value, _, err := getUncached(ctx, c, name, what, do)
-	if refusal, refused := errors.AsType[*RefusedError](err); refused && refusal.Permission || errors.Is(err, ErrNotFound) {
-		return value, fmt.Errorf(`%w; a stack needs the permission "Contents: read"`, err)
+	if err != nil {
+		return value, contentsError{err}
 	}
-	return value, err
+	return value, nil
+}
+
+// contentsError has its advice name the permission that a repository's files take.
+type contentsError struct{ error }
+
+func (e contentsError) Unwrap() error { return e.error }
+func (e contentsError) Error() string {
+	return strings.Replace(e.error.Error(), `"Pull requests: read"`, `"Contents: read"`, 1)
 }
 
 // SharedStore returns the store of [Options.Shared] with its values sealed, as the client's own are.

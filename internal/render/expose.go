@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,7 +63,7 @@ func serviceFor(ref preview.Ref, name string, objects []*unstructured.Unstructur
 		if service.Spec.ClusterIP != corev1.ClusterIPNone {
 			routed = append(routed, service)
 		}
-		services, names = append(services, service), append(names, strings.ReplaceAll(service.Name, ref.Name(), "{{ .name }}"))
+		services, names = append(services, service), append(names, generalName(ref, service))
 	}
 	switch list := strings.Join(names, ", "); {
 	case len(services) == 0:
@@ -74,8 +75,28 @@ func serviceFor(ref preview.Ref, name string, objects []*unstructured.Unstructur
 	case len(routed) == 1:
 		return routed[0], nil
 	default:
-		return nil, stack.Failf("the files have several Services (%.500s): choose the link's in the stack, as in expose: [{service: %q}]", list, names[0])
+		return nil, stack.Failf("the files have several Services (%.500s): choose the link's in the stack, as in expose: [{service: %q}]", list, generalName(ref, likeliest(services)))
 	}
+}
+
+func generalName(ref preview.Ref, service *corev1.Service) string {
+	return strings.ReplaceAll(service.Name, ref.Name(), "{{ .name }}")
+}
+
+var webName = regexp.MustCompile(`(^|-)(web|www|app|ui|front-?end|portal|server)$`)
+
+// likeliest picks the Service for an example. A database's would make a poor one.
+func likeliest(services []*corev1.Service) *corev1.Service {
+	rank := func(service *corev1.Service) int {
+		if webName.MatchString(service.Name) {
+			return 0
+		}
+		if slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == "http" || p.Port == 80 }) {
+			return 1
+		}
+		return 2
+	}
+	return slices.MinFunc(services, func(a, b *corev1.Service) int { return cmp.Or(rank(a)-rank(b), len(a.Name)-len(b.Name)) })
 }
 
 func portOf(service *corev1.Service, wanted string) (corev1.ServicePort, error) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -194,4 +195,33 @@ func lifeOfAPreview(t testing.TB, s site) {
 
 	must(t, world.github.Deliver(t.Context(), s.webhook, world.repositories[s.app].Close(opened.Number)))
 	awaitOutput(t, podsOf(s.namespace, s.app, opened.Number), empty)
+}
+
+// keepCalling calls some links until it is stopped.
+func keepCalling(t *testing.T, links ...string) (stop func() (requests int, failures []error)) {
+	var mu sync.Mutex
+	var load sync.WaitGroup
+	var requests int
+	var failures []error
+	ctx, cancel := context.WithCancel(t.Context())
+	for _, link := range links {
+		host, path, _ := strings.Cut(link, "/")
+		load.Go(func() {
+			for ticks := time.Tick(40 * time.Millisecond); ctx.Err() == nil; <-ticks {
+				_, err := get(context.WithoutCancel(ctx), world.inside, router+"/"+path, host)
+				mu.Lock()
+				requests++
+				if err != nil {
+					failures = append(failures, err)
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	t.Cleanup(load.Wait)
+	return func() (int, []error) {
+		cancel()
+		load.Wait()
+		return requests, failures
+	}
 }

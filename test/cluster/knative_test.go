@@ -194,25 +194,7 @@ func pushUnderLoad(t *testing.T, app string) (requests int, failures []error) {
 	record := fmt.Sprintf("-n previews get configmap %s-pr-%d -o jsonpath={.data}", app, opened.Number)
 	awaitOutput(t, record, func(out string) bool { return strings.Contains(out, "wasReady") })
 
-	var mu sync.Mutex
-	var load sync.WaitGroup
-	ctx, stop := context.WithCancel(t.Context())
-	defer load.Wait()
-	defer stop()
-	// A slow request is in flight whenever a Pod is deleted.
-	for _, path := range []string{"/", "/", "/", "/slow"} {
-		load.Go(func() {
-			for ticks := time.Tick(40 * time.Millisecond); ctx.Err() == nil; <-ticks {
-				_, err := get(t.Context(), world.inside, router+path, link)
-				mu.Lock()
-				requests++
-				if err != nil {
-					failures = append(failures, err)
-				}
-				mu.Unlock()
-			}
-		})
-	}
+	stop := keepCalling(t, link, link, link, link+"/slow") // a slow request is in flight whenever a Pod is deleted
 	for i := 1; i <= 10; i++ {
 		if i == 5 {
 			must(t, world.github.Deliver(t.Context(), bridge, push(app, opened.Number, "broken")))
@@ -223,9 +205,7 @@ func pushUnderLoad(t *testing.T, app string) (requests int, failures []error) {
 		awaitAnswer(t, world.inside, router, link, fmt.Sprint("v", i))
 	}
 	awaitOutput(t, podsOf("previews", app, opened.Number), func(out string) bool { return len(strings.Fields(out)) == 1 })
-	stop()
-	load.Wait()
-	return requests, failures
+	return stop()
 }
 
 func TestClusterRestartingEveryPartLosesNoWebhook(t *testing.T) {
@@ -287,6 +267,12 @@ func TestClusterRestartingEveryPartLosesNoWebhook(t *testing.T) {
 	}
 }
 
+// From here on, the installations have stacks.
+func TestClusterStacks(t *testing.T) {
+	install(t, "deploy")
+	stacksOnKnative(t)
+}
+
 func TestClusterCronJobRepairsWithTheBridgeAndNATSDown(t *testing.T) {
 	install(t, "deploy")
 	web := world.repositories["web"]
@@ -339,15 +325,19 @@ func TestClusterStandaloneAndUndeploy(t *testing.T) {
 		t.Helper()
 		undeploy(t)
 		if left := kubectl(t, "get namespace prpod previews --ignore-not-found -o name") +
+			kubectl(t, "get namespaces -o name -l prpod/stack") +
 			kubectl(t, "get roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings -A -o name -l app.kubernetes.io/part-of=prpod"); left != "" {
 			t.Errorf("left behind: %s", left)
 		}
 	}
 	leavesNothing()
+	addStacks(t)
 	install(t, "deploy:standalone")
 	const webhook = "http://webhook.prpod.svc.cluster.local/webhook"
 	awaitListener(t, webhook)
+	stack := openShop(t, "overlay", webhook) // it too is left open
 	lifeOfAPreview(t, site{world.inside, webhook, router, "previews", "web", "previews.test"})
+	stack.awaitServing("v0", "hello")
 	number := world.repositories["web"].Open(titled("left open")).Number
 	_, err := run(nil, "", filepath.Join(world.dir, "kn-service-invoke"), "resync", "-n", "prpod", "--repository", "acme/web")
 	must(t, err)

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -140,7 +141,11 @@ func (p *Plane) CreateNamespace(ctx context.Context, name string) error {
 		return err
 	}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-	return p.Watches().Post().Namespace(name).Resource("serviceaccounts").Body(account).Do(ctx).Error()
+	err := p.Watches().Post().Namespace(name).Resource("serviceaccounts").Body(account).Do(ctx).Error()
+	if apierrors.IsAlreadyExists(err) { // the controllers are running
+		return nil
+	}
+	return err
 }
 
 // Stop leaves no process and no file.

@@ -26,6 +26,7 @@ type lineError struct {
 var (
 	// separator is Helm's, which also takes a document that begins on the line of its ---.
 	separator = regexp.MustCompile(`(?m)^---[ \t]*`)
+	preamble  = regexp.MustCompile(`^(\s*#.*)*\s*`)
 	yamlLine  = regexp.MustCompile(`line (\d+): `)
 	// quoted is where the YAML parser repeats a part of the text, which may be a secret.
 	quoted = regexp.MustCompile("(?s) ?(`.*`|'[^']{2,}'|map\\[.*|\\[\\]interface.*|, key: .*)")
@@ -39,7 +40,7 @@ func splitDocuments(text string) (documents []document, _ *lineError) {
 		if err != nil {
 			return nil, yamlError(err, line)
 		}
-		first := line + strings.Count(strings.TrimSuffix(part, strings.TrimLeft(part, " \t\r\n")), "\n")
+		first := line + strings.Count(preamble.FindString(part), "\n")
 		var fields map[string]any
 		if json.Unmarshal(data, &fields) != nil {
 			return nil, &lineError{first, "this is text or a list, and not an object with apiVersion and kind"}

@@ -135,7 +135,7 @@ func (rel *release) render(random template.FuncMap) (objects []stack.Object, _ e
 			continue
 		}
 		source := rel.inRepository(name)
-		documents, mistake := splitDocuments(outputs[name])
+		documents, mistake := splitDocuments(outputs[name] + "\n") // as Helm does, which shows in a block of text at the end
 		if mistake != nil {
 			return nil, stack.Failf("%s, line %d of its output: %s", source, mistake.line, mistake.cause)
 		}

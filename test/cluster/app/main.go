@@ -1,7 +1,8 @@
 // Command app is the container of the cluster tests.
 //
 // It answers $VERSION on port 8080 after waiting $DELAY, and ends at once on SIGTERM, as a
-// careless app does. The version "broken" crashes. The version "relay" instead connects
+// careless app does. /greeting answers $GREETING, and /upstream/ leads on to $UPSTREAM.
+// The version "broken" crashes. The version "relay" instead connects
 // each caller to the address on its first line, which lets a test call from inside the cluster.
 package main
 
@@ -12,6 +13,8 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -27,9 +30,21 @@ func main() {
 	case "relay":
 		log.Fatal(relay())
 	}
+	address, _ := url.Parse(os.Getenv("UPSTREAM"))
+	proxy := httputil.NewSingleHostReverseProxy(address)
+	proxy.Transport = &http.Transport{DisableKeepAlives: true} // a Pod that has left a Service keeps its open connections
+	upstream := http.StripPrefix("/upstream", proxy)
 	server := &http.Server{Addr: ":8080", ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/slow" {
 			time.Sleep(2 * time.Second)
+		}
+		if r.URL.Path == "/greeting" {
+			fmt.Fprint(w, os.Getenv("GREETING"))
+			return
+		}
+		if strings.HasPrefix(r.URL.Path, "/upstream/") {
+			upstream.ServeHTTP(w, r)
+			return
 		}
 		if r.URL.Path == "/hostname" {
 			name, _ := os.Hostname()

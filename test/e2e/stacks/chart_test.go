@@ -58,8 +58,8 @@ func TestTheLifeOfAChart(t *testing.T) {
 	if now := len(s.GitHub.Requests("/git/blobs")); now != downloads || downloads == 0 {
 		t.Errorf("%d files were downloaded at first, and %d for a push that changes none", downloads, now-downloads)
 	}
-	if uid("batch/v1 Job", "migrate") == migration {
-		t.Error("the migration has not run again")
+	if uid("batch/v1 Job", "migrate") != migration {
+		t.Error("a migration that has not changed has run again")
 	}
 
 	another := "{apiVersion: v1, kind: Secret, metadata: {name: session}, stringData: {key: {{ randAlphaNum 24 }}}}\n---\n"

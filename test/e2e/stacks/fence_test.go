@@ -151,7 +151,7 @@ func TestTheServerHoldsPrpodToItsOwnNamespaces(t *testing.T) {
 		{"POST", fmt.Sprintf(aBinding, "HOME", "Role", "INSTALLATION-pr-opened", "{kind: ServiceAccount, name: default}"), notBound},
 		{"POST", fmt.Sprintf(aBinding, "OWN", "ClusterRole", "APPLY", self), notBound},
 		{"POST", fmt.Sprintf(aBinding, "OWN", "ClusterRole", "GUARD", "{kind: ServiceAccount, name: default}"), notBound},
-		{"POST", fmt.Sprintf(aBinding, "OWN", "ClusterRole", "admin", self), "attempting to grant"},
+		{"POST", fmt.Sprintf(aBinding, "OWN", "ClusterRole", "admin", self), notBound},
 
 		{"GET", `{apiVersion: v1, kind: Secret, metadata: {name: copied, namespace: HOME}}`, ""},
 		{"GET", `{apiVersion: v1, kind: Secret, metadata: {name: not-copied, namespace: HOME}}`, noRight},

@@ -36,7 +36,7 @@ func TestANamespaceFollowsTheApps(t *testing.T) {
 	s.Put("payments", `{apiVersion: v1, kind: Secret, stringData: {key: first-key}}`)
 	in.Resync()
 	s.AwaitReady(1, opened.SHA)
-	s.AwaitComment(1, "Ready", "the cluster warns: would violate PodSecurity")
+	s.AwaitComment(1, "Ready", "the cluster warns: Deployment web: would violate PodSecurity")
 
 	labels := s.StackNamespace(1).Labels
 	if labels["pod-security.kubernetes.io/enforce"] != "baseline" || labels["pod-security.kubernetes.io/warn"] != "restricted" || labels["team"] != "" {

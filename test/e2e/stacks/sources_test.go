@@ -9,6 +9,7 @@ import (
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/e2e/rig"
 	"github.com/prpod/prpod/test/fakegithub"
+	"github.com/prpod/prpod/test/proc"
 	"github.com/prpod/prpod/test/samples"
 )
 
@@ -70,9 +71,10 @@ func TestASourcesRefIsResolvedAtAPushAndARestart(t *testing.T) {
 func TestAStackWaitsForItsImageAndForThePermission(t *testing.T) {
 	s := newRig(t, rig.Standalone)
 	registry := s.StartRegistry()
+	s.Head = "url: http://" + strings.Replace(proc.FreeAddress(), "127.0.0.1", "localhost", 1) // for doctor to probe
 	s.Shop("waitForImage: true", stack(`kustomize: {path: kustomize/preview}, images: {shop: "`+registry.Host+`/web:{{ .head_sha }}"}`))
 	s.GitHub.Deny("contents")
-	report, _ := s.Prpod(1, "doctor")
+	report, _ := s.Prpod(2, "doctor", "PRPOD_ADMIN_ADDR="+proc.FreeAddress())
 	s.Contains(report, "files of acme/web", "Contents: read")
 
 	in := s.Serve()
@@ -93,11 +95,11 @@ func TestTheCommandsKnowOfStacks(t *testing.T) {
 	s.Shop(stack(chart))
 	opened := s.Web.Open()
 
-	planned, _ := s.Prpod(2, "plan")
+	planned, _ := s.Prpod(0, "plan")
 	explained, _ := s.Prpod(0, "explain shop 1")
 	rendered, notes := s.Prpod(0, "render shop --pr 1")
 	s.Contains(planned, "shop-pr-1", "create")
-	s.Contains(explained, "12 objects in the namespace "+preview.StackNamespace(s.Ref(1)), "the link api", "Ingress shop")
+	s.Contains(explained, "11 objects in the namespace "+preview.StackNamespace(s.Ref(1)), "the link api", "Ingress shop")
 	s.Contains(rendered+notes, "image: shop:"+opened.SHA, "password: (hidden)", "Note: ")
 	if s.API.Writes.Load() > 0 || s.StackNamespace(1) != nil {
 		t.Fatalf("they made %d writes", s.API.Writes.Load())
@@ -109,7 +111,8 @@ func TestTheCommandsKnowOfStacks(t *testing.T) {
 	in := s.Serve()
 	s.AwaitReady(1, opened.SHA)
 	s.AwaitComment(1, "Ready")
-	s.Prpod(0, "plan")
+	planned, _ = s.Prpod(0, "plan")
+	s.Contains(planned, "No changes")
 	listed, _ := s.Prpod(0, "list -o json")
 	s.Contains(listed, `"serving": "`+opened.SHA, "api--shop-pr-1", preview.StackNamespace(s.Ref(1)))
 	in.Opened.Kill()

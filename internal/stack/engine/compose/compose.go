@@ -48,12 +48,20 @@ func Render(r *stack.Reader) (*stack.Result, error) {
 	if err := c.addHostNames(); err != nil {
 		return nil, err
 	}
-	var failure error
+	var faults []string
 	for _, service := range c.services() {
-		failure = cmp.Or(failure, c.addService(service)) // the rest may need files too
+		if err := c.addService(service); err != nil {
+			faults = append(faults, err.Error()) // the rest may need files, or have faults, too
+		}
+	}
+	if err := c.chooseExposed(); err != nil {
+		faults = append(faults, err.Error())
+	}
+	if len(faults) > 0 {
+		return nil, stack.Failure(strings.Join(faults, ". "))
 	}
 	slices.Sort(c.result.Notes)
-	return &c.result, cmp.Or(failure, c.chooseExposed())
+	return &c.result, nil
 }
 
 // services lists the services in the order of their names.

@@ -2,11 +2,14 @@ package compose
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,9 +70,33 @@ func (c *converter) load() error {
 		o.Interpolate.Substitute = c.substitute
 	})
 	if err != nil {
-		return stack.Failf("%s: %s", strings.Join(names, ", "), extended.explain(err))
+		return cmp.Or(c.schemaFailure(err), stack.Failf("%s: %s", strings.Join(names, ", "), extended.explain(err)))
 	}
 	return nil
+}
+
+var schemaError = regexp.MustCompile(`^validating (.+?): ([\w.-]+) (.+)$`)
+
+// schemaFailure gives the line of a key that does not fit Compose's schema. It is nil for any other error.
+func (c *converter) schemaFailure(err error) error {
+	match := schemaError.FindStringSubmatch(err.Error())
+	if match == nil {
+		return nil
+	}
+	place, path, cause := match[1], match[2], match[3]
+	if at := slices.IndexFunc(c.sources, func(file source) bool { return file.name == place }); at >= 0 {
+		node := c.sources[at].root
+		for name := range strings.SplitSeq(path, ".") {
+			var key *yaml.Node
+			if key, node = entry(node, name); key != nil {
+				place = fmt.Sprintf("%s:%d", match[1], key.Line)
+			}
+		}
+	}
+	if cause == "false schema" {
+		cause = "is not a key that Compose has: check its spelling and its indentation"
+	}
+	return stack.Failf("%s: %s %s", place, path, cause)
 }
 
 // readYAML returns a Compose file as text, and parsed.
