@@ -25,7 +25,7 @@ func run(keep bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	fmt.Println("prpod demo")
-	fmt.Println("  Real:      kube-apiserver, etcd, prpod serve, and the NATS JetStream server inside it")
+	fmt.Println("  Real:      kube-apiserver, etcd, Kubernetes' controllers, prpod serve, and the NATS JetStream server inside it")
 	fmt.Println("  Stand-ins: GitHub, and the kubelet (no image is run; a small page answers for each Pod)")
 
 	s := &stage{}
@@ -33,6 +33,9 @@ func run(keep bool) error {
 	err := s.open(ctx)
 	if err == nil {
 		err = s.tell(ctx)
+	}
+	if err == nil {
+		err = s.tellOfAStack(ctx)
 	}
 	switch {
 	case ctx.Err() != nil:

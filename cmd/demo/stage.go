@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/prpod/prpod/pkg/kube"
@@ -42,6 +43,13 @@ apps:
         env:
         - {name: TITLE, value: "{{ .title }}"}
         - {name: BRANCH, value: "{{ .branch }}"}
+- name: shop
+  repository: acme/shop
+  minReady: 0s
+  stack:
+    helm: {path: chart}
+    images: {shop: "registry.example.com/shop:{{ .head_sha }}"}
+    expose: [{service: web}, {name: api, service: api}]
 `
 )
 
@@ -50,7 +58,7 @@ type stage struct {
 	dir                    string
 	plane                  *controlplane.Plane
 	github                 *fakegithub.Server
-	repository             *fakegithub.Repository
+	repository, shop       *fakegithub.Repository
 	prpod                  *proc.Process
 	webhook, router, admin string
 	// variables point a prpod command at the demo.
@@ -78,9 +86,9 @@ func (s *stage) open(ctx context.Context) (err error) {
 		return err
 	}
 	kubeletCtx, stopKubelet := context.WithCancel(ctx)
-	go (&fakekubelet.Kubelet{Core: s.plane.Core, Namespace: namespace, Status: podStatus, App: podPage}).Run(kubeletCtx)
+	go (&fakekubelet.Kubelet{Core: s.plane.Core, Status: podStatus, App: podPage}).Run(kubeletCtx)
 	s.github = fakegithub.Start()
-	s.repository = s.github.AddRepository("acme/web")
+	s.repository, s.shop = s.github.AddRepository("acme/web"), s.github.AddRepository("acme/shop")
 	s.closers = append(s.closers, stopKubelet, s.github.Close)
 	return s.startPrpod(ctx)
 }
@@ -89,6 +97,9 @@ func (s *stage) startPrpod(ctx context.Context) (err error) {
 	s.webhook, s.router, s.admin = proc.FreeAddress(), proc.FreeAddress(), proc.FreeAddress()
 	file := filepath.Join(s.dir, "prpod.yaml")
 	if err := os.WriteFile(file, fmt.Appendf(nil, configuration, "http://"+localhost(s.router)), 0o600); err != nil {
+		return err
+	}
+	if err := s.plane.ApplyRoles(ctx, filepath.Join(s.dir, "prpod"), file); err != nil {
 		return err
 	}
 	s.variables = []string{
@@ -143,18 +154,25 @@ func get(ctx context.Context, address, host, path string, want int) (string, err
 }
 
 func podStatus(pod *corev1.Pod) *corev1.PodStatus {
-	if pod.Spec.Containers[0].Env[1].Value == crashes {
+	if pod.Namespace == namespace && pod.Spec.Containers[0].Env[1].Value == crashes {
 		return fakekubelet.Crashing(pod)
 	}
 	time.Sleep(300 * time.Millisecond) // a real one takes a moment too
+	if pod.Labels[batchv1.JobNameLabel] != "" {
+		return fakekubelet.Succeeded()
+	}
 	return fakekubelet.Ready()
 }
 
 func podPage(pod *corev1.Pod) http.Handler {
+	container := pod.Spec.Containers[0]
+	title, line := container.Name, fmt.Sprintf("The image <code>%s</code>, in the namespace %s", container.Image, pod.Namespace)
+	if pod.Namespace == namespace {
+		title, line = container.Env[0].Value, fmt.Sprintf("PR %s at commit <code>%s</code>", pod.Labels[kube.LabelPR], pod.Labels[kube.LabelSHA])
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		fmt.Fprintf(w, `<!doctype html><title>%[1]s</title><body style="font: 1.1rem system-ui; margin: 4rem">`+
-			`<h1>%[1]s</h1><p>PR %[2]s at commit <code>%[3]s</code></p><p>A stand-in answers for the Pod <code>%[4]s</code>.</p>`,
-			html.EscapeString(pod.Spec.Containers[0].Env[0].Value), pod.Labels[kube.LabelPR], pod.Labels[kube.LabelSHA], pod.Name)
+			`<h1>%[1]s</h1><p>%[2]s</p><p>A stand-in answers for the Pod <code>%[3]s</code>.</p>`, html.EscapeString(title), line, pod.Name)
 	})
 }

@@ -47,7 +47,7 @@ func must(err error) {
 
 func main() {
 	small := flag.Bool("small", false, "a quick run at small sizes, whose figures mean little")
-	only := flag.String("only", "", "a regular expression for the parts to run: few, usual, many, first, feedback, start, router, floods")
+	only := flag.String("only", "", "a regular expression for the parts to run: few, usual, many, first, feedback, start, stack, router, floods")
 	deliverTo := flag.String("deliver-to", "", "for the benchmark's own use: send one delivery to this webhook, and end")
 	deliverSize := flag.Int("deliver-size", 0, "the size of that delivery")
 	flag.Parse()
@@ -98,7 +98,7 @@ func (b *bench) run(only string) (err error) {
 		run  func()
 	}{
 		{"few", func() { b.atSize(b.few) }}, {"usual", func() { b.atSize(b.usual) }}, {"many", func() { b.atSize(b.many) }},
-		{"first", b.firstResync}, {"feedback", b.appWithFeedback}, {"start", b.functionStart}, {"router", b.router}, {"floods", b.floods},
+		{"first", b.firstResync}, {"feedback", b.appWithFeedback}, {"start", b.functionStart}, {"stack", b.stack}, {"router", b.router}, {"floods", b.floods},
 	} {
 		if wanted.MatchString(part.name) {
 			part.run()

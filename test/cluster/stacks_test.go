@@ -168,8 +168,9 @@ func lifeOfAChart(t *testing.T) {
 	second.awaitServing("v0", "hello")
 	second.wantRows("its opening", "seed")
 	rows, err := second.query(first.name()+"-db."+first.name(), second.password(), "select note from notes")
-	if t.Logf("one preview calls another's database: %v", err); err == nil {
-		t.Errorf("it has read %q", rows)
+	// Where NetworkPolicy is enforced, the call does not get as far as the password.
+	if said := fmt.Sprint(err); !strings.Contains(said, "password authentication failed") && !strings.Contains(said, "timeout expired") {
+		t.Errorf("one preview reads another's database, and gets %q, %v", rows, err)
 	}
 
 	must(t, world.github.Deliver(t.Context(), bridge, world.repositories["chart"].Close(second.number)))
