@@ -34,8 +34,8 @@ apps:
   stack: {helm: {path: deploy/chart, values: {tag: "{{ .head_sha }}"}}, expose: [{service: part-0}]}
 `
 	parts = 10
-	// part is three objects. Each has the commit in a label, so a push changes them all.
-	part = `apiVersion: v1
+	// partTemplate is three objects. Each has the commit in a label, so a push changes them all.
+	partTemplate = `apiVersion: v1
 kind: ConfigMap
 metadata: {name: NAME, labels: {tag: {{ .Values.tag | quote }}}}
 data: {tag: {{ .Values.tag | quote }}}
@@ -108,7 +108,7 @@ func (b *bench) stack() {
 func (s *stage) addChart() {
 	files := fakegithub.Files{"deploy/chart/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}"}
 	for i := range parts {
-		files[fmt.Sprintf("deploy/chart/templates/part-%d.yaml", i)] = strings.ReplaceAll(part, "NAME", fmt.Sprint("part-", i))
+		files[fmt.Sprintf("deploy/chart/templates/part-%d.yaml", i)] = strings.ReplaceAll(partTemplate, "NAME", fmt.Sprint("part-", i))
 	}
 	s.web.Merge(files)
 	must(os.MkdirAll(s.file("deploy/chart/templates"), 0o700))
