@@ -156,8 +156,8 @@ func (p *Plane) Stop() {
 	p.removeDir()
 }
 
-// ErrNoControllers means that the folder with the control plane's programs lacks the controller manager.
-var ErrNoControllers = errors.New("there is no kube-controller-manager beside kube-apiserver: conda-forge's build has one, so put micromamba on PATH")
+// ErrNoControllers means that KUBEBUILDER_ASSETS names a folder without the controller manager, as envtest's is.
+var ErrNoControllers = errors.New("there is no kube-controller-manager beside kube-apiserver: add it, or unset KUBEBUILDER_ASSETS")
 
 // StartControllers runs the controllers for workloads, volume claims, namespaces and garbage collection.
 func (p *Plane) StartControllers() error {

@@ -17,7 +17,7 @@ import (
 
 const condaKubernetes = "1.34.3"
 
-// binaries returns the folder with kube-apiserver and etcd, fetching or building them the first time.
+// binaries returns the folder with kube-apiserver, kube-controller-manager and etcd, fetching or building them the first time.
 func binaries(ctx context.Context, progress io.Writer) (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
 		if !complete(dir) {
@@ -45,14 +45,14 @@ func binaries(ctx context.Context, progress io.Writer) (string, error) {
 		if err == nil || ctx.Err() != nil {
 			return dir, err
 		}
-		fmt.Fprintf(progress, "conda-forge did not work, so Go builds them instead: %v\n", err)
+		fmt.Fprintf(progress, "conda-forge did not work, so Go builds it instead: %v\n", err)
 	}
 	return fromGo(ctx, cache, progress)
 }
 
 func fromConda(ctx context.Context, cache string, progress io.Writer) (string, error) {
 	prefix := filepath.Join(cache, "conda-"+condaKubernetes)
-	return filepath.Join(prefix, "bin"), once(prefix, progress, "Fetching kube-apiserver and etcd from conda-forge", func() error {
+	return filepath.Join(prefix, "bin"), once(prefix, progress, "Fetching the control plane from conda-forge", func() error {
 		return proc.Run(ctx, exec.Command("micromamba", "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge",
 			"kubernetes-server="+condaKubernetes, "etcd"))
 	})
@@ -69,7 +69,7 @@ func fromGo(ctx context.Context, cache string, progress io.Writer) (string, erro
 		return "", err
 	}
 	dir := filepath.Join(cache, fmt.Sprintf("go-%.4x", sha256.Sum256(versions)))
-	return dir, once(dir, progress, "Building kube-apiserver and etcd with Go (about 6 minutes on 2 cores; an interrupted build carries on)", func() error {
+	return dir, once(dir, progress, "Building the control plane with Go (about 7 minutes on 2 cores; an interrupted build carries on)", func() error {
 		// Leaving out debug information saves time and a great deal of cache.
 		cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-gcflags=all=-dwarf=false", "-o", dir+string(os.PathSeparator), "tool")
 		cmd.Dir, cmd.Env = module, append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOGC=400")
@@ -89,7 +89,7 @@ func once(dir string, progress io.Writer, doing string, install func() error) er
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	fmt.Fprintf(progress, "%s.\nThis happens once; they are kept in %s.\n", doing, dir)
+	fmt.Fprintf(progress, "%s.\nThis happens once; it is kept in %s.\n", doing, dir)
 	done, start := make(chan error, 1), time.Now()
 	go func() { done <- install() }()
 	for {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,10 +38,10 @@ func Find(checkout fs.FS) (found []Stack) {
 		if name != "." && isPassedOver(name) {
 			return fs.SkipDir
 		}
-		stacks := stacksIn(checkout, name)
-		if found = append(found, stacks...); name != "." && len(stacks) > 0 && stacks[0].Key == "helm" {
-			return fs.SkipDir // its subcharts are part of it
+		if slices.ContainsFunc(found, func(s Stack) bool { return s.Key == "helm" && name == path.Join(s.Path, "charts") }) {
+			return fs.SkipDir // a chart's subcharts are part of it
 		}
+		found = append(found, stacksIn(checkout, name)...)
 		return nil
 	})
 	slices.SortStableFunc(found, func(a, b Stack) int {
@@ -89,13 +90,15 @@ func sourcesOf(data []byte) (sources []string) {
 	return sources
 }
 
+var production = regexp.MustCompile(`\bprod(uction)?\b`)
+
 // rank puts what is made for previews first, and what is made for production last.
 func (s Stack) rank() []int {
 	purpose := 1
 	switch {
 	case strings.Contains(s.Path, "preview"):
 		purpose = 0
-	case strings.Contains(s.Path, "prod"):
+	case production.MatchString(s.Path):
 		purpose = 2
 	}
 	return []int{purpose, slices.Index([]string{"helm", "kustomize", "compose"}, s.Key), strings.Count(s.Path, "/")}

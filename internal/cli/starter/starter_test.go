@@ -1,0 +1,76 @@
+package starter
+
+import (
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/prpod/prpod/internal/config"
+)
+
+func checkout(files ...string) fstest.MapFS {
+	tree := fstest.MapFS{}
+	for _, name := range files {
+		tree[name] = &fstest.MapFile{}
+	}
+	return tree
+}
+
+func TestTheLikeliestStackComesFirst(t *testing.T) {
+	for name, c := range map[string]struct{ files, want string }{
+		"none":                       {"main.go", ""},
+		"a chart before the others":  {"compose.yaml k8s/kustomization.yml deploy/chart/Chart.yaml", "deploy/chart k8s compose.yaml"},
+		"no subchart":                {"chart/Chart.yaml chart/charts/db/Chart.yaml", "chart"},
+		"no subchart at the top":     {"Chart.yaml charts/db/Chart.yaml", "."},
+		"previews first":             {"k/base/kustomization.yaml k/production/kustomization.yaml k/preview/kustomization.yaml", "k/preview k/base k/production"},
+		"a product is no production": {"product-api/Chart.yaml prod/Chart.yaml compose.yaml", "product-api compose.yaml prod"},
+		"one Compose file a folder":  {"docker-compose.yml compose.yaml", "compose.yaml"},
+		"nothing of other people's":  {"node_modules/x/compose.yaml vendor/y/Chart.yaml .devcontainer/compose.yaml", ""},
+	} {
+		var paths []string
+		for _, stack := range Find(checkout(strings.Fields(c.files)...)) {
+			paths = append(paths, stack.Path)
+		}
+		if got := strings.Join(paths, " "); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAStackIsChosenByItsPath(t *testing.T) {
+	found := Find(checkout("chart/Chart.yaml", "compose.yaml"))
+	if stack, err := Choose(found, "./compose.yaml"); err != nil || stack.Key != "compose" {
+		t.Errorf("got %v, %v", stack, err)
+	}
+	if _, err := Choose(found, "chrat"); err == nil || !strings.Contains(err.Error(), `at "chrat"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheFileNamesTheStackAndItsChartSources(t *testing.T) {
+	tree := checkout("k8s/kustomization.yaml", "compose.yaml")
+	tree["my chart/Chart.yaml"] = &fstest.MapFile{Data: []byte(`dependencies:
+- {name: db, repository: "oci://registry.example.com/charts"}
+- {name: cache, repository: "oci://registry.example.com/charts"}
+- {name: common, repository: "file://../common"}`)}
+	var apps []*config.App
+	for _, stack := range Find(tree) {
+		data, err := (&Starter{Repository: "acme/shop", Port: 8080, Stack: &stack}).Fill(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		parsed, err := config.Parse("prpod.yaml", data, func(name string) (string, []byte, error) { return name, nil, fs.ErrNotExist })
+		if err != nil {
+			t.Fatal(err)
+		}
+		apps = append(apps, parsed.App("shop"))
+	}
+	if got := apps[0].ChartSources(); apps[0].Stack.Helm.Path != "my chart" || !slices.Equal(got, []string{"oci://registry.example.com/charts"}) {
+		t.Errorf("got %+v from %v", apps[0].Stack.Helm, got)
+	}
+	if apps[1].Stack.Kustomize.Path != "k8s" || !slices.Equal(apps[2].Stack.Compose.Files, []string{"compose.yaml"}) {
+		t.Errorf("got %+v and %+v", apps[1].Stack.Kustomize, apps[2].Stack.Compose)
+	}
+}
