@@ -29,8 +29,9 @@ func (g *globals) initCommand() *cobra.Command {
 			}
 			var found []starter.Stack
 			if describesPod := cmd.Flags().Changed("image") || cmd.Flags().Changed("port"); stack != "none" && (stack != "" || !describesPod) {
-				found = starter.Find(os.DirFS("."))
-				if s.Stack, err = starter.Choose(found, filepath.ToSlash(stack)); err != nil {
+				checkout := os.DirFS(".")
+				found = starter.Find(checkout)
+				if s.Stack, err = starter.Choose(checkout, found, filepath.ToSlash(stack)); err != nil {
 					return err
 				}
 			}

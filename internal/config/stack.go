@@ -94,6 +94,7 @@ func (c *checker) stack(parent *value, app *App) {
 	before := len(c.problems)
 	c.stackFiles(v)
 	c.stackLists(v)
+	c.stackImages(v.field("images"))
 	c.expose(v.field("expose"), app)
 	c.stackNames(parent.field("name"), v, app)
 	if app.WaitForImage && v.field("images") == nil {
@@ -245,10 +246,21 @@ func (c *checker) stackLists(v *value) {
 			c.fail(at, "%.60q is not in secrets: add it there too", at.string())
 		}
 	}
-	for _, image := range v.field("images").fieldValues() {
-		if !image.wrong() && image.string() == "" {
+}
+
+func (c *checker) stackImages(images *value) {
+	if images == nil {
+		return
+	}
+	keys := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(images.fields)) {
+		switch image, other := images.fields[key], keys[stack.ImageName(key)]; {
+		case !image.wrong() && image.string() == "":
 			c.fail(image, "the image is empty: give one, or remove the entry")
+		case other != "":
+			c.fail(image, "%.100s names the same image, since a tag does not count: keep one of the two", other)
 		}
+		keys[stack.ImageName(key)] = key
 	}
 }
 
@@ -270,8 +282,7 @@ func (c *checker) expose(list *value, app *App) {
 			continue
 		}
 		c.require(entry, "service", "the name of a Service")
-		port := entry.field("port")
-		if number, err := strconv.Atoi(port.string()); c.isFixed(port) && (err == nil && (number < 1 || number > 65535) || err != nil && len(validation.IsDNS1123Label(port.string())) > 0) {
+		if port := entry.field("port"); c.isFixed(port) && !isPort(port.string()) {
 			c.fail(port, "%.40q is not a port: use 1 to 65535, or the name of one of the Service's ports", port.string())
 		}
 		switch at := entry.field("name"); {
@@ -287,6 +298,14 @@ func (c *checker) expose(list *value, app *App) {
 		}
 		names[entry.field("name").string()] = true
 	}
+}
+
+// isPort takes a number or a name.
+func isPort(text string) bool {
+	if number, err := strconv.Atoi(text); err == nil {
+		return number >= 1 && number <= 65535
+	}
+	return len(validation.IsDNS1123Label(text)) == 0
 }
 
 // stackNames refuses an app's name with which the namespace or the release of some PR could not be made.

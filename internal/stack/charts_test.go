@@ -14,6 +14,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -56,6 +57,10 @@ func TestAChartRendersAsWithHelm(t *testing.T) {
 		"a schema": {
 			job{files: with(chartWith("# nothing"), files{"chart/values.schema.json": `{"required": ["domain"]}`}), keys: inChart}, list("error: domain"),
 		},
+		"a secret against the schema": {job{
+			files: with(chartWith("# nothing"), files{"chart/values.schema.json": `{"properties": {"password": {"pattern": "^x$"}}}`}), keys: "helm: {path: chart, values: {password: hunter2}}",
+		}, list("error: /password", "does not match", "!hunter2")},
+		"broken values": {job{files: with(chartWith("# nothing"), files{"chart/values.yaml": "a: b\nc: d\n e: f\n"}), keys: inChart}, list("error: chart/values.yaml:3")},
 		"a dependency in the repository": {job{files: with(chartWith("# nothing"), files{
 			"chart/Chart.yaml":    "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [{name: db, version: 1.x, repository: 'file://../db'}]}",
 			"chart/values.yaml":   "db: {a: set}",
@@ -118,6 +123,37 @@ func TestGeneratedValuesSurviveAnyChangeToTheOtherCalls(t *testing.T) {
 		generated, err = stack.DecodeGenerated(stored)
 		must(t, err)
 	}
+}
+
+func TestAPasswordStaysWhenACallComesBeforeIt(t *testing.T) {
+	t.Parallel()
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: %s}, stringData: {password: {{ randAlphaNum 16 }} }}\n---\n"
+	switched := "{{ if .Values.more }}" + fmt.Sprintf(secret, "a") + "{{ end }}" + fmt.Sprintf(secret, "db") + "{{ if not .Values.more }}" + fmt.Sprintf(secret, "b") + "{{ end }}"
+	for name, c := range map[string]struct{ template, password string }{
+		"switched by values": {switched, `(?s)# Secret db.*?password: (\S+)`},
+		"in one line":        {mapWith("a: run {{ if .Values.more }}--token={{ randAlphaNum 16 }}{{ end }} --pass={{ randAlphaNum 16 }}"), `--pass=(\w+)`},
+		"under one key": {
+			mapWith("a: |\n    {{ if .Values.more }}cache:\n      password: {{ randAlphaNum 16 }}{{ end }}\n    db:\n      password: {{ randAlphaNum 16 }}"), `db:(?:\s|\\n)+password: (\w+)`,
+		},
+	} {
+		first := job{files: chartWith(c.template), keys: inChart}.run(t)
+		second := job{files: chartWith(c.template), keys: "helm: {path: chart, values: {more: true}}", generated: first.generated}.run(t)
+		password := regexp.MustCompile(c.password)
+		if was, is := password.FindStringSubmatch(first.text()), password.FindStringSubmatch(second.text()); was == nil || is == nil || was[1] != is[1] {
+			t.Errorf("%s: it was %q, and is %q", name, was, is)
+		}
+	}
+}
+
+func TestTwoAliasesOfADependencyKeepTheirVersions(t *testing.T) {
+	t.Parallel()
+	const named = "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Chart.Name }}-{{ .Chart.Version }}'}}"
+	job{keys: inChart, files: with(chartWith("# nothing"), files{
+		"chart/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [" +
+			"{name: db, alias: old, version: 1.0.0, repository: 'file://../one'}, {name: db, alias: new, version: 2.0.0, repository: 'file://../two'}]}",
+		"one/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0}", "one/templates/a.yaml": named,
+		"two/Chart.yaml": "{apiVersion: v2, name: db, version: 2.0.0}", "two/templates/a.yaml": named,
+	})}.run(t).want("# ConfigMap old-1.0.0", "# ConfigMap new-2.0.0")
 }
 
 func TestACertificateStaysWithItsAuthority(t *testing.T) {
@@ -207,6 +243,8 @@ func TestAChartComesFromARepositoryOrAPrivateRegistry(t *testing.T) {
 		dependent := job{files: parent, keys: inChart, head: "chartSources: ['" + source + "']"}
 		dependent.run(t).want("version: v1.1.0")
 		parent["chart/Chart.lock"] = "dependencies: [{name: db, version: 1.0.0, repository: '" + source + "'}]"
+		dependent.run(t).want("version: v1.0.0")
+		parent["chart/charts/db/Chart.yaml"], parent["chart/charts/db/templates/a.yaml"] = "{apiVersion: v2, name: db, version: 0.9.0}", "{{ fail `outdated` }}"
 		dependent.run(t).want("version: v1.0.0")
 	}
 }

@@ -44,6 +44,29 @@ func TestComposeAsPeopleWriteIt(t *testing.T) {
 		"a name with an underscore": {
 			composeWith("environment: {URL: 'redis://my_cache:6379/0'}", "  my_cache: {image: redis}", nil), list("# Service my-cache", "clusterIP: None", "value: redis://my-cache:6379/0"),
 		},
+		"a host or not": {
+			composeWith("environment: {BROKERS: 'my_db,my_db', DSN: 'u:p@tcp(my_db)/x', SQLSERVER_DATABASE: my_db, URL: 'postgres://my_db:5432@my_db/my_db'}", "  my_db: {image: a}", nil),
+			list("value: my-db,my-db", "tcp(my-db)", "value: my_db\n", "postgres://my_db:5432@my-db/my_db", "the variable SQLSERVER_DATABASE of the service web still has my_db"),
+		},
+		"servers and a task that do not restart": {
+			composeWith("environment: {DB_HOST: db}", "  db: {image: a, restart: 'no'}\n  seed: {image: a, restart: 'no'}", nil),
+			list("# Deployment db", "# Service db", "# Job seed", "the service seed runs as a Job"),
+		},
+		"an image that another service builds": {
+			job{files: files{"compose.yaml": "services: {web: {build: ., image: app, ports: ['80']}, worker: {image: app}}"}, keys: "compose: {files: [compose.yaml]}, images: {web: 'shop:7'}"},
+			list("image: shop:7", "!image: app"),
+		},
+		"a volume and a folder of one name": {
+			job{files: files{"compose.yaml": "services: {web: {image: a, ports: ['80'], volumes: ['data:/a', './data:/b']}}\nvolumes: {data: }"}, keys: "compose: {files: [compose.yaml]}"},
+			list("# PersistentVolumeClaim data", "# PersistentVolumeClaim folder-data"),
+		},
+		"two volumes of one name": {composeWith("volumes: ['a_b:/a', 'a-b:/b']", "volumes: {a_b: , a-b: }", nil), list("error: would both be named a-b")},
+		"a path from PWD":         {composeWith("env_file: ${PWD}/web.env", "", files{"app/web.env": "A=one"}), list("value: one")},
+		"a $ in a password":       {composeWith("environment: {PASSWORD: 'hunter2${hunter2'}", "", nil), list("error: environment.PASSWORD", "$$", "!hunter2")},
+		"a link with no port": {
+			job{files: files{"compose.yaml": "services: {web: {image: a}}"}, keys: "compose: {files: [compose.yaml]}, expose: [{service: web}]"}, list("error: [{service: web, port: 8080}]"),
+		},
+		"what only Swarm can do":           {composeWith("deploy: {mode: global, placement: {constraints: [a==b]}}", "", nil), list("deploy.mode, deploy.placement")},
 		"a variable named after a service": {composeWith("", "  db: {image: postgres}", nil), list("enableServiceLinks: false")},
 		"what cannot work":                 {composeWith("network_mode: host\n    devices: [/dev/snd]", "", nil), list("network_mode", "devices")},
 		"a mistake":                        {composeWith("enviroment: {A: b}", "", nil), list("error: app/compose.yaml:5", "enviroment")},
@@ -58,24 +81,4 @@ func TestAServiceThatAnotherAwaitsIsAnEarlyJob(t *testing.T) {
 	if phase := made.manifest("Job migrate").Phase; phase != preview.Early {
 		t.Errorf("its phase is %v", phase)
 	}
-}
-
-func TestKustomizeAndPlainManifests(t *testing.T) {
-	overlay := func(more files) job {
-		return job{keys: "kustomize: {path: overlays/preview}", files: with(files{
-			"base/kustomization.yaml": "resources: [web.yaml]", "base/web.yaml": web,
-			"overlays/preview/kustomization.yaml": "{namespace: staging, namePrefix: p-, resources: [../../base], patches: [{path: patch.yaml}]}",
-			"overlays/preview/patch.yaml":         "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}",
-		}, more)}
-	}
-	table{
-		"an overlay":         {overlay(nil), list("# Deployment p-web", "replicas: 2", "!staging")},
-		"a missing resource": {overlay(files{"base/kustomization.yaml": "resources: [absent.yaml]"}), list("error: absent.yaml")},
-		"a broken resource":  {overlay(files{"base/web.yaml": "a: b\nc: [\n"}), list("error: web.yaml", "line")},
-		"manifests in folders": {
-			job{keys: "manifests: {path: k8s}", files: files{"k8s/web.yml": web, "k8s/more/a.json": `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}`, "k8s/README.md": "# no YAML: ["}},
-			list("# Service web", "# ConfigMap a"),
-		},
-		"a broken manifest": {job{keys: "manifests: {path: k8s}", files: files{"k8s/web.yaml": "a: b\n---\na: b\n c: d\n"}}, list("error: k8s/web.yaml:4")},
-	}.run(t)
 }

@@ -12,8 +12,8 @@ import (
 
 // Generated holds the results of a chart's random functions. It is stored in the preview's namespace.
 type Generated struct {
-	// Chart is the digest of the chart that Values were last dealt to.
-	Chart string `json:"chart,omitempty"`
+	// Fingerprint stands for the chart that Values were last dealt to, and for what it made of them.
+	Fingerprint string `json:"fingerprint,omitempty"`
 	// Values has those of the last render first, in the order of their calls. Used counts those.
 	Values []GeneratedValue `json:"values,omitempty"`
 	Used   int              `json:"used,omitempty"`

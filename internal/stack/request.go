@@ -125,6 +125,8 @@ type Pick struct {
 type Result struct {
 	Needs   Needs
 	Failure string
+	// Took leaves out the wait for other renders.
+	Took time.Duration
 
 	Objects []Object
 	// Notes name what the files ask for and the objects lack.
@@ -156,3 +158,8 @@ type Failure string
 func Failf(format string, args ...any) error { return Failure(fmt.Sprintf(format, args...)) }
 
 func (f Failure) Error() string { return string(f) }
+
+// TooSlow is the [Failure] of a render that has used up its time.
+func TooSlow(limit time.Duration) error {
+	return Failf("the render takes over %s, which is the limit: look for a loop that does not end", limit)
+}

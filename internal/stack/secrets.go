@@ -48,13 +48,12 @@ func HideInObjects(objects []*unstructured.Unstructured) {
 		}
 	}
 	for _, object := range objects {
-		for field, content := range object.Object {
-			if field != "apiVersion" && field != "kind" && field != "metadata" {
-				object.Object[field] = hideInJSON(content, values)
-			}
-		}
+		hideInJSON(object.Object, values)
 	}
 }
+
+// naming lists the fields that only name things. A Secret often has a word such as "postgres" that they have too.
+var naming = strings.Fields("apiVersion kind name namespace labels selector image mountPath claimName secretName serviceName")
 
 func hideInJSON(content any, secrets []string) any {
 	switch content := content.(type) {
@@ -66,7 +65,9 @@ func hideInJSON(content any, secrets []string) any {
 		}
 	case map[string]any:
 		for key := range content {
-			content[key] = hideInJSON(content[key], secrets)
+			if !slices.Contains(naming, key) {
+				content[key] = hideInJSON(content[key], secrets)
+			}
 		}
 	}
 	return content

@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -9,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/stack"
+	"github.com/prpod/prpod/internal/stack/fetch"
 	"github.com/prpod/prpod/internal/stack/sandbox"
 	"github.com/prpod/prpod/test/fakegithub"
 )
@@ -147,4 +150,20 @@ func TestWhatAStackMayNotHaveIsNamed(t *testing.T) {
 		"a privileged Pod":           {plain("{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {hostPID: true, containers: [{name: a, image: a}]}}", ""), list("error: Pod a", "hostPID")},
 		"a Secret that is copied in": {plain("{apiVersion: v1, kind: Secret, metadata: {name: pull}}", "secrets: [pull]"), list("Secret pull: left out")},
 	}.run(t)
+}
+
+// slowRenderer takes most of the time that a render has, and then asks for more.
+type slowRenderer struct{ rounds int }
+
+func (r *slowRenderer) Render(context.Context, *stack.Request) (*stack.Result, error) {
+	r.rounds++
+	return &stack.Result{Took: stack.MaxTime - time.Second, Needs: stack.Needs{Lookups: []preview.Kind{preview.SecretKind}}}, nil
+}
+
+func TestTheRoundsOfARenderShareItsTime(t *testing.T) {
+	renderer := &slowRenderer{}
+	_, err := (&fetch.Fetcher{Renderer: renderer}).Render(t.Context(), stack.Request{}, fetch.Inputs{})
+	if renderer.rounds != 2 || !strings.Contains(fmt.Sprint(err), "takes over 30s") {
+		t.Errorf("after %d rounds: %v", renderer.rounds, err)
+	}
 }

@@ -1,15 +1,20 @@
 package starter
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/prpod/prpod/internal/config"
 )
 
 // Stack is a chart, a kustomization or a Compose file in a checkout.
@@ -18,6 +23,8 @@ type Stack struct {
 	Key, Path string
 	// ChartSources are where a chart's dependencies come from.
 	ChartSources []string
+	// Built lists the services that a Compose file builds.
+	Built []string
 }
 
 const deepest = 5
@@ -62,32 +69,38 @@ func stacksIn(checkout fs.FS, folder string) (found []Stack) {
 		if err != nil || slices.ContainsFunc(found, func(s Stack) bool { return s.Key == marker.key }) {
 			continue
 		}
-		stack := Stack{Key: marker.key, Path: folder}
-		switch marker.key {
-		case "compose":
-			stack.Path = file
-		case "helm":
-			stack.ChartSources = sourcesOf(data)
+		if stack, runs := read(marker.key, file, data); runs {
+			found = append(found, stack)
 		}
-		found = append(found, stack)
 	}
 	return found
 }
 
-// sourcesOf reads a Chart.yaml. What is wrong with it is left for a render to say.
-func sourcesOf(data []byte) (sources []string) {
-	var chart struct {
-		Dependencies []struct {
-			Repository string `json:"repository"`
-		} `json:"dependencies"`
+// read reports false for a library chart or a component, which cannot run alone. What is wrong with
+// the file is left for a render to say.
+func read(key, file string, data []byte) (_ Stack, runs bool) {
+	var content struct {
+		Type, Kind   string
+		Dependencies []struct{ Repository string }
+		Services     map[string]struct{ Build json.RawMessage }
 	}
-	_ = yaml.Unmarshal(data, &chart)
-	for _, dependency := range chart.Dependencies {
-		if source := dependency.Repository; strings.Contains(source, "://") && !strings.HasPrefix(source, "file:") && !slices.Contains(sources, source) {
-			sources = append(sources, source)
+	_ = yaml.Unmarshal(config.ToUTF8(data), &content)
+	stack := Stack{Key: key, Path: path.Dir(file)}
+	if key == "compose" {
+		stack.Path = file
+	}
+	for _, dependency := range content.Dependencies {
+		isRemote := strings.Contains(dependency.Repository, "://") && !strings.HasPrefix(dependency.Repository, "file:")
+		if isRemote && !slices.Contains(stack.ChartSources, dependency.Repository) {
+			stack.ChartSources = append(stack.ChartSources, dependency.Repository)
 		}
 	}
-	return sources
+	for _, name := range slices.Sorted(maps.Keys(content.Services)) {
+		if content.Services[name].Build != nil {
+			stack.Built = append(stack.Built, name)
+		}
+	}
+	return stack, content.Type != "library" && content.Kind != "Component"
 }
 
 var production = regexp.MustCompile(`\bprod(uction)?\b`)
@@ -105,11 +118,15 @@ func (s Stack) rank() []int {
 }
 
 // Choose returns the stack at a path, or the likeliest for "". It is nil if the checkout has none.
-func Choose(found []Stack, at string) (*Stack, error) {
+func Choose(checkout fs.FS, found []Stack, at string) (*Stack, error) {
 	for _, stack := range found {
 		if at == "" || stack.Path == path.Clean(at) {
 			return &stack, nil
 		}
+	}
+	if data, err := fs.ReadFile(checkout, path.Clean(at)); err == nil && bytes.Contains(data, []byte("services:")) {
+		stack, _ := read("compose", path.Clean(at), data) // a Compose file may have any name
+		return &stack, nil
 	}
 	if at != "" {
 		return nil, fmt.Errorf("there is no chart, kustomization or Compose file at %.200q: name a folder with Chart.yaml or kustomization.yaml, or a file such as compose.yaml", at)

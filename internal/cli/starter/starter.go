@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os/exec"
 	"regexp"
+	"strings"
 	"text/template"
 
 	"github.com/prpod/prpod/internal/config"
@@ -61,8 +62,21 @@ func (s *Starter) Fill(ctx context.Context) ([]byte, error) {
 	return data.Bytes(), nil
 }
 
-// ImageName is the image without its tag.
-func (s *Starter) ImageName() string { return stack.ImageName(s.Image) }
+// Images is the stack's key of that name. Where several services are built, each image is named after its own.
+func (s *Starter) Images() map[string]string {
+	name, images := stack.ImageName(s.Image), map[string]string{}
+	switch built := s.Stack.Built; len(built) {
+	case 0:
+		images[name] = s.Image
+	case 1:
+		images[built[0]] = s.Image
+	default:
+		for _, service := range built {
+			images[service] = strings.Replace(s.Image, name, name+"-"+strings.ToLower(service), 1)
+		}
+	}
+	return images
+}
 
 // origin returns the repository that this folder is a clone of, or "" if its origin does not look
 // like a GitHub repository.

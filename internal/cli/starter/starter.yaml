@@ -28,7 +28,9 @@ apps:
     <%- end%>
     # On the left is <%if eq .Stack.Key "compose"%>a service, or <%end%>an image of the files. On the right is what your CI pushes for each PR.
     images:
-      <%printf "%q" .ImageName%>: <%printf "%q" .Image%>
+    <%- range $name, $image := .Images%>
+      <%printf "%q" $name%>: <%printf "%q" $image%>
+    <%- end%>
     # The link leads to the only Service. With several, choose:
     # expose: [{service: web}]
     # Secrets to copy from the namespace above, such as one for a private registry:

@@ -40,17 +40,23 @@ func TestTheLikeliestStackComesFirst(t *testing.T) {
 }
 
 func TestAStackIsChosenByItsPath(t *testing.T) {
-	found := Find(checkout("chart/Chart.yaml", "compose.yaml"))
-	if stack, err := Choose(found, "./compose.yaml"); err != nil || stack.Key != "compose" {
-		t.Errorf("got %v, %v", stack, err)
+	tree := checkout("chart/Chart.yaml", "compose.yaml")
+	tree["preview.yml"] = &fstest.MapFile{Data: []byte("services: {}")}
+	for _, at := range []string{"./compose.yaml", "preview.yml"} {
+		if stack, err := Choose(tree, Find(tree), at); err != nil || stack.Key != "compose" {
+			t.Errorf("%s: got %v, %v", at, stack, err)
+		}
 	}
-	if _, err := Choose(found, "chrat"); err == nil || !strings.Contains(err.Error(), `at "chrat"`) {
+	if _, err := Choose(tree, Find(tree), "chrat"); err == nil || !strings.Contains(err.Error(), `at "chrat"`) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestTheFileNamesTheStackAndItsChartSources(t *testing.T) {
-	tree := checkout("k8s/kustomization.yaml", "compose.yaml")
+	tree := checkout("k8s/kustomization.yaml")
+	tree["common/Chart.yaml"] = &fstest.MapFile{Data: []byte("type: library")}
+	tree["extra/kustomization.yaml"] = &fstest.MapFile{Data: []byte("kind: Component")}
+	tree["compose.yaml"] = &fstest.MapFile{Data: []byte("services: {web: {build: .}, api: {build: {context: api}}, db: {image: postgres}}")}
 	tree["my chart/Chart.yaml"] = &fstest.MapFile{Data: []byte(`dependencies:
 - {name: db, repository: "oci://registry.example.com/charts"}
 - {name: cache, repository: "oci://registry.example.com/charts"}
@@ -72,5 +78,8 @@ func TestTheFileNamesTheStackAndItsChartSources(t *testing.T) {
 	}
 	if apps[1].Stack.Kustomize.Path != "k8s" || !slices.Equal(apps[2].Stack.Compose.Files, []string{"compose.yaml"}) {
 		t.Errorf("got %+v and %+v", apps[1].Stack.Kustomize, apps[2].Stack.Compose)
+	}
+	if images := apps[2].Stack.Images; len(images) != 2 || images["api"] != "ghcr.io/acme/shop-api:{{ .head_sha }}" {
+		t.Errorf("the Compose file's images are %v", images)
 	}
 }

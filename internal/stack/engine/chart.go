@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/prpod/prpod/internal/stack"
@@ -65,8 +67,11 @@ func loadFolder(r *stack.Reader, dir string, parents []string) (*chart.Chart, er
 	}
 	loaded, err := loader.LoadFiles(files)
 	if err != nil {
-		return nil, stack.Failf("%s: %v", dir, err)
+		valuesFile := path.Join(dir, "values.yaml")
+		_, valuesErr := parseValues(valuesFile, r.Files[valuesFile].Data)
+		return nil, cmp.Or(valuesErr, stack.Failf("%s: %v", dir, err))
 	}
+	loaded.SetDependencies(slices.DeleteFunc(loaded.Dependencies(), func(c *chart.Chart) bool { return isOutdated(loaded, c) })...)
 	for _, dependency := range loaded.Metadata.Dependencies {
 		if err := addDependency(r, loaded, dependency, append(slices.Clone(parents), dir)); err != nil && r.Needs.Empty() {
 			return nil, err
@@ -107,9 +112,21 @@ type fileInfo struct {
 
 func (f fileInfo) IsDir() bool { return f.isDir }
 
+// isOutdated reports whether Chart.yaml asks only for other versions of a chart in the folder charts.
+func isOutdated(parent, committed *chart.Chart) bool {
+	isNamed := slices.ContainsFunc(parent.Metadata.Dependencies, func(d *chart.Dependency) bool { return d.Name == committed.Name() })
+	return isNamed && !slices.ContainsFunc(parent.Metadata.Dependencies, func(d *chart.Dependency) bool { return satisfies(committed, d) })
+}
+
+// satisfies takes any version for a dependency that has nowhere else to come from.
+func satisfies(c *chart.Chart, dependency *chart.Dependency) bool {
+	anyVersion := dependency.Version == "" || !strings.Contains(dependency.Repository, "://")
+	return c.Name() == dependency.Name && (anyVersion || chartutil.IsCompatibleRange(dependency.Version, c.Metadata.Version))
+}
+
 // addDependency adds a dependency that the chart's folder charts lacks. The last of dirs is the chart's.
 func addDependency(r *stack.Reader, parent *chart.Chart, dependency *chart.Dependency, dirs []string) error {
-	if slices.ContainsFunc(parent.Dependencies(), func(c *chart.Chart) bool { return c.Name() == dependency.Name }) {
+	if slices.ContainsFunc(parent.Dependencies(), func(c *chart.Chart) bool { return satisfies(c, dependency) }) {
 		return nil
 	}
 	dir := dirs[len(dirs)-1]

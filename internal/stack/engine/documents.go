@@ -1,14 +1,19 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
 
+	yamlstream "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/prpod/prpod/internal/stack"
 )
 
 // document is one YAML document that is not empty.
@@ -23,9 +28,12 @@ type lineError struct {
 	cause string
 }
 
+func (e *lineError) in(file string) error { return stack.Failf("%s:%d: %s", file, e.line, e.cause) }
+
 var (
-	// separator is Helm's, which also takes a document that begins on the line of its ---.
-	separator = regexp.MustCompile(`(?m)^---[ \t]*`)
+	// separator is Helm's, which also takes a document that begins on the line of its ---, or YAML's own end mark.
+	separator = regexp.MustCompile(`(?m)^(---[ \t]*|\.\.\.[ \t\r]*$)`)
+	kindKey   = regexp.MustCompile(`(?m)^kind:`)
 	preamble  = regexp.MustCompile(`^(\s*#.*)*\s*`)
 	yamlLine  = regexp.MustCompile(`line (\d+): `)
 	// quoted is where the YAML parser repeats a part of the text, which may be a secret.
@@ -45,12 +53,25 @@ func splitDocuments(text string) (documents []document, _ *lineError) {
 		if json.Unmarshal(data, &fields) != nil {
 			return nil, &lineError{first, "this is text or a list, and not an object with apiVersion and kind"}
 		}
+		if hasSecondObject(part) {
+			return nil, &lineError{first, "a second object follows this one: put a line with --- between them"}
+		}
 		if len(fields) > 0 {
 			documents = append(documents, document{line: first, fields: fields})
 		}
 		line += strings.Count(part, "\n")
 	}
 	return documents, nil
+}
+
+// hasSecondObject reports whether the parser has passed over an object, as it does without a word.
+func hasSecondObject(part string) bool {
+	if !strings.HasPrefix(part[len(preamble.FindString(part)):], "{") {
+		return len(kindKey.FindAllString(part, 2)) > 1
+	}
+	var node yamlstream.Node
+	stream := yamlstream.NewDecoder(strings.NewReader(part))
+	return stream.Decode(&node) == nil && !errors.Is(stream.Decode(&node), io.EOF)
 }
 
 // yamlError places the parser's error in a text whose document begins on firstLine.

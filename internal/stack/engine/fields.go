@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/base64"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,14 +51,15 @@ func (f fields) add(place string, value any) {
 		}
 	default:
 		text := fmt.Sprint(value)
-		f[place] += text
-		for line := range strings.Lines(text) {
-			if end := strings.IndexAny(line, ":="); end > 0 && end < 60 && line != text && strings.Trim(line[end:], "=\r\n") != "" {
-				f[place+" "+strings.TrimSpace(line[:end])] += line
-			}
+		f[place] += text + " "
+		for _, match := range setting.FindAllStringSubmatch(text, -1) {
+			f[place+" "+match[1]] += match[0]
 		}
 	}
 }
+
+// setting matches a line such as "password: a" or "PASSWORD=a", but no line of base64.
+var setting = regexp.MustCompile(`(?m)^[ \t]*([^:=\n]{1,60}?)[ \t]*[:=][ \t]*[^=\s].*`)
 
 func (f fields) has(place string) bool {
 	_, ok := f[place]
@@ -68,11 +70,33 @@ func (f fields) has(place string) bool {
 // counts as one place.
 func (f fields) changedIn(other fields) (places []string) {
 	for place, value := range f {
-		changed, ok := other[place]
-		if ok && changed != value || !ok && strings.HasSuffix(place, " .metadata.name") {
+		switch changed, ok := other[place]; {
+		case !ok && strings.HasSuffix(place, " .metadata.name"):
 			places = append(places, place)
+		case ok && changed != value:
+			places = append(places, place)
+			for _, words := range wordsBefore(value, changed) {
+				places = append(places, place+" after "+words)
+			}
 		}
 	}
 	slices.Sort(places)
 	return places
+}
+
+var word = regexp.MustCompile(`(\w+)\W`)
+
+// wordsBefore gives the last word before two texts part, and the last two. They tell the values in one
+// field apart, as in "--user=a --password=b".
+func wordsBefore(a, b string) (endings []string) {
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	words, ending := word.FindAllStringSubmatch(a[max(0, same-100):same], -1), ""
+	for _, match := range slices.Backward(words[max(0, len(words)-2):]) {
+		ending = strings.TrimSpace(match[1] + " " + ending)
+		endings = append(endings, ending)
+	}
+	return endings
 }

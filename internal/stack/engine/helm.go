@@ -77,15 +77,22 @@ func loadValues(r *stack.Reader) (map[string]any, error) {
 		if err != nil {
 			return nil, err
 		}
-		more, err := loader.LoadValues(bytes.NewReader(config.ToUTF8(data)))
+		more, err := parseValues(name, data)
 		if err != nil {
-			mistake := yamlError(err, 1)
-			return nil, stack.Failf("%s:%d: %s", name, mistake.line, mistake.cause)
+			return nil, err
 		}
 		values = loader.MergeMaps(values, more)
 	}
 	own, err := loader.LoadValues(bytes.NewReader(r.Spec.Helm.Values))
 	return loader.MergeMaps(values, own), err
+}
+
+func parseValues(name string, data []byte) (map[string]any, error) {
+	values, err := loader.LoadValues(bytes.NewReader(config.ToUTF8(data)))
+	if err != nil {
+		return nil, yamlError(err, 1).in(name)
+	}
+	return values, nil
 }
 
 func (rel *release) prepare() error {
@@ -116,12 +123,15 @@ func apiVersions(custom []string) (versions common.VersionSet) {
 	return append(versions, "autoscaling/v1")
 }
 
+// schemaQuote is where the check of a schema repeats a value, which may be a secret.
+var schemaQuote = regexp.MustCompile(`': '.*?' (does not match|is not valid)`)
+
 // render runs the templates once. Each render is a first install to the chart, as under `helm template`.
 func (rel *release) render(random template.FuncMap) (objects []stack.Object, _ error) {
 	options := common.ReleaseOptions{Name: rel.Release, Namespace: rel.Namespace, Revision: 1, IsInstall: true}
 	values, err := commonutil.ToRenderValuesWithSchemaValidation(rel.chart, rel.values, options, rel.capabilities, rel.validated)
 	if err != nil {
-		return nil, stack.Failure(oneLine(err.Error()))
+		return nil, stack.Failure(oneLine(schemaQuote.ReplaceAllString(err.Error(), "': the value $1")))
 	}
 	rel.validated = true
 	functions := rel.functions()
@@ -129,6 +139,9 @@ func (rel *release) render(random template.FuncMap) (objects []stack.Object, _ e
 	outputs, err := helmengine.Engine{CustomTemplateFuncs: functions}.Render(rel.chart, values)
 	if err != nil {
 		return nil, stack.Failure(oneLine(rel.inRepository(err.Error())))
+	}
+	if !rel.Needs.Empty() {
+		return nil, stack.ErrNeeds
 	}
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		if path.Base(name) == "NOTES.txt" {

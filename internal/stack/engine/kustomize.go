@@ -34,11 +34,11 @@ func renderKustomization(r *stack.Reader) (*stack.Result, error) {
 	}
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, path.Join(mountPoint, root))
 	if err != nil {
-		return nil, stack.Failure(kustomizeCause(err))
+		return nil, walk.explain(root, err)
 	}
 	text, err := built.AsYaml()
 	if err != nil {
-		return nil, stack.Failure(kustomizeCause(err))
+		return nil, walk.explain(root, err)
 	}
 	documents, mistake := splitDocuments(string(text))
 	if mistake != nil {
@@ -53,18 +53,13 @@ func renderKustomization(r *stack.Reader) (*stack.Result, error) {
 	return result, nil
 }
 
-// accumulating is what Kustomize puts before its error for each base on the way to the cause.
-var accumulating = regexp.MustCompile(`accumulating resources: |accumulation err='accumulating resources from '[^']*': '[^']*' must resolve to a file': |recursed accumulation of path `)
-
-func kustomizeCause(err error) string {
-	return oneLine(strings.ReplaceAll(accumulating.ReplaceAllString(err.Error(), ""), mountPoint+"/", ""))
-}
-
 // kustomizations follows the references from one kustomization, before Kustomize does. Kustomize
 // would stop at each file that is not there yet, and would try to fetch a remote one.
 type kustomizations struct {
 	*stack.Reader
 	seen map[string]bool
+	// resources lists the paths under the key resources.
+	resources []string
 }
 
 // visit asks for a folder's kustomization, and for all that it refers to.
@@ -84,6 +79,9 @@ func (k *kustomizations) visit(dir string) error {
 	content.FixKustomization()
 	if len(content.HelmCharts) > 0 {
 		return stack.Failf("%s has helmCharts, which would run Helm and fetch: write helm in place of kustomize, or commit what the chart renders to", name)
+	}
+	for _, resource := range content.Resources {
+		k.resources = append(k.resources, path.Join(dir, resource))
 	}
 	for _, reference := range references(&content) {
 		if err := k.follow(name, reference); err != nil {
@@ -176,7 +174,7 @@ func newMemoryDisk(r *stack.Reader) (filesys.FileSystem, error) {
 	disk := memoryDisk{FileSystem: filesys.MakeFsInMemory(), reader: r}
 	for _, name := range r.FilesIn(".") {
 		if err := disk.WriteFile(path.Join(mountPoint, name), r.Files[name].Data); err != nil {
-			return nil, stack.Failf("%s has a name that Kustomize does not take: use letters, digits and . _ - in it", name)
+			return nil, stack.Failf("%s has a name that prpod cannot give to Kustomize: use letters, digits and . _ - in it", name)
 		}
 	}
 	return disk, nil

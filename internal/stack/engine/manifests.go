@@ -46,7 +46,7 @@ func addManifests(result *stack.Result, r *stack.Reader, name string) error {
 	}
 	documents, mistake := splitDocuments(string(config.ToUTF8(data)))
 	if mistake != nil {
-		return stack.Failf("%s:%d: %s", name, mistake.line, mistake.cause)
+		return mistake.in(name)
 	}
 	for _, d := range documents {
 		source := fmt.Sprintf("%s:%d", name, d.line)

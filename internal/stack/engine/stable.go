@@ -2,7 +2,9 @@ package engine
 
 import (
 	"bytes"
+	"maps"
 	"slices"
+	"strings"
 	"text/template"
 	"time"
 
@@ -31,20 +33,37 @@ func withStableValues(stored stack.Generated, chart string, render renderFunc) (
 	if err != nil {
 		return nil, stack.Generated{Values: first.dealt}, err
 	}
-	if len(first.dealt) == 0 && stored.Used == 0 || chart == stored.Chart && sameValues(first.dealt, stored.Values[:min(stored.Used, len(stored.Values))]) {
+	if len(first.dealt) == 0 && stored.Used == 0 {
+		return objects, stored, nil
+	}
+	fields := fieldsOf(objects)
+	if fingerprint(chart, first.dealt, fields) == stored.Fingerprint {
 		return objects, stored, nil
 	}
 
-	fields := fieldsOf(objects)
 	planned, unused := match(first.dealt, findPlaces(first.dealt, fields, render), stored.Values, fields)
 	if !sameValues(planned, first.dealt) {
 		second := &dealer{planned: planned, spare: unused}
 		if objects, err = render(second.functions()); err != nil {
 			return nil, stack.Generated{Values: second.dealt}, err
 		}
-		planned, unused = second.dealt, second.spare
+		planned, unused, fields = second.dealt, second.spare, fieldsOf(objects)
 	}
-	return objects, stack.Generated{Chart: chart, Values: slices.Concat(planned, unused[:min(len(unused), mostUnused)]), Used: len(planned)}, nil
+	kept := slices.Concat(planned, unused[:min(len(unused), mostUnused)])
+	return objects, stack.Generated{Fingerprint: fingerprint(chart, planned, fields), Values: kept, Used: len(planned)}, nil
+}
+
+// fingerprint stays the same while the objects have the same fields, and each value is where it was.
+// Most pushes then need no search for places.
+func fingerprint(chart string, dealt []stack.GeneratedValue, fields fields) string {
+	parts := append(slices.Sorted(maps.Keys(fields)), chart)
+	for _, value := range dealt {
+		parts = append(parts, value.Call, string(value.Value))
+		for _, place := range value.Places {
+			parts = append(parts, fields[place])
+		}
+	}
+	return digest(strings.Join(parts, "\n"))
 }
 
 func sameValues(a, b []stack.GeneratedValue) bool {
@@ -80,7 +99,7 @@ func match(dealt []stack.GeneratedValue, places [][]string, stored []stack.Gener
 	var pairs []pair
 	for i, call := range dealt {
 		for j, value := range stored {
-			if fit := fitOf(value, places[i], fields); value.Call == call.Call && fit >= 0 {
+			if fit := fitOf(value, places[i], fields); value.Call == call.Call && fit != noFit {
 				pairs = append(pairs, pair{i, j, fit})
 			}
 		}
@@ -109,8 +128,16 @@ func match(dealt []stack.GeneratedValue, places [][]string, stored []stack.Gener
 	return planned, unused
 }
 
-// fitOf says how well a stored value suits a call with these places. It is negative if the call must
-// not get the value.
+// How well a stored value can suit a call, from worst to best. Each place that they share adds one.
+const (
+	// noFit: the value may still be the password elsewhere.
+	noFit = iota
+	// unusedCall: the call's result goes nowhere, as where lookup has found the Secret.
+	unusedCall
+	// movedValue: the value's places are gone, so its Secret or its key may have been renamed.
+	movedValue
+)
+
 func fitOf(value stack.GeneratedValue, places []string, fields fields) int {
 	shared := 0
 	for _, place := range places {
@@ -120,11 +147,11 @@ func fitOf(value stack.GeneratedValue, places []string, fields fields) int {
 	}
 	switch {
 	case shared > 0:
-		return 1 + shared
+		return movedValue + shared
 	case len(places) == 0:
-		return 0 // the result is not used, as where lookup has found the Secret
+		return unusedCall
 	case slices.ContainsFunc(value.Places, fields.has):
-		return -1 // it may still be the password there
+		return noFit
 	}
-	return 1 // its Secret or its key may have been renamed
+	return movedValue
 }

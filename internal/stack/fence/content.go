@@ -1,12 +1,15 @@
 package fence
 
 import (
+	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 
@@ -18,6 +21,8 @@ func (p *passage) checkContent(object stack.Object) bool {
 	switch key := preview.KeyOf(object.Content); {
 	case strings.HasPrefix(key.Name, preview.ReservedPrefix):
 		return p.refuse(object, "has a name that starts with %q, as only prpod's own objects may: rename it", preview.ReservedPrefix)
+	case len(key.Name) > validation.DNS1123SubdomainMaxLength:
+		return p.refuseKind(object, "has a name of over %d characters: shorten it", validation.DNS1123SubdomainMaxLength)
 	case hasFinalizers(object.Content):
 		return p.refuse(object, "has finalizers, which could keep its namespace from ever going: remove them")
 	case key.Is(preview.Secret):
@@ -79,9 +84,19 @@ var podSecurity = sync.OnceValue(func() policy.Evaluator {
 
 // checkPod says at once what the API server would tell only the workload's controller.
 func (p *passage) checkPod(object stack.Object) bool {
-	pod := preview.PodTemplateOf(object.Content)
-	if pod == nil {
-		return true
+	fields := preview.PodFields(object.Content)
+	if fields == nil {
+		runsPods := preview.KeyOf(object.Content).Is(preview.Deployment, preview.StatefulSet, preview.DaemonSet, preview.ReplicaSet, preview.Job, preview.BarePod)
+		return !runsPods || p.refuse(object, "has no containers: check the spelling and the indentation")
+	}
+	var pod corev1.PodTemplateSpec
+	data, _ := json.Marshal(fields) // it was decoded from JSON
+	err := json.Unmarshal(data, &pod)
+	switch mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err); {
+	case isMistyped:
+		return p.refuse(object, "has a value of the wrong type at its Pod's %s: check the indentation, and put quotes around what should be text", mistyped.Field)
+	case err != nil:
+		return p.refuse(object, "has a Pod that is not valid: %v", err)
 	}
 	if class := pod.Spec.PriorityClassName; strings.HasPrefix(class, "system-") {
 		return p.refuse(object, "has the priority class %s, with which it could push out others' Pods: remove it", class)

@@ -1,6 +1,6 @@
 // Package fence decides what becomes of each object in a stack's files: it is kept, changed, left out
-// or refused. The API server refuses the same things, whatever this package does, so what it adds is
-// a message that names the object and the way out.
+// or refused. The API server refuses all that would reach beyond the namespace, whatever this package
+// does. For those, what it adds is a message that names the object and the way out.
 package fence
 
 import (

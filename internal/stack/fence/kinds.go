@@ -37,7 +37,7 @@ func (p *passage) checkKind(object stack.Object) bool {
 	at := slices.IndexFunc(stack.Writable(), func(r stack.Resource) bool { return r.Kind.Kind == kind.Kind })
 	switch {
 	case at < 0:
-		return p.refuseKind(object, "is of a kind that a preview cannot have")
+		return p.refuseKind(object, "is of a kind that is misspelt, or that a preview cannot have")
 	case !stack.IsWritable(kind) || strings.Contains(version.Version, "beta") || strings.Contains(version.Version, "alpha"):
 		return p.refuse(object, "has the apiVersion %s, which Kubernetes does not serve: write %s", object.Content.GetAPIVersion(), stack.Writable()[at].APIVersion)
 	}

@@ -9,8 +9,11 @@ import (
 	"github.com/prpod/prpod/internal/stack"
 )
 
-// mostNamed keeps a message short enough for a comment and for the record.
-const mostNamed = 5
+// These keep a message so short that a comment shows its end, which has the way out.
+const (
+	mostNamed     = 5
+	longestCauses = 700
+)
 
 // finding is one thing that is said of some objects.
 type finding struct {
@@ -38,7 +41,7 @@ func (c *changes) lines() (lines []string) {
 		for _, object := range f.objects {
 			names = append(names, preview.KeyOf(object.Content).String())
 		}
-		lines = append(lines, some(names, ", ")+": "+f.text)
+		lines = append(lines, some(names, mostNamed, ", ")+": "+f.text)
 	}
 	return lines
 }
@@ -64,15 +67,19 @@ func (r *refusals) String() string {
 			entry = fmt.Sprintf("%q", entry)
 		}
 		if !slices.Contains(entries, entry) {
-			causes, entries = append(causes, one.object.String()+" "+one.cause), append(entries, entry)
+			causes, entries = append(causes, fmt.Sprintf("%.250s %.400s", one.object, one.cause)), append(entries, entry)
 		}
 	}
-	return fmt.Sprintf("%s. To go without, add to the stack: omit: [%s]", some(causes, ". "), strings.Join(entries[:min(len(entries), 2*mostNamed)], ", "))
+	named := mostNamed
+	for named > 1 && len(some(causes, named, ". ")) > longestCauses {
+		named--
+	}
+	return fmt.Sprintf("%s. To go without, add to the stack: omit: [%s]", some(causes, named, ". "), strings.Join(entries[:min(len(entries), 2*mostNamed)], ", "))
 }
 
-func some(texts []string, separator string) string {
-	if more := len(texts) - mostNamed; more > 0 {
-		return fmt.Sprintf("%s, and %d more", strings.Join(texts[:mostNamed], separator), more)
+func some(texts []string, most int, separator string) string {
+	if more := len(texts) - most; more > 0 {
+		return fmt.Sprintf("%s, and %d more", strings.Join(texts[:most], separator), more)
 	}
 	return strings.Join(texts, separator)
 }

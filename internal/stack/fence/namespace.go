@@ -1,6 +1,7 @@
 package fence
 
 import (
+	"cmp"
 	"encoding/base64"
 	"regexp"
 	"slices"
@@ -43,19 +44,23 @@ func (p *passage) moveIn() {
 			services = append(services, regexp.QuoteMeta(object.Content.GetName()))
 		}
 	}
-	if p.written == "" || len(services) == 0 {
+	if len(services) == 0 {
 		return
 	}
-	address := regexp.MustCompile(`(^|[^a-z0-9-])(` + strings.Join(services, "|") + `)\.` + regexp.QuoteMeta(p.written) + `(\.svc\b|:\d)`)
+	written := cmp.Or(p.written, "default")
+	host := `(` + strings.Join(services, "|") + `)\.` + regexp.QuoteMeta(written)
+	// With nothing around it, db.shop could as well be a file's name.
+	withEnding, inURL := regexp.MustCompile(`(^|[^a-z0-9-])`+host+`(\.svc\b|:\d)`), regexp.MustCompile(`(//|@)`+host+`([^\w.-]|$)`)
+	own := "${1}${2}." + p.namespace + "${3}"
 	for _, object := range p.objects {
 		moved := false
 		replaceTexts(object.Content, func(text string) string {
-			replaced := address.ReplaceAllString(text, "${1}${2}."+p.namespace+"${3}")
+			replaced := inURL.ReplaceAllString(withEnding.ReplaceAllString(text, own), own)
 			moved = moved || replaced != text
 			return replaced
 		})
 		if moved {
-			p.changes.add(object, "addresses of the stack's Services in "+p.written+" now lead to the preview's own")
+			p.changes.add(object, "addresses of the stack's Services in "+written+" now lead to the preview's own")
 		}
 	}
 }

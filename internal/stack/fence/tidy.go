@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/prpod/prpod/internal/preview"
@@ -20,6 +21,7 @@ func (p *passage) tidy(object stack.Object) bool {
 	for _, field := range []string{"ownerReferences", "resourceVersion", "uid", "generation", "creationTimestamp", "managedFields", "selfLink"} {
 		unstructured.RemoveNestedField(content.Object, "metadata", field) // as in a file that `kubectl get` wrote
 	}
+	unstructured.RemoveNestedField(content.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation) // it repeats a Secret's values
 	dropNulls(content.Object, "")
 	if content.GetName() == "" {
 		content.SetName(strings.TrimRight(content.GetGenerateName(), "-."))

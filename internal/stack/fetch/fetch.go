@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -46,6 +47,7 @@ func (f *Fetcher) Render(ctx context.Context, request stack.Request, inputs Inpu
 	request.Files, request.Charts, request.Lookups = map[string]stack.File{}, map[string][]byte{}, map[string][]unstructured.Unstructured{}
 	files := newCollector(inputs.Tree, request.Files)
 	needs := firstNeeds(request.Spec)
+	var took time.Duration
 	for range maxRounds {
 		if err := files.collect(ctx, needs.Files); err != nil {
 			return nil, err
@@ -72,7 +74,10 @@ func (f *Fetcher) Render(ctx context.Context, request stack.Request, inputs Inpu
 		case result.Needs.Empty():
 			return result, nil
 		}
-		needs = result.Needs
+		needs, took = result.Needs, took+result.Took
+		if took > stack.MaxTime {
+			return nil, stack.TooSlow(stack.MaxTime)
+		}
 	}
 	return nil, stack.Failf("the files refer to each other over %d levels, which is the limit: use fewer", maxRounds)
 }

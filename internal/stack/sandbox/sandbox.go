@@ -59,17 +59,20 @@ func (p *Process) run(ctx context.Context, input []byte) (*stack.Result, error) 
 	child := exec.CommandContext(limited, program, childArgument) //nolint:gosec // it is this very program
 	// What the child logs may quote a Secret, so it goes nowhere.
 	child.Dir, child.Env, child.Stdin, child.Stdout = dir, []string{}, bytes.NewReader(input), &output
+	start := time.Now()
 	err = child.Run()
 
 	exit, ended := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil:
 		result := &stack.Result{}
-		return result, json.Unmarshal(output.Bytes(), result)
+		err := json.Unmarshal(output.Bytes(), result)
+		result.Took = time.Since(start)
+		return result, err
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the render was cut short: %w", ctx.Err())
 	case limited.Err() != nil:
-		return &stack.Result{Failure: fmt.Sprintf("the render takes over %s, which is the limit: look for a loop that does not end", p.Timeout)}, nil
+		return &stack.Result{Failure: stack.TooSlow(p.Timeout).Error()}, nil
 	case ended && exit.ExitCode() == exitOutOfMemory:
 		return &stack.Result{Failure: fmt.Sprintf("the render needs over %d MiB of memory, which is the limit: look for a text or a list that grows without end", stack.MaxMemory>>20)}, nil
 	case ended && exit.Exited():

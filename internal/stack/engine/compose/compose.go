@@ -24,7 +24,9 @@ type converter struct {
 	sources []source
 	// renamed maps a host name that Kubernetes does not allow to the one that takes its place.
 	renamed map[string]string
-	result  stack.Result
+	// claims maps a claim's name to the volume or the folder that it stands for.
+	claims map[string]string
+	result stack.Result
 }
 
 // source is a parsed Compose file, for finding lines.
@@ -35,7 +37,7 @@ type source struct {
 
 // Render returns the objects of the request's Compose files.
 func Render(r *stack.Reader) (*stack.Result, error) {
-	c := &converter{Reader: r, renamed: map[string]string{}}
+	c := &converter{Reader: r, renamed: map[string]string{}, claims: map[string]string{}}
 	if err := c.load(); err != nil {
 		return nil, err
 	}
@@ -131,6 +133,9 @@ func (c *converter) chooseExposed() error {
 		isTarget := slices.ContainsFunc(ports, func(p types.ServicePortConfig) bool { return fmt.Sprint(p.Target) == expose.Port })
 		if at := slices.IndexFunc(ports, func(p types.ServicePortConfig) bool { return p.Published == expose.Port }); at >= 0 && !isTarget && expose.Port != "" {
 			c.result.Expose[i].Port = fmt.Sprint(ports[at].Target)
+		}
+		if service, known := c.project.Services[expose.Service]; known && len(c.portsOf(service)) == 0 {
+			return c.fail(service, "", "it declares no port for its link: give one in the stack's expose, as in [{service: %s, port: 8080}]", service.Name)
 		}
 		c.result.Expose[i].Service = dnsName(expose.Service)
 	}

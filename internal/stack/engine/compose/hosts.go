@@ -3,7 +3,6 @@ package compose
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -43,7 +42,7 @@ func (c *converter) addHostNames() error {
 		owners[dnsName(service.Name)] = service.Name
 	}
 	for _, service := range c.services() {
-		if c.isJob(service) {
+		if c.isAwaited(service) {
 			continue
 		}
 		for _, host := range c.hostsOf(service) {
@@ -55,14 +54,12 @@ func (c *converter) addHostNames() error {
 			owners[name] = service.Name
 			if name != strings.ToLower(host) {
 				c.renamed[host] = name
+				c.note("%s is %s in cluster DNS, and is renamed where variables, commands and mounted files have it as a host", host, name)
 			}
 			c.add(service, preview.Kind{APIVersion: "v1", Kind: "Service"}, &corev1.Service{
 				ObjectMeta: metav1.ObjectMeta{Name: name},
 				Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: labelsOf(service), Ports: c.portsOf(service)},
 			})
-		}
-		if name, renamed := c.renamed[service.Name]; renamed {
-			c.note("the service %s is %s in cluster DNS, and is renamed where variables, commands and mounted files have it as a host", service.Name, name)
 		}
 	}
 	return nil
@@ -113,29 +110,4 @@ func (c *converter) portsOf(service types.ServiceConfig) (ports []corev1.Service
 		}
 	}
 	return ports
-}
-
-// hostSetting matches the name of a variable whose whole value is a host.
-var hostSetting = regexp.MustCompile(`(?i)host|server|addr|endpoint|upstream|broker|url$`)
-
-// renameHosts replaces each host name that Kubernetes does not allow, where it stands as a host: the
-// same word is often the name of a database too. before is the variable's name, or the argument before.
-func (c *converter) renameHosts(before, text string) string {
-	for _, host := range slices.Sorted(maps.Keys(c.renamed)) {
-		if !strings.Contains(text, host) {
-			continue
-		}
-		if text == host && (before == "-h" || hostSetting.MatchString(before)) {
-			return c.renamed[host]
-		}
-		name := regexp.QuoteMeta(host)
-		for _, asHost := range []string{
-			`(//|@)` + name + `([/?"'\s;,]|:[\d$]|$)`,
-			`(^|[^\w./-])` + name + `(:\d)`,
-			`((?:\s-h|(?i:host(?:name)?|server))["']?\s*[=:\s]\s*["']?)` + name + `([^\w.-]|$)`,
-		} {
-			text = regexp.MustCompile(asHost).ReplaceAllString(text, "${1}"+c.renamed[host]+"${2}")
-		}
-	}
-	return text
 }

@@ -45,7 +45,7 @@ func (c *converter) load() error {
 	for _, name := range names {
 		c.Read(stack.Need{Path: name})
 	}
-	details := types.ConfigDetails{WorkingDir: path.Join(mountPoint, dir), Environment: types.Mapping{}}
+	details := types.ConfigDetails{WorkingDir: path.Join(mountPoint, dir), Environment: types.Mapping{"PWD": path.Join(mountPoint, dir)}}
 	for _, name := range names {
 		data, _, err := c.readYAML(name)
 		if err != nil {
@@ -212,7 +212,10 @@ func (e *extendedFiles) Load(_ context.Context, reference string) (string, error
 }
 
 func (e *extendedFiles) explain(err error) string {
-	text := err.Error()
+	text, _, _ := strings.Cut(err.Error(), "\nYou may need to escape") // it goes on to quote the value
+	if text != err.Error() {
+		text += " Write $$ for a $ that starts no variable."
+	}
 	for temporary, name := range e.names {
 		text = strings.ReplaceAll(text, temporary, name)
 	}

@@ -66,7 +66,7 @@ func (m mounter) addVolume(volume types.ServiceVolumeConfig) error {
 		if defined := m.project.Volumes[volume.Source]; bool(defined.External) || len(defined.DriverOpts) > 0 {
 			m.note("the volume %s is a new, empty one for each preview", volume.Source)
 		}
-		m.addClaim(dnsName(volume.Source), volume)
+		return m.addClaim(volume.Source, volume)
 	case m.service.ReadOnly:
 		m.mount(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}, corev1.VolumeMount{MountPath: volume.Target})
 	}
@@ -88,7 +88,12 @@ func (m mounter) addMemory(target string) {
 }
 
 // addClaim mounts a folder of the volume, since a database refuses to start beside lost+found.
-func (m mounter) addClaim(name string, volume types.ServiceVolumeConfig) {
+func (m mounter) addClaim(source string, volume types.ServiceVolumeConfig) error {
+	name := dnsName(source)
+	if other := cmp.Or(m.claims[name], source); other != source {
+		return m.fail(m.service, "volumes", "the volumes %s and %s would both be named %s in Kubernetes: rename one", source, other, name)
+	}
+	m.claims[name] = source
 	m.add(m.service, preview.ClaimKind, &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.PersistentVolumeClaimSpec{
@@ -103,6 +108,7 @@ func (m mounter) addClaim(name string, volume types.ServiceVolumeConfig) {
 	if m.isShared(volume.Source) {
 		m.keepTogether()
 	}
+	return nil
 }
 
 func (m mounter) isShared(source string) bool {
@@ -131,7 +137,7 @@ func (m mounter) addBind(volume types.ServiceVolumeConfig) error {
 	case !known:
 	case file.Type == stack.Absent:
 		m.note("%s is not in the repository, so the service %s has an empty volume at %s", name, m.service.Name, volume.Target)
-		m.addClaim(dnsName(name), volume)
+		return m.addClaim("folder "+name, volume)
 	case file.Type != stack.Regular && !need.Whole:
 		m.note("the service %s runs without its mount of %s, since its image is built from that", m.service.Name, name)
 	case file.Type == stack.LargeDirectory, len(file.Data) > mostMounted:
@@ -139,7 +145,7 @@ func (m mounter) addBind(volume types.ServiceVolumeConfig) error {
 	case file.Type == stack.Regular:
 		m.addFiles(false, volume.Target, map[string][]byte{"": file.Data})
 	default:
-		m.addFolder(name, volume)
+		return m.addFolder(name, volume)
 	}
 	return nil
 }
@@ -157,7 +163,7 @@ func (m mounter) isBuiltFrom(name string) bool {
 }
 
 // addFolder takes a folder that has only a placeholder, such as .gitkeep, for a place to keep data.
-func (m mounter) addFolder(dir string, volume types.ServiceVolumeConfig) {
+func (m mounter) addFolder(dir string, volume types.ServiceVolumeConfig) error {
 	files := map[string][]byte{}
 	for _, name := range m.FilesIn(dir) {
 		if relative, _ := stack.Within(dir, name); !slices.Contains([]string{".gitkeep", ".gitignore", ".keep"}, path.Base(name)) {
@@ -165,10 +171,13 @@ func (m mounter) addFolder(dir string, volume types.ServiceVolumeConfig) {
 		}
 	}
 	if len(files) == 0 {
-		m.addClaim(dnsName(dir), volume)
-		return
+		return m.addClaim("folder "+dir, volume)
+	}
+	if !volume.ReadOnly {
+		m.note("the service %s cannot write to %s, which is a copy of %s", m.service.Name, volume.Target, dir)
 	}
 	m.addFiles(false, volume.Target, files)
+	return nil
 }
 
 // addDefined mounts an entry of the top-level configs or secrets.

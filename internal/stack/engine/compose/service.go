@@ -47,6 +47,8 @@ func (c *converter) addService(service types.ServiceConfig) error {
 	}
 	if c.isAwaited(service) {
 		meta.Annotations = map[string]string{"helm.sh/hook": "pre-install,pre-upgrade", "helm.sh/hook-weight": strconv.Itoa(c.jobsBefore(service, map[string]bool{}))}
+	} else {
+		c.note(`the service %s runs as a Job, which must end, since it has restart: "no" and nothing uses it`, service.Name)
 	}
 	pod.Spec.RestartPolicy, pod.Spec.Containers[0].ReadinessProbe = corev1.RestartPolicyNever, nil
 	// The further tries stand in for a wait for the services that it depends on.
@@ -64,9 +66,15 @@ func (c *converter) isAwaited(service types.ServiceConfig) bool {
 // isJob reports whether a service is meant to end. Servers are also written with restart: "no", so
 // that counts only for one that nothing would reach.
 func (c *converter) isJob(service types.ServiceConfig) bool {
-	isNeeded := slices.ContainsFunc(c.services(), func(other types.ServiceConfig) bool { return other.DependsOn[service.Name].Condition != "" })
+	isNeeded := slices.ContainsFunc(c.services(), func(other types.ServiceConfig) bool { return other.Name != service.Name && uses(other, service.Name) })
 	isServer := isNeeded || service.HealthCheck != nil || len(c.portsOf(service)) > 0
 	return c.isAwaited(service) || service.Restart == types.RestartPolicyNo && !isServer
+}
+
+// uses reports whether a service depends on another, or names it in a variable.
+func uses(service types.ServiceConfig, name string) bool {
+	values := slices.Collect(maps.Values(service.Environment.ToMapping()))
+	return service.DependsOn[name].Condition != "" || hasWord(strings.Join(values, " "), name)
 }
 
 // jobsBefore counts the Jobs that a service depends on, also through other services. A Job has more
@@ -97,9 +105,12 @@ func (c *converter) containerOf(service types.ServiceConfig) (corev1.Container, 
 	}
 	environment, err := c.environmentOf(service)
 	for _, name := range slices.Sorted(maps.Keys(environment)) {
-		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: escape(c.renameHosts(name, environment[name]))})
+		value := c.renameHosts(name, environment[name])
+		c.noteOldNames(service, "the variable "+name, value)
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: escape(value)})
 	}
-	if image, set := c.Spec.Images[service.Name]; set {
+	c.noteOldNames(service, "the command", strings.Join(slices.Concat(container.Command, container.Args), " "))
+	if image, set := c.imageFor(service); set {
 		container.Image = image
 	} else if _, byName := c.Spec.ImageFor(service.Image); service.Build != nil && !byName {
 		if service.Image == "" {
@@ -108,6 +119,17 @@ func (c *converter) containerOf(service types.ServiceConfig) (corev1.Container, 
 		c.note("the service %s is not built, and runs the image that it names, since the stack's images has none for it", service.Name)
 	}
 	return container, err
+}
+
+// imageFor returns the entry of images for a service, or else for the one that builds its image.
+func (c *converter) imageFor(service types.ServiceConfig) (image string, set bool) {
+	image, set = c.Spec.Images[service.Name]
+	for _, builder := range c.services() {
+		if !set && builder.Build != nil && builder.Image != "" && builder.Image == service.Image {
+			image, set = c.Spec.Images[builder.Name]
+		}
+	}
+	return image, set
 }
 
 func (c *converter) arguments(words []string) (escaped []string) {
@@ -179,6 +201,9 @@ func (c *converter) securityOf(service types.ServiceConfig) *corev1.SecurityCont
 	context.RunAsUser, context.RunAsGroup = idOf(user), idOf(group)
 	if service.User != "" && context.RunAsUser == nil {
 		c.note("the service %s runs as its image's user, since Kubernetes takes a user only by number", service.Name)
+	}
+	if group != "" && context.RunAsGroup == nil {
+		c.note("the service %s runs without its group, since Kubernetes takes a group only by number", service.Name)
 	}
 	if service.ReadOnly {
 		context.ReadOnlyRootFilesystem = new(true)

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -27,9 +28,7 @@ func (c *converter) noteUnsupported(service types.ServiceConfig) {
 	known := strings.Fields(carriedOver + " " + ofNoEffect)
 	unsupported := slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool { return slices.Contains(known, key) })
 
-	if deploy := service.Deploy; deploy != nil && deploy.Resources.Reservations != nil && len(deploy.Resources.Reservations.Devices) > 0 {
-		unsupported = append(unsupported, "deploy.resources.reservations.devices")
-	}
+	unsupported = append(unsupported, unsupportedIn(cmp.Or(service.Deploy, &types.DeployConfig{}))...)
 	for _, network := range slices.Sorted(maps.Keys(service.Networks)) {
 		if settings := service.Networks[network]; settings != nil && settings.Ipv4Address+settings.Ipv6Address != "" {
 			unsupported = append(unsupported, "a fixed address")
@@ -41,4 +40,20 @@ func (c *converter) noteUnsupported(service types.ServiceConfig) {
 	if len(unsupported) > 0 {
 		c.note("the service %s runs without %s, which a preview cannot have", service.Name, strings.Join(unsupported, ", "))
 	}
+}
+
+func unsupportedIn(deploy *types.DeployConfig) (keys []string) {
+	if deploy.Mode != "" && deploy.Mode != "replicated" {
+		keys = append(keys, "deploy.mode")
+	}
+	if len(deploy.Placement.Constraints)+len(deploy.Placement.Preferences) > 0 {
+		keys = append(keys, "deploy.placement")
+	}
+	if limits := deploy.Resources.Limits; limits != nil && limits.Pids != 0 {
+		keys = append(keys, "deploy.resources.limits.pids")
+	}
+	if reserved := deploy.Resources.Reservations; reserved != nil && len(reserved.Devices) > 0 {
+		keys = append(keys, "deploy.resources.reservations.devices")
+	}
+	return keys
 }
