@@ -311,6 +311,9 @@ func (k *worker) DeleteObject(ctx context.Context, object *unstructured.Unstruct
 	}
 	if there && err == nil && k.stacks {
 		k.judgeStackDelete(object)
+		if namespace := k.namespace(object.GetName()); namespace != nil && object.GetNamespace() == "" {
+			namespace.SetDeletionTimestamp(&metav1.Time{Time: k.now}) // the model has no clock
+		}
 	}
 	return k.wrote(err)
 }

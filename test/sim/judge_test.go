@@ -24,8 +24,10 @@ type judge struct {
 	// worked holds the name and image of each Job that has succeeded, and each workload that has been ready.
 	worked map[string]bool
 	broken error
-	// renders counts those of a stack, and slowNamespaces those that were made after their data had ended.
-	renders, slowNamespaces int
+	// renders counts those of a stack.
+	renders int
+	// slowNamespaces lists those that were made after their data had ended.
+	slowNamespaces []types.UID
 }
 
 type facts struct {

@@ -194,8 +194,8 @@ func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 		{dataHasNoOwner, 44, "the data of"},
 		{resetNotedOnData, 228, "the data of"},
 		{endOfDataNoted, 48, "data that had ended"},
-		{stampOnNamespace, 3, "data that ha"},
-		{pinnedValues, 3, "the password of"},
+		{stampOnNamespace, 27, "that a slow pass has made"},
+		{pinnedValues, 165, "the password of"},
 	} {
 		t.Run(string(c.off), func(t *testing.T) {
 			found := c.seed
@@ -215,15 +215,5 @@ func TestASeedReplaysItsHistory(t *testing.T) {
 		if first, second := play(seed, "", true), play(seed, "", true); !slices.Equal(first.trace, second.trace) {
 			t.Fatalf("seed %d gave two histories", seed)
 		}
-	}
-}
-
-func TestTheHistoriesHaveNamespacesThatASlowPassMakes(t *testing.T) {
-	slow := 0
-	for seed := uint64(3); seed < 1000; seed += 6 {
-		slow += play(seed, "", false).slowNamespaces
-	}
-	if slow == 0 {
-		t.Error("no pass made a namespace after its preview had ended")
 	}
 }

@@ -67,9 +67,9 @@ func (k *worker) Namespace(ctx context.Context, ref preview.Ref) (*unstructured.
 	if namespace != nil {
 		k.sawNamespace[ref] = namespace.GetUID()
 	}
-	if namespace != nil && k.off == stampOnNamespace && k.known[ref] != nil {
-		read := preview.ReadObject(namespace).Stamp
-		read.Generation = max(read.Generation, k.known[ref].Generation)
+	if namespace != nil && k.off == stampOnNamespace && k.known[ref] != nil && slices.Contains(k.slowNamespaces, namespace.GetUID()) {
+		read, record := preview.ReadObject(namespace).Stamp, k.known[ref]
+		read.Generation, read.Comment = max(read.Generation, record.DataFrom), max(read.Comment, record.Commands.Reset)
 		namespace = namespace.DeepCopy()
 		namespace.SetAnnotations(map[string]string{preview.AnnotationStamp: read.String()})
 	}
@@ -110,6 +110,10 @@ func (k *worker) Enter(ctx context.Context, ref preview.Ref) error {
 func (k *worker) Prepare(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error) {
 	if err := k.turn(); err != nil {
 		return stack.Namespace{}, err
+	}
+	isUpToDate := k.endingsKnown[ref] == k.factsOf(ref).endings && !k.factsOf(ref).meddled
+	if isUpToDate && slices.Contains(k.slowNamespaces, k.sawNamespace[ref]) {
+		k.fail("%s uses a namespace that a slow pass has made", ref.Name())
 	}
 	return k.Cluster.Prepare(ctx, ref, secrets)
 }
@@ -177,7 +181,8 @@ func (k *worker) judgeNamespace(ref preview.Ref) {
 		k.fail("the namespace of %s was made from a state before a close that had been handled", ref.Name())
 	case k.recordOf(ref).UID() == k.known[ref].UID() && !k.factsOf(ref).meddled && k.factsOf(ref).endings > k.endingsKnown[ref]:
 		k.note("the namespace of %s is a slow pass's", ref.Name())
-		k.claimFacts(ref).doomed, k.slowNamespaces = true, k.slowNamespaces+1
+		k.claimFacts(ref).doomed = true
+		k.slowNamespaces = append(k.slowNamespaces, k.namespace(preview.StackNamespace(ref)).GetUID())
 	}
 }
 
