@@ -142,7 +142,8 @@ func (r *row) digest() string {
 	for _, link := range r.furtherLinks {
 		facts = append(facts, link.URL)
 	}
-	if facts = append(facts, r.changes...); !r.stuck.IsZero() {
+	facts = append(facts, r.changes...)
+	if !r.stuck.IsZero() {
 		facts = append(facts, r.stuck.String())
 	}
 	return digest(fmt.Sprintf("%q %q %d", r.warnings, facts, r.expires.Unix()/60))

@@ -82,7 +82,7 @@ func (p *planner) stampFor(key preview.Key) preview.Stamp {
 // A preview that has no data forgets them when it stops.
 func (p *planner) noteData() {
 	notes := &p.record.Objects
-	if p.record.Stack.MayExist || p.in.Namespace() != nil {
+	if p.record.Stack.MayExist || p.record.Wanted.IsStack() || p.in.Namespace() != nil {
 		p.noteStackData()
 		return
 	}

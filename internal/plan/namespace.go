@@ -31,6 +31,9 @@ func (p *planner) namespaceStamp() preview.Stamp {
 // noteStackData is [planner.noteData] for a stack.
 func (p *planner) noteStackData() {
 	hasData := slices.ContainsFunc(p.stackKinds(), func(kind preview.Kind) bool { return holdsData(preview.Key{GroupKind: kind.GroupKind()}) })
+	if p.app != nil && p.app.Stack != nil && len(p.app.Stack.AllowKinds) > 0 {
+		hasData = true // a record that was rebuilt does not know which of those kinds the namespace has
+	}
 	switch namespace := p.liveNamespace(); {
 	case p.unknownKind(preview.Namespace) != nil:
 	case namespace == nil, p.record.Wanted == nil && !hasData && !p.asksForSlot():

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -146,6 +147,9 @@ func (p *planner) refusalOf(m preview.Manifest) *preview.Refusal {
 	return nil
 }
 
+// mostAnswers is how many warnings a record keeps, and how many refusals in full. A stack's could fill it.
+const mostAnswers = 50
+
 // noteObjects notes in the record what the server has said of the bundle's objects, and which hooks have finished.
 func (p *planner) noteObjects() {
 	if p.bundle == nil {
@@ -161,9 +165,13 @@ func (p *planner) noteObjects() {
 		answer := p.answerTo(m.Key, p.record.Wanted.Order)
 		if refusal := p.refusalAfter(m, live, answer); refusal != nil {
 			refusals = append(refusals, *refusal)
+			if len(refusals) > mostAnswers {
+				refusals[len(refusals)-1].Message = fmt.Sprintf("%.100s", refusal.Message)
+			}
 		}
 		warnings = append(warnings, p.warningsAfter(m, answer)...)
 	}
+	warnings = warnings[:min(len(warnings), mostAnswers)]
 	notes := &p.record.Objects
 	notes.Refusals, notes.Finished = refusals, without(notes.Finished, p.isForAnotherCommitsData)
 	if !slices.Equal(slices.Sorted(slices.Values(warnings)), slices.Sorted(slices.Values(notes.Warnings))) {

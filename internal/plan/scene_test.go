@@ -45,7 +45,7 @@ func newScene(t *testing.T) *scene {
 
 // with configures the app. It gets a plain Pod and no minReady, unless the keys say otherwise.
 func (s *scene) with(keys string) *scene {
-	if !strings.Contains(keys, "pod:") && !strings.Contains(keys, "replicate:") {
+	if !strings.Contains(keys, "pod:") && !strings.Contains(keys, "replicate:") && !strings.Contains(keys, "stack:") {
 		keys += ", pod: " + plainPod
 	}
 	if !strings.Contains(keys, "minReady:") {

@@ -44,6 +44,9 @@ type Built struct {
 func (p *planner) advanceStack() {
 	wanted := p.record.Wanted
 	p.build()
+	if wanted.Stack.Obstacle.HasCode(preview.NoSecretToCopy) {
+		p.poll(wanted.BeganAt)
+	}
 	p.check()
 	p.chooseStoredBundle()
 	p.noteObjects()
@@ -70,8 +73,13 @@ func (p *planner) hasLostBundle() bool {
 	if !wanted.IsStack() || wanted.Stack.Digest == "" || p.unknownKind(preview.Namespace) != nil {
 		return false
 	}
-	manifests, looked := p.in.Stored[wanted.Stack.Digest]
-	return looked && manifests == nil || p.liveNamespace() == nil
+	return p.isGone(wanted.Stack.Digest) || p.liveNamespace() == nil
+}
+
+// isGone reports whether a stored bundle has been looked for in vain.
+func (p *planner) isGone(digest string) bool {
+	manifests, looked := p.in.Stored[digest]
+	return looked && manifests == nil
 }
 
 // build takes in what came of this pass's build, or asks for one.
@@ -80,7 +88,7 @@ func (p *planner) build() {
 	switch {
 	case p.bundleOf(wanted.Pull) == nil, wanted.Stack.Digest != "", !p.refusal().IsZero():
 	case p.doomedObject() != nil, p.unknownKind(preview.Namespace) != nil:
-	case built != nil && built.Record == p.record.UID() && built.Order == wanted.Order:
+	case built != nil && built.Record == p.record.UID() && built.Order == wanted.Order && !p.isGone(built.Digest):
 		p.noteBuilt(built)
 	default:
 		p.plan.Build = &BuildStep{Rollout: wanted, Retry: !wanted.Stack.Obstacle.IsZero()}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +19,13 @@ import (
 	"github.com/prpod/prpod/internal/stack"
 	"github.com/prpod/prpod/internal/stack/fetch"
 	"github.com/prpod/prpod/pkg/kube"
+)
+
+const (
+	// timeToReport is what a render leaves of its pass's time, for telling the PR that it was cut short.
+	timeToReport = 10 * time.Second
+	// mostChanges and longestChange keep the files from making the record too large to write.
+	mostChanges, longestChange = 100, 500
 )
 
 // build is one [plan.BuildStep] being taken.
@@ -109,6 +117,11 @@ func (b *build) renderFiles(ctx context.Context, spec *stack.Spec, generated sta
 			return nil, err
 		}
 	}
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-timeToReport))
+		defer cancel()
+	}
 	commit := b.Stacks.Commit(spec, b.Rollout.Pull, b.Rollout.Stack.SourceCommit)
 	rendered, err := b.Stacks.Render(ctx, request, fetch.Inputs{Tree: commit, ChartSources: b.in.App.ChartSources(), LookUp: b.lookUp})
 	if spec.Source != nil {
@@ -139,7 +152,10 @@ func (b *build) store(ctx context.Context, made render.Stack) (preview.Code, err
 	if err := b.saveBundle(ctx, b.in.Ref, bundle.Order, data); err != nil {
 		return preview.NoNamespace, err
 	}
-	b.result.Digest, b.result.Outline, b.result.Changes = preview.BundleDigest(data), bundle.Outline(), made.Changes
+	b.result.Digest, b.result.Outline = preview.BundleDigest(data), bundle.Outline()
+	for _, change := range made.Changes[:min(len(made.Changes), mostChanges)] {
+		b.result.Changes = append(b.result.Changes, fmt.Sprintf("%.*s", longestChange, change))
+	}
 	return "", noteStored(b.in, b.result.Digest, data)
 }
 

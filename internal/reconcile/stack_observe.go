@@ -42,7 +42,7 @@ func (p *pass) observeStack(ctx context.Context, in *plan.Input) error {
 	}
 	namespace := preview.ReadObject(content)
 	in.Objects = append(in.Objects, namespace)
-	switch kinds := p.stackKinds(in); {
+	switch kinds := p.kindsToList(in); {
 	case namespace.Terminating:
 	case p.OnlyClose, in.Remove: // these delete the namespace whole, and have no right to look into it
 		for _, kind := range kinds {
@@ -54,9 +54,9 @@ func (p *pass) observeStack(ctx context.Context, in *plan.Input) error {
 	return nil
 }
 
-// stackKinds lists the kinds that may be in a stack's namespace. A record that was rebuilt knows of
+// kindsToList gives the kinds that may be in a stack's namespace. A record that was rebuilt knows of
 // none, and if its preview has stopped, no bundle tells it.
-func (p *pass) stackKinds(in *plan.Input) (kinds []preview.Kind) {
+func (p *pass) kindsToList(in *plan.Input) (kinds []preview.Kind) {
 	if in.Record != nil {
 		kinds = in.Record.Stack.Kinds
 	}

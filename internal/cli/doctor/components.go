@@ -88,7 +88,7 @@ func (d *Doctor) checkComponents(ctx context.Context) {
 	}
 	d.checkPolicy(ctx, "admission policy", "prpod-own-objects")
 	if d.config != nil && d.config.HasStacks() {
-		for _, name := range rbac.Policies(d.config.Instance) {
+		for _, name := range (rbac.Installation{Namespace: d.Namespace}).Policies(d.config.Instance) {
 			d.checkPolicy(ctx, "admission policy "+name, name)
 		}
 	}

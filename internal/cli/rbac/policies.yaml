@@ -13,6 +13,9 @@ spec:
   matchConditions:
   - name: by-prpod
     expression: request.userInfo.username.startsWith('system:serviceaccount:{{ .Installation }}:')
+  # That account has no right for stacks, and a policy of its own.
+  - name: not-by-restore
+    expression: request.userInfo.username != 'system:serviceaccount:{{ .Installation }}:restore'
   validations:
   - expression: >-
       [object, oldObject].all(o, o == null ||

@@ -92,9 +92,10 @@ func rulesFor(resources []stack.Resource, verbs string) (rules []Rule) {
 //go:embed policies.yaml
 var policies string
 
-// Policies names the admission policies that [Installation.WritePolicies] prints.
-func Policies(instance string) []string {
-	return []string{stack.ClusterName("namespaces", instance), stack.ClusterName("bindings", instance), stack.ClusterName("fence", instance)}
+// Policies names the admission policies that [Installation.WritePolicies] prints. The first two hold the
+// installation's accounts, so under a new instance they must take the place of the old ones.
+func (i Installation) Policies(instance string) []string {
+	return []string{i.Namespace + "-stack-namespaces", i.Namespace + "-stack-bindings", stack.ClusterName("fence", instance)}
 }
 
 // WritePolicies prints the admission policies that hold the roles for stacks to prpod's own namespaces.
@@ -106,5 +107,5 @@ func (i Installation) WritePolicies(w io.Writer, cfg *config.Config) error {
 	return template.Must(template.New("").Parse(policies)).Execute(w, struct {
 		Installation, Instance, Prefix, ApplyRole, GuardRole string
 		Names                                                []string
-	}{i.Namespace, cfg.Instance, preview.NamespacePrefix(cfg.Instance), stack.ApplyRole(cfg.Instance), stack.GuardRole(cfg.Instance), Policies(cfg.Instance)})
+	}{i.Namespace, cfg.Instance, preview.NamespacePrefix(cfg.Instance), stack.ApplyRole(cfg.Instance), stack.GuardRole(cfg.Instance), i.Policies(cfg.Instance)})
 }

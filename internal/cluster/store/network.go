@@ -34,7 +34,7 @@ func (c *Client) isolate(ctx context.Context, ref preview.Ref) error {
 func networkPolicy(home []networkingv1.NetworkPolicy) networkingv1.NetworkPolicySpec {
 	itself := networkingv1.NetworkPolicyPeer{PodSelector: &metav1.LabelSelector{}}
 	router := networkingv1.NetworkPolicyPeer{
-		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: "prpod"}},
+		NamespaceSelector: namespaceNamed("prpod"),
 		PodSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 			{Key: "app.kubernetes.io/name", Operator: metav1.LabelSelectorOpIn, Values: []string{"prpod", "router"}},
 		}},
@@ -51,7 +51,18 @@ func networkPolicy(home []networkingv1.NetworkPolicy) networkingv1.NetworkPolicy
 			spec.PolicyTypes = append(spec.PolicyTypes, networkingv1.PolicyTypeEgress)
 			spec.Egress = []networkingv1.NetworkPolicyEgressRule{{To: []networkingv1.NetworkPolicyPeer{itself}}}
 		}
-		spec.Egress = append(spec.Egress, policy.Spec.Egress...)
+		for _, rule := range policy.Spec.Egress {
+			for i, peer := range rule.To {
+				if peer.PodSelector != nil && peer.NamespaceSelector == nil { // it means Pods beside the policy
+					rule.To[i].NamespaceSelector = namespaceNamed(policy.Namespace)
+				}
+			}
+			spec.Egress = append(spec.Egress, rule)
+		}
 	}
 	return spec
+}
+
+func namespaceNamed(name string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: name}}
 }

@@ -186,6 +186,9 @@ func (x *Index) Ready(context.Context) error {
 	if x.snapshot.Load() == nil {
 		return x.loadError
 	}
+	if w := x.stackWatch; x.routes && w != nil && !w.pods.synced && !w.pods.failing {
+		return errors.New("the Pods of the stacks have not been read yet")
+	}
 	var err error
 	for s, w := range x.watches {
 		if w.synced() {

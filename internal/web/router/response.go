@@ -29,7 +29,8 @@ func rewriteResponse(response *http.Response) error {
 	}
 	if hop.fallback == nil {
 		header[headerPreview] = []string{strconv.Itoa(hop.number)}
-		if header[headerCommit] = []string{hop.pod.SHA}; hop.pod.SHA == "" { // a stack that has yet to be ready as a whole
+		header[headerCommit] = []string{hop.pod.SHA}
+		if hop.pod.SHA == "" { // a stack that has yet to be ready as a whole
 			delete(header, headerCommit)
 		}
 		header[headerRobots] = append([]string{"noindex"}, header[headerRobots]...)

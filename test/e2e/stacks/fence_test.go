@@ -6,12 +6,15 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/preview"
 	stacks "github.com/prpod/prpod/internal/stack"
+	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/e2e/rig"
 	"github.com/prpod/prpod/test/fakegithub"
 )
@@ -163,6 +166,32 @@ func TestTheServerHoldsPrpodToItsOwnNamespaces(t *testing.T) {
 		f.target = f.Target(account)
 		f.try(t.Context(), []attempt{{"GET", `{apiVersion: v1, kind: Secret, metadata: {name: copied, namespace: OWN}}`, noRight}})
 	}
+}
+
+func TestThePoliciesLeaveRestoreAloneAndFollowANewInstance(t *testing.T) {
+	s := newRig(t, rig.Functions)
+	s.Shop(stack(small))
+	s.Apply(s.Manifests(strings.NewReplacer("NAME", s.Installation).Replace(`
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: NAME-restore},
+  roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: restore, namespace: NAME}]}`))...)
+	config := *s.Plane.REST
+	config.Impersonate.UserName = "system:serviceaccount:" + s.Installation + ":restore"
+	restore, err := cluster.NewCore(&config)
+	s.Must(err)
+	await.NoError(t, func() error {
+		_, err := restore.Namespaces().Patch(t.Context(), s.Namespace, types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}}}`), metav1.PatchOptions{})
+		return err
+	})
+
+	s.Instance += "-renamed"
+	s.Shop(stack(small))
+	client, err := store.New(s.Target("pr-opened"))
+	s.Must(err)
+	number := 0
+	await.NoError(t, func() error {
+		number++
+		return client.CreateNamespace(t.Context(), s.Ref(number), preview.Stamp{Generation: 1})
+	})
 }
 
 func TestWhatTheServerRefusesIsShownWithoutASecretsValue(t *testing.T) {

@@ -26,7 +26,7 @@ func TestANamespaceFollowsTheApps(t *testing.T) {
 	label(`"pod-security.kubernetes.io/enforce": "privileged", "pod-security.kubernetes.io/warn": "restricted", "team": "shop"`)
 	s.Put("room", `{apiVersion: v1, kind: ResourceQuota, spec: {hard: {pods: "9"}}}`)
 	s.Put("sizes", `{apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, default: {memory: 1Gi}}]}}`)
-	s.Put("no-way-out", `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, spec: {podSelector: {}, policyTypes: [Egress], egress: [{ports: [{port: 53, protocol: UDP}]}]}}`)
+	s.Put("no-way-out", `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, spec: {podSelector: {}, policyTypes: [Egress], egress: [{ports: [{port: 53, protocol: UDP}]}, {to: [{podSelector: {}}]}]}}`)
 	s.Put("pull", `{apiVersion: v1, kind: Secret, type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: "{}"}}`)
 	s.Shop(stack(small + ", secrets: [pull, payments]"))
 	in := s.Serve()
@@ -34,7 +34,6 @@ func TestANamespaceFollowsTheApps(t *testing.T) {
 	opened := in.Deliver(s.Web.Open())
 	s.AwaitState("shop-pr-1", preview.Waiting, "create payments in "+s.Namespace)
 	s.Put("payments", `{apiVersion: v1, kind: Secret, stringData: {key: first-key}}`)
-	in.Resync()
 	s.AwaitReady(1, opened.SHA)
 	s.AwaitComment(1, "Ready", "the cluster warns: Deployment web: would violate PodSecurity")
 
@@ -45,7 +44,7 @@ func TestANamespaceFollowsTheApps(t *testing.T) {
 	spec := func(kind, name string) string { return fmt.Sprint(s.Get(1, kind, name).Object["spec"]) }
 	s.Contains(spec("v1 ResourceQuota", "prpod.room"), "pods:9")
 	s.Contains(spec("v1 LimitRange", "prpod.sizes"), "memory:1Gi")
-	s.Contains(spec("networking.k8s.io/v1 NetworkPolicy", "prpod.network"), "[Ingress Egress]", "port:53", "router")
+	s.Contains(spec("networking.k8s.io/v1 NetworkPolicy", "prpod.network"), "[Ingress Egress]", "port:53", "router", corev1.LabelMetadataName+":"+s.Namespace)
 	s.Contains(spec("apps/v1 Deployment", "web"), "imagePullSecrets:[map[name:pull]]")
 
 	writes, downloads := s.API.Writes.Load(), len(s.GitHub.Requests("/git/"))
