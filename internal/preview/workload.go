@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// AnnotationDefaultProbe, set to "false" in a Pod template, leaves out the default readiness probe.
+// AnnotationDefaultProbe leaves out the default readiness probe if a Pod template sets it to "false".
 const AnnotationDefaultProbe = "prpod/default-probe"
 
 // PodFields returns the metadata and spec of the Pod that an object runs, or nil. It shares the object's content.

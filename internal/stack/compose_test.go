@@ -69,7 +69,7 @@ func TestComposeAsPeopleWriteIt(t *testing.T) {
 		"what only Swarm can do":           {composeWith("deploy: {mode: global, placement: {constraints: [a==b]}}", "", nil), list("deploy.mode, deploy.placement")},
 		"a variable named after a service": {composeWith("", "  db: {image: postgres}", nil), list("enableServiceLinks: false")},
 		"what cannot work":                 {composeWith("network_mode: host\n    devices: [/dev/snd]", "", nil), list("network_mode", "devices")},
-		"a mistake":                        {composeWith("enviroment: {A: b}", "", nil), list("error: app/compose.yaml:5", "enviroment")},
+		"a mistake":                        {composeWith("environ: {A: b}", "", nil), list("error: app/compose.yaml:5", "environ")},
 		"two with ports":                   {composeWith("", "  db: {image: a, ports: ['5432']}", nil), list("error: db, web", "expose")},
 	}.run(t)
 }

@@ -38,8 +38,8 @@ var markers = []struct{ file, key string }{
 
 // Find lists the stacks of a checkout, the likeliest first.
 func Find(checkout fs.FS) (found []Stack) {
-	_ = fs.WalkDir(checkout, ".", func(name string, entry fs.DirEntry, err error) error { // a folder that cannot be read is passed over
-		if err != nil || !entry.IsDir() {
+	_ = fs.WalkDir(checkout, ".", func(name string, entry fs.DirEntry, _ error) error { // a folder that cannot be read is passed over
+		if entry == nil || !entry.IsDir() {
 			return nil
 		}
 		if name != "." && isPassedOver(name) {

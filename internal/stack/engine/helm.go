@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"maps"
 	"path"
@@ -136,7 +137,7 @@ func (rel *release) render(random template.FuncMap) (objects []stack.Object, _ e
 	rel.validated = true
 	functions := rel.functions()
 	maps.Copy(functions, random)
-	outputs, err := helmengine.Engine{CustomTemplateFuncs: functions}.Render(rel.chart, values)
+	outputs, err := helmengine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(context.Background(), rel.chart, values)
 	if err != nil {
 		return nil, stack.Failure(oneLine(rel.inRepository(err.Error())))
 	}

@@ -38,7 +38,9 @@ func (f *Fetcher) chart(ctx context.Context, chart stack.Chart, own *stack.Helm,
 	isAllowed := func(prefix string) bool {
 		return strings.HasPrefix(chart.Address+"/", strings.TrimRight(prefix, "/")+"/")
 	}
-	if isOwn := own != nil && own.Chart == chart.Address; !isOwn && !(plainAddress.MatchString(chart.Address) && slices.ContainsFunc(sources, isAllowed)) {
+	isOwn := own != nil && own.Chart == chart.Address
+	hasSource := plainAddress.MatchString(chart.Address) && slices.ContainsFunc(sources, isAllowed)
+	if !isOwn && !hasSource {
 		return nil, stack.Failf("the dependency %.200s is from none of chartSources: add its repository there, or commit the chart to the folder charts", chart.Address)
 	}
 	ctx, cancel := context.WithTimeout(ctx, chartTimeout)

@@ -56,7 +56,7 @@ func (p *Process) run(ctx context.Context, input []byte) (*stack.Result, error) 
 	limited, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	var output bytes.Buffer
-	child := exec.CommandContext(limited, program, childArgument) //nolint:gosec // it is this very program
+	child := exec.CommandContext(limited, program, childArgument)
 	// What the child logs may quote a Secret, so it goes nowhere.
 	child.Dir, child.Env, child.Stdin, child.Stdout = dir, []string{}, bytes.NewReader(input), &output
 	start := time.Now()

@@ -99,7 +99,7 @@ func TestTheLifeOfAChart(t *testing.T) {
 	await.True(t, "the Service to come back", func() bool { return uid("v1 Service", "api") != service })
 
 	in.Deliver(s.Web.Close(1))
-	awaitNoNamespace(s, 1)
+	awaitNoNamespace(s)
 	s.AwaitState("shop-pr-1", preview.Closed, "")
 	s.AwaitStatus("http://"+in.Router, http.StatusGone, "Host", "api--shop-pr-1.localhost")
 	awaitAnswer(s, in.Router, "shop-pr-2", "web shop:"+second.SHA)

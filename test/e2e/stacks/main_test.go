@@ -52,7 +52,8 @@ func awaitAnswer(s *rig.Stacks, router, host, want string) (reply rig.Reply) {
 	return reply
 }
 
-func awaitNoNamespace(s *rig.Stacks, number int) {
+// awaitNoNamespace is for PR 1.
+func awaitNoNamespace(s *rig.Stacks) {
 	s.Helper()
-	await.True(s, "the namespace to go", func() bool { return s.StackNamespace(number) == nil })
+	await.True(s, "the namespace to go", func() bool { return s.StackNamespace(1) == nil })
 }

@@ -94,7 +94,7 @@ func TestAReopenedPRWaitsForItsNamespaceToGo(t *testing.T) {
 		namespace, err := content.Get(t.Context(), s.StackNamespace(1).Name, metav1.GetOptions{})
 		s.Must(err)
 		if reason := preview.ReadObject(namespace).Health.Reason; !reason.HasCode(preview.NamespaceStuck) || !strings.Contains(reason.String(), "example.com/hold") {
-			return fmt.Errorf("the reason would be %q", reason)
+			return fmt.Errorf("the reason would be %q", reason.String())
 		}
 		return nil
 	})
@@ -209,5 +209,5 @@ func TestAStackExpiresWithItsNamespace(t *testing.T) {
 	in.Deliver(s.Web.Open())
 	s.Get(1, "apps/v1 Deployment", "web")
 	s.AwaitState("shop-pr-1", preview.Expired, "")
-	awaitNoNamespace(s, 1)
+	awaitNoNamespace(s)
 }

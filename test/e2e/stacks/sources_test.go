@@ -37,7 +37,7 @@ func TestAKustomizationAndAComposeFileFollowAPush(t *testing.T) {
 			await.True(t, "the old ConfigMap to go", func() bool { return len(s.Names(1, "v1 ConfigMap")) == maps })
 
 			in.Deliver(s.Web.Close(1))
-			awaitNoNamespace(s, 1)
+			awaitNoNamespace(s)
 		})
 	}
 }
@@ -137,5 +137,5 @@ func TestAnAppChangesFromAPodToAStackAndBack(t *testing.T) {
 
 	s.Shop(pod)
 	awaitAnswer(s, in.Router, "shop-pr-1", "app app:"+opened.SHA)
-	awaitNoNamespace(s, 1)
+	awaitNoNamespace(s)
 }

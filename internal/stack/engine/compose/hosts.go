@@ -90,7 +90,7 @@ func (c *converter) hostsOf(service types.ServiceConfig) []string {
 // portsOf lists the TCP ports that a service declares, and those that the stack's expose gives it.
 func (c *converter) portsOf(service types.ServiceConfig) (ports []corev1.ServicePort) {
 	add := func(text, name string) {
-		number, err := strconv.ParseUint(strings.TrimSuffix(text, "/tcp"), 10, 16)
+		number, err := strconv.ParseInt(strings.TrimSuffix(text, "/tcp"), 10, 32)
 		if err == nil && !slices.ContainsFunc(ports, func(p corev1.ServicePort) bool { return p.Port == int32(number) }) {
 			ports = append(ports, corev1.ServicePort{Name: dnsName(cmp.Or(name, fmt.Sprint("tcp-", number))), Port: int32(number)})
 		}
