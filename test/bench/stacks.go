@@ -11,10 +11,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/cache"
@@ -153,34 +154,32 @@ func (s *stage) chartPushes(in installation) {
 
 // toApplied times from the start of do until watches show all the chart's objects with a tag.
 func (s *stage) toApplied(space, tag string, do func()) time.Duration {
-	var watches sync.WaitGroup
+	var watches errgroup.Group
 	for _, kind := range partKinds {
 		api, err := s.plane.WatchedObjects(s.ctx, space, kind)
 		must(err)
-		changes, err := api.Watch(s.ctx, metav1.ListOptions{LabelSelector: "tag=" + tag, TimeoutSeconds: new(int64(120))})
+		changes, err := api.Watch(s.ctx, metav1.ListOptions{LabelSelector: "tag=" + tag, ResourceVersion: "0", TimeoutSeconds: new(int64(120))})
 		must(err)
-		watches.Go(func() {
+		watches.Go(func() error {
 			defer changes.Stop()
 			names := map[string]bool{}
 			for change := range changes.ResultChan() {
-				if object, ok := change.Object.(*unstructured.Unstructured); ok {
-					names[object.GetName()] = true
+				object, ok := change.Object.(*unstructured.Unstructured)
+				if !ok {
+					return apierrors.FromObject(change.Object)
 				}
-				if len(names) == parts {
-					return
+				if names[object.GetName()] = true; len(names) == parts {
+					return nil
 				}
 			}
+			return fmt.Errorf("only %d %ss got the tag %s", len(names), kind.Kind, tag)
 		})
 	}
 	start, took := time.Now(), make(chan time.Duration, 1)
-	go func() { watches.Wait(); took <- time.Since(start) }()
+	go func() { _ = watches.Wait(); took <- time.Since(start) }()
 	do()
-	select {
-	case d := <-took:
-		return d
-	case <-time.After(time.Minute):
-		panic(failure{fmt.Errorf("the chart was not applied with the tag %s", tag)})
-	}
+	must(watches.Wait())
+	return <-took
 }
 
 // versions stands for all that prpod may write for the stack.

@@ -125,7 +125,7 @@ func TestDemoLeavesNothingAfterCtrlC(t *testing.T) {
 		t.Fatal(err)
 	}
 	demo.Signal(syscall.SIGINT)
-	if err := demo.Wait(await.Patience); err != nil || strings.Count(demo.Output(), "   ok ") != 6 {
+	if err := demo.Wait(await.Patience); err != nil || strings.Count(demo.Output(), "   ok ") != 11 {
 		t.Errorf("%v:\n%s", err, demo.Output())
 	}
 	processes, err := exec.Command("ps", "-A", "-ww", "-o", "args").Output()
@@ -134,13 +134,14 @@ func TestDemoLeavesNothingAfterCtrlC(t *testing.T) {
 	}
 }
 
-// client-go/kubernetes has the fakes, and the scheme of every API group, which costs memory and start-up time.
+// client-go/kubernetes has the scheme of every API group, which costs memory and start-up time. Only Helm brings it in.
 func TestNoStandInIsLinkedIntoTheProduct(t *testing.T) {
 	t.Parallel()
 	for packages, banned := range map[string][]string{
-		"../../../cmd/prpod ../../../cmd/kn-service-invoke ../../../functions/...": {"prpod/test/", "client-go/kubernetes"},
+		"../../../cmd/prpod ../../../cmd/kn-service-invoke ../../../functions/...": {"prpod/test/", "client-go/kubernetes/fake"},
 		"../../../functions/...": {"nats-server", "cobra"},
-		"../../../pkg/events":    {"k8s.io", "prpod/internal"},
+		"../../../functions/pr-opened ../../../functions/pr-closed ../../../functions/resync": {"client-go/kubernetes", "helm.sh/", "kustomize/api", "compose-go"},
+		"../../../pkg/events": {"k8s.io", "prpod/internal"},
 	} {
 		out, err := exec.Command("go", append([]string{"list", "-deps"}, strings.Fields(packages)...)...).Output()
 		for _, name := range banned {

@@ -11,12 +11,11 @@ import (
 	"github.com/prpod/prpod/test/fakegithub"
 )
 
-// Each example's Pods and resources go to the API server, as the dry run of a plan.
 // stackFiles is a repository for the examples that have a stack.
 var stackFiles = fakegithub.Files{
 	"deploy/preview.yaml": "{}", "deploy/chart/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}",
 	"deploy/chart/templates/all.yaml": strings.ReplaceAll(workload, "NAME", "{{ .Release.Name }}-web") + strings.ReplaceAll(workload, "NAME", "{{ .Release.Name }}-api"),
-	"deploy/kustomization.yaml":       "resources: [web.yaml]", "deploy/web.yaml": strings.ReplaceAll(workload, "NAME", "web"),
+	"deploy/kustomization.yaml":       "resources: [web.yaml]", "deploy/web.yaml": strings.NewReplacer("NAME", "web", "acme/shop", "acme/web").Replace(workload),
 }
 
 const workload = `---
@@ -26,6 +25,7 @@ const workload = `---
   template: {metadata: {labels: {app: NAME}}, spec: {containers: [{name: a, image: ghcr.io/acme/shop}]}}}}
 `
 
+// Each example's Pods and resources go to the API server, as the dry run of a plan.
 func TestExamples(t *testing.T) {
 	t.Parallel()
 	files, _ := filepath.Glob("../../../examples/*.yaml")

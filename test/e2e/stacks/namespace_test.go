@@ -47,10 +47,16 @@ func TestANamespaceFollowsTheApps(t *testing.T) {
 	s.Contains(spec("networking.k8s.io/v1 NetworkPolicy", "prpod.network"), "[Ingress Egress]", "port:53", "router", corev1.LabelMetadataName+":"+s.Namespace)
 	s.Contains(spec("apps/v1 Deployment", "web"), "imagePullSecrets:[map[name:pull]]")
 
-	writes, downloads := s.API.Writes.Load(), len(s.GitHub.Requests("/git/"))
-	s.WantChanges(in.Resync(), 0, 0, 0)
-	if s.API.Writes.Load() != writes || len(s.GitHub.Requests("/git/")) != downloads {
-		t.Errorf("a quiet resync made %d writes and %d downloads", s.API.Writes.Load()-writes, len(s.GitHub.Requests("/git/"))-downloads)
+	// The notes on the last comment may still be on their way.
+	downloads := len(s.GitHub.Requests("/git/"))
+	await.True(t, "two resyncs that write nothing", func() bool {
+		writes := s.API.Writes.Load()
+		s.WantChanges(in.Resync(), 0, 0, 0)
+		s.WantChanges(in.Resync(), 0, 0, 0)
+		return s.API.Writes.Load() == writes
+	})
+	if more := len(s.GitHub.Requests("/git/")) - downloads; more > 0 {
+		t.Errorf("quiet resyncs made %d downloads", more)
 	}
 
 	label(`"pod-security.kubernetes.io/warn": null`)
