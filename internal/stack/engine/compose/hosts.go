@@ -91,7 +91,7 @@ func (c *converter) hostsOf(service types.ServiceConfig) []string {
 func (c *converter) portsOf(service types.ServiceConfig) (ports []corev1.ServicePort) {
 	add := func(text, name string) {
 		number, err := strconv.ParseInt(strings.TrimSuffix(text, "/tcp"), 10, 32)
-		if err == nil && !slices.ContainsFunc(ports, func(p corev1.ServicePort) bool { return p.Port == int32(number) }) {
+		if err == nil && !slices.ContainsFunc(ports, func(p corev1.ServicePort) bool { return int64(p.Port) == number }) {
 			ports = append(ports, corev1.ServicePort{Name: dnsName(cmp.Or(name, fmt.Sprint("tcp-", number))), Port: int32(number)})
 		}
 	}
