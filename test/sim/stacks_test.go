@@ -92,6 +92,7 @@ func (k *worker) CreateNamespace(ctx context.Context, ref preview.Ref, stamp pre
 	err := k.addNamespace(ref, stamp)
 	k.say("creates the namespace of %s, %s: %v", ref.Name(), stamp, err)
 	if err == nil {
+		k.sawNamespace[ref] = k.namespace(preview.StackNamespace(ref)).GetUID()
 		k.judgeNamespace(ref)
 	}
 	if err := k.wrote(err); err != nil {
@@ -182,7 +183,7 @@ func (k *worker) judgeNamespace(ref preview.Ref) {
 	case k.recordOf(ref).UID() == k.known[ref].UID() && !k.factsOf(ref).meddled && k.factsOf(ref).endings > k.endingsKnown[ref]:
 		k.note("the namespace of %s is a slow pass's", ref.Name())
 		k.claimFacts(ref).doomed = true
-		k.slowNamespaces = append(k.slowNamespaces, k.namespace(preview.StackNamespace(ref)).GetUID())
+		k.slowNamespaces = append(k.slowNamespaces, k.sawNamespace[ref])
 	}
 }
 
