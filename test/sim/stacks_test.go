@@ -191,12 +191,14 @@ func (k *worker) judgeNamespace(ref preview.Ref) {
 func (k *worker) judgeStackWrite(ctx context.Context, object *unstructured.Unstructured) {
 	ref, namespace := k.ownerOf(object), k.objectFacts[k.namespace(object.GetNamespace()).GetUID()]
 	password, _, _ := unstructured.NestedString(object.Object, "data", "password")
+	isOfBundle := object.GetLabels()[preview.LabelResource] != ""
+	namespace.filled = namespace.filled || isOfBundle
 	switch commit := commitOf(object); {
 	case cluster.StackOf(ctx) != object.GetNamespace():
 		k.fail("%s was written with prpod's own rights", object.GetName())
 	case commit != "" && k.versions[ref.Number-1][0].Fork && len(k.ordered(ref.Number, "/preview approve "+commit)) == 0:
 		k.fail("%s runs a fork's commit that nobody approved", object.GetName())
-	case k.sawNamespace[ref] != k.namespace(object.GetNamespace()).GetUID() && object.GetLabels()[preview.LabelResource] != "":
+	case k.sawNamespace[ref] != k.namespace(object.GetNamespace()).GetUID() && isOfBundle:
 		// One write may hang while a namespace is deleted and made again. The next rollout puts it right.
 		if k.strayWrites++; k.strayWrites > 1 {
 			k.fail("a slow pass goes on filling the new namespace of %s", ref.Name())
