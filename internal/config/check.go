@@ -129,6 +129,8 @@ func (c *checker) checkMapping(v *value, node *yaml.Node, t reflect.Type) {
 		if field := c.check(pair.value, fieldType, v.file, at.key); field != nil {
 			field.line = at.line
 			v.fields[name] = field
+		} else if fieldType == reflect.TypeFor[*loginKeys]() {
+			c.fail(at, "the key is empty, which would leave every link public: add github: true or oidc under it, or remove it")
 		} else if t.Kind() == reflect.Map && fieldType.Kind() == reflect.String {
 			at.text = new("") // Kubernetes reads a label without a value as an empty one
 			v.fields[name] = at

@@ -20,6 +20,8 @@ type Config struct {
 	Instance string
 	URL      *url.URL
 	Apps     []*App
+	// Login is nil if anyone may open previews.
+	Login *Login
 	// ChartSources are the prefixes that a chart's dependencies may come from.
 	ChartSources []string
 	// Warnings are about values that work, but probably not as their author meant.
@@ -53,6 +55,9 @@ type App struct {
 	Hosts    []string
 	// Fallback is nil when there is none.
 	Fallback *url.URL
+	// Public exempts the app from the login, and PublicPaths does so for the paths that match a glob.
+	Public      bool
+	PublicPaths []string
 
 	config *Config
 	// pod is the Pod template, or with Replicate the images by container.
@@ -72,7 +77,7 @@ const (
 )
 
 // Feedback says what is written to the PR.
-type Feedback struct{ Comment, Deployment bool }
+type Feedback struct{ Comment, Deployment, Status bool }
 
 // App finds an app by name. It returns nil if there is none.
 func (c *Config) App(name string) *App {

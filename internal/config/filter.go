@@ -71,6 +71,9 @@ func (a *App) Miss(pull *preview.Pull) preview.Reason {
 // Skips reports whether the PR fails one of the [App.Rules].
 func (a *App) Skips(pull *preview.Pull) bool { return !a.Miss(pull).IsZero() }
 
+// Ignores reports whether the PR needs no record: the app skips it, and has no commit status to give it.
+func (a *App) Ignores(pull *preview.Pull) bool { return a.Skips(pull) && !a.Feedback.Status }
+
 // Touches reports whether one of the files matches filter.paths. A glob that matches a
 // folder covers all that is in it.
 func (a *App) Touches(files []string) bool {

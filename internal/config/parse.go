@@ -38,7 +38,8 @@ type fileKeys struct {
 	URL        string    `json:"url"`
 	Apps       []appKeys `json:"apps"`
 
-	ChartSources []string `json:"chartSources"`
+	ChartSources []string   `json:"chartSources"`
+	Login        *loginKeys `json:"login"`
 }
 
 type appKeys struct {
@@ -62,9 +63,12 @@ type appKeys struct {
 	Resources    []deferred     `json:"resources"`
 	WaitForImage bool           `json:"waitForImage"`
 	MaxPreviews  int            `json:"maxPreviews"`
+	Public       bool           `json:"public"`
+	PublicPaths  []string       `json:"publicPaths"`
 	Feedback     struct {
 		Comment    *bool `json:"comment"`
 		Deployment *bool `json:"deployment"`
+		Status     bool  `json:"status"`
 	} `json:"feedback"`
 }
 
@@ -118,16 +122,17 @@ func (c *checker) config(root *value, keys fileKeys, readFile ReadFile) *Config 
 		}
 		config.Apps = append(config.Apps, app)
 	}
+	config.Login = c.login(root, keys.Login, config)
 	return config
 }
 
 func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile) *App {
 	// A link to localhost is of no use to the others who read a PR.
-	public := new(!strings.HasSuffix("."+config.URL.Hostname(), ".localhost"))
+	public := new(!IsLocal(config.URL.Hostname()))
 	app := &App{
 		Name: keys.Name, Namespace: cmp.Or(keys.Namespace, DefaultNamespace), Filter: keys.Filter,
-		WaitForImage: keys.WaitForImage, MaxPreviews: keys.MaxPreviews, config: config,
-		Feedback: Feedback{Comment: *cmp.Or(keys.Feedback.Comment, public), Deployment: *cmp.Or(keys.Feedback.Deployment, public)},
+		WaitForImage: keys.WaitForImage, MaxPreviews: keys.MaxPreviews, Public: keys.Public, PublicPaths: keys.PublicPaths, config: config,
+		Feedback: Feedback{Comment: *cmp.Or(keys.Feedback.Comment, public), Deployment: *cmp.Or(keys.Feedback.Deployment, public), Status: keys.Feedback.Status},
 	}
 	if c.require(v, "name", "a name such as web") {
 		c.appName(v.field("name"), keys.Name)
@@ -192,6 +197,7 @@ func (c *checker) routing(v *value, keys appKeys, app *App) {
 		}
 		app.Hosts = append(app.Hosts, host)
 	}
+	c.publicPaths(v.field("publicPaths"))
 	if keys.Fallback != "" {
 		app.Fallback = c.origin(v.field("fallback"), keys.Fallback, "http://web.shop.svc")
 	}
@@ -259,22 +265,27 @@ func (c *checker) origin(at *value, text, example string) *url.URL {
 	return &url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host)}
 }
 
-// parseTTL takes Go's durations, with days in front, or "never" for zero.
+// parseTTL is [ParseDuration] that also takes "never", for zero.
 func parseTTL(text string) (time.Duration, error) {
 	if text == "never" {
 		return 0, nil
 	}
-	var ttl time.Duration
+	return ParseDuration(text)
+}
+
+// ParseDuration reads a positive length of time: one of Go's durations, with any days in front.
+func ParseDuration(text string) (time.Duration, error) {
+	var wholeDays time.Duration
 	if count, rest, ok := strings.Cut(text, "d"); ok {
 		days, err := strconv.ParseUint(count, 10, 15)
 		if err != nil {
 			return 0, err
 		}
-		ttl, text = time.Duration(days)*24*time.Hour, cmp.Or(rest, "0s")
+		wholeDays, text = time.Duration(days)*24*time.Hour, cmp.Or(rest, "0s")
 	}
 	rest, err := time.ParseDuration(text)
-	if err != nil || rest < 0 || rest > math.MaxInt64/2 || ttl+rest <= 0 {
+	if err != nil || rest < 0 || rest > math.MaxInt64/2 || wholeDays+rest <= 0 {
 		return 0, errors.New("not a positive duration")
 	}
-	return ttl + rest, nil
+	return wholeDays + rest, nil
 }

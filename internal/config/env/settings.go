@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/kelseyhightower/envconfig"
+
+	"github.com/prpod/prpod/internal/config"
 )
 
 // Settings holds all the environment variables. A variable that is set but empty counts as unset.
@@ -29,6 +31,15 @@ type Settings struct {
 	GitHubToken  Secret `envconfig:"PRPOD_GITHUB_TOKEN"`
 	GitHubAppID  Secret `envconfig:"PRPOD_GITHUB_APP_ID"`
 	GitHubAppKey Secret `envconfig:"PRPOD_GITHUB_APP_KEY"`
+
+	LoginKey           Secret `envconfig:"PRPOD_LOGIN_KEY"`
+	GitHubClientID     Secret `envconfig:"PRPOD_GITHUB_CLIENT_ID"`
+	GitHubClientSecret Secret `envconfig:"PRPOD_GITHUB_CLIENT_SECRET"`
+	OIDCClientID       Secret `envconfig:"PRPOD_OIDC_CLIENT_ID"`
+	OIDCClientSecret   Secret `envconfig:"PRPOD_OIDC_CLIENT_SECRET"`
+	ConsoleAddr        string `envconfig:"PRPOD_CONSOLE_ADDR"`
+	ConsoleURL         string `envconfig:"PRPOD_CONSOLE_URL"`
+	Token              Secret `envconfig:"PRPOD_TOKEN"`
 
 	WebhookSecret Secret `envconfig:"PRPOD_WEBHOOK_SECRET"`
 	WebhookAddr   string `envconfig:"PRPOD_WEBHOOK_ADDR"`
@@ -72,6 +83,7 @@ func Read() (*Settings, error) {
 	s.DataDir = cmp.Or(s.DataDir, stateDir())
 	s.WebhookAddr = cmp.Or(s.WebhookAddr, ":8080")
 	s.RouterAddr = cmp.Or(s.RouterAddr, ":8081")
+	s.ConsoleAddr = cmp.Or(s.ConsoleAddr, ":8083")
 	s.RouterDial = cmp.Or(s.RouterDial, "auto")
 	s.Port = cmp.Or(s.Port, "8080")
 	s.ResyncInterval = cmp.Or(s.ResyncInterval, Interval(time.Minute))
@@ -80,6 +92,12 @@ func Read() (*Settings, error) {
 		s.GitHubToken.load("PRPOD_GITHUB_TOKEN", strings.TrimSpace),
 		s.GitHubAppID.load("PRPOD_GITHUB_APP_ID", strings.TrimSpace),
 		s.GitHubAppKey.load("PRPOD_GITHUB_APP_KEY", restoreLines),
+		s.LoginKey.load("PRPOD_LOGIN_KEY", restoreLines),
+		s.GitHubClientID.load("PRPOD_GITHUB_CLIENT_ID", strings.TrimSpace),
+		s.GitHubClientSecret.load("PRPOD_GITHUB_CLIENT_SECRET", strings.TrimSpace),
+		s.OIDCClientID.load("PRPOD_OIDC_CLIENT_ID", strings.TrimSpace),
+		s.OIDCClientSecret.load("PRPOD_OIDC_CLIENT_SECRET", strings.TrimSpace),
+		s.Token.load("PRPOD_TOKEN", strings.TrimSpace),
 		s.WebhookSecret.load("PRPOD_WEBHOOK_SECRET", trimLineBreaks),
 		s.NATSURL.load("PRPOD_NATS_URL", strings.TrimSpace),
 		s.NATSPassword.load("PRPOD_NATS_PASSWORD", trimLineBreaks),
@@ -89,6 +107,7 @@ func Read() (*Settings, error) {
 		oneOf("PRPOD_ROUTER_DIAL", s.RouterDial, "auto", "direct", "port-forward"),
 		address("PRPOD_WEBHOOK_ADDR", s.WebhookAddr), address("PRPOD_ROUTER_ADDR", s.RouterAddr),
 		address("PRPOD_ADMIN_ADDR", s.AdminAddr), address("PRPOD_NATS_ADDR", s.NATSAddr),
+		address("PRPOD_CONSOLE_ADDR", s.ConsoleAddr), webURL("PRPOD_CONSOLE_URL", s.ConsoleURL),
 		webURL("PRPOD_GITHUB_URL", s.GitHubURL), webURL("PRPOD_OPENED_URL", s.OpenedURL), webURL("PRPOD_CLOSED_URL", s.ClosedURL),
 		webURL("PRPOD_RESYNC_URL", s.ResyncURL), webURL("PRPOD_RENDER_URL", s.RenderURL), webURL("K_SINK", s.Sink),
 	)
@@ -101,6 +120,15 @@ func (s Settings) WithGitHub(secret map[string][]byte) *Settings {
 	s.GitHubToken = Secret(value("TOKEN"))
 	s.GitHubAppID = Secret(value("APP_ID"))
 	s.GitHubAppKey = Secret(restoreLines(value("APP_KEY")))
+	return &s
+}
+
+// WithLogin returns a copy of s with the login's settings from an installation's Secret.
+func (s Settings) WithLogin(secret map[string][]byte) *Settings {
+	value := func(name string) Secret { return Secret(restoreLines(string(config.ToUTF8(secret["PRPOD_"+name])))) }
+	s.LoginKey = value("LOGIN_KEY")
+	s.GitHubClientID, s.GitHubClientSecret = value("GITHUB_CLIENT_ID"), value("GITHUB_CLIENT_SECRET")
+	s.OIDCClientID, s.OIDCClientSecret = value("OIDC_CLIENT_ID"), value("OIDC_CLIENT_SECRET")
 	return &s
 }
 
