@@ -1,5 +1,5 @@
-// Package feedback shows previews on their PRs: one comment, a Deployment each, and reactions
-// to commands. It runs apart from the passes, so it never delays a Pod.
+// Package feedback shows previews on their PRs: one comment, a Deployment and a commit status each, and
+// reactions to commands. It runs apart from the passes, so it never delays a Pod.
 package feedback
 
 import (

@@ -68,6 +68,9 @@ func Due(cfg *config.Config, observed *preview.Observed) (ranks []Rank) {
 	for _, reaction := range v.Record.Commands.Reactions {
 		ranks = append(ranks, reactionRank(reaction))
 	}
+	if v.statusDue() {
+		ranks = append(ranks, v.statusRank())
+	}
 	if v.deploymentDue() {
 		ranks = append(ranks, Deployment)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
 )
 
@@ -47,6 +48,8 @@ type view struct {
 	target target
 	// keepDeployment is true while the preview runs and no ready commit serves, as between two Pods.
 	keepDeployment bool
+	// status is zero if there is none to write.
+	status github.CommitStatus
 }
 
 func viewOf(cfg *config.Config, observed *preview.Observed) view {
@@ -60,6 +63,9 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 	}
 	link = plainURL(link)
 
+	if on.Status {
+		v.status = statusOf(observed.Ref, record, link)
+	}
 	unwanted := record.State == preview.Closed || record.State == preview.Skipped
 	if on.Comment {
 		v.row = &row{

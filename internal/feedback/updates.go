@@ -14,11 +14,12 @@ import (
 // The permissions, as GitHub's settings pages name them. Its reference asks for "Issues: write" for
 // a reaction, but on a PR's comment it is ToComment that counts.
 const (
-	ToComment = "Pull requests: write"
-	ToDeploy  = "Deployments: write"
+	ToComment   = "Pull requests: write"
+	ToDeploy    = "Deployments: write"
+	ToSetStatus = "Commit statuses: write"
 )
 
-// update is one piece of feedback on GitHub: the comment, a reaction or a Deployment.
+// update is one piece of feedback on GitHub: the comment, a reaction, a commit status or a Deployment.
 type update struct {
 	what, permission string
 	rank             Rank
@@ -37,6 +38,9 @@ func (j *job) dueUpdates() (updates []update) {
 		updates = append(updates, j.reaction(reaction))
 	}
 	for _, v := range j.views {
+		if v.statusDue() || j.unfinished && v.hasStatus() {
+			updates = append(updates, j.commitStatus(v))
+		}
 		app := j.Config.AppFor(v.Observed)
 		if v.deploymentDue() || j.unfinished && app != nil && app.Feedback.Deployment {
 			updates = append(updates, j.deployment(v))

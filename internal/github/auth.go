@@ -34,10 +34,7 @@ type authorizer interface {
 	accessAdvice() string
 }
 
-func newAuthorizer(o Options, api *url.URL, cache *cache) (authorizer, error) {
-	network := http.DefaultTransport.(*http.Transport).Clone()
-	network.MaxIdleConnsPerHost = 32
-	base := apiHostOnly{api: api, next: network}
+func newAuthorizer(o Options, base apiHostOnly, cache *cache) (authorizer, error) {
 	switch {
 	case o.AppID == "" && o.AppKey == "":
 		if strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
@@ -57,8 +54,8 @@ func newAuthorizer(o Options, api *url.URL, cache *cache) (authorizer, error) {
 	if err != nil {
 		return nil, errors.New("PRPOD_GITHUB_APP_KEY is not a private key: give the text of the App's .pem file, or its path as PRPOD_GITHUB_APP_KEY_FILE")
 	}
-	signer.BaseURL = strings.TrimSuffix(api.String(), "/")
-	return &app{api: api, base: base, signer: signer, cache: cache}, nil
+	signer.BaseURL = strings.TrimSuffix(base.api.String(), "/")
+	return &app{api: base.api, base: base, signer: signer, cache: cache}, nil
 }
 
 // apiHostOnly is a transport that refuses requests to any address but the API's, and limits the

@@ -37,7 +37,9 @@ type Options struct {
 
 // Client calls GitHub's REST API. It is safe for concurrent use.
 type Client struct {
-	api   *url.URL
+	api *url.URL
+	// base carries no credential.
+	base  http.RoundTripper
 	auth  authorizer
 	cache *cache
 	// Writes have their own rate limits. Reaching one does not stop reads, so feedback never delays
@@ -56,12 +58,16 @@ func New(o Options) (*Client, error) {
 		return nil, err
 	}
 	cache := newCache(o.Shared, api.String(), o.Token+o.AppKey)
-	auth, err := newAuthorizer(o, api, cache)
+	network := http.DefaultTransport.(*http.Transport).Clone()
+	network.MaxIdleConnsPerHost = 32
+	base := apiHostOnly{api: api, next: network}
+	auth, err := newAuthorizer(o, base, cache)
 	if err != nil {
 		return nil, err
 	}
 	return &Client{
 		api:         api,
+		base:        base,
 		auth:        auth,
 		cache:       cache,
 		limits:      &limits{cache: cache},

@@ -19,8 +19,8 @@ import (
 type Access struct {
 	// Quota.Limit is zero if GitHub sets no limit.
 	Quota counts.Quota
-	// Writes says whether the credential may write "pull_requests" and "deployments". It is nil
-	// for a fine-grained or an installation token, whose permissions GitHub does not report.
+	// Writes says whether the credential may write "pull_requests", "deployments" and "statuses". It is
+	// nil for a fine-grained or an installation token, whose permissions GitHub does not report.
 	Writes map[string]bool
 }
 
@@ -56,11 +56,13 @@ func (c *Client) Access(ctx context.Context, name repo.Name) (access Access, _ e
 			return slices.Contains(strings.Split(strings.Join(scopes, ", "), ", "), scope)
 		}
 		all := has("repo") || has("public_repo")
-		access.Writes = map[string]bool{"pull_requests": all, "deployments": all || has("repo_deployment")}
+		access.Writes = map[string]bool{"pull_requests": all, "deployments": all || has("repo_deployment"), "statuses": all || has("repo:status")}
 	case c.asApp() != nil:
 		installation, err := c.installation(ctx, name)
 		given := installation.GetPermissions()
-		access.Writes = map[string]bool{"pull_requests": given.GetPullRequests() == "write", "deployments": given.GetDeployments() == "write"}
+		access.Writes = map[string]bool{
+			"pull_requests": given.GetPullRequests() == "write", "deployments": given.GetDeployments() == "write", "statuses": given.GetStatuses() == "write",
+		}
 		return access, err
 	}
 	return access, nil

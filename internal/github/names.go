@@ -17,6 +17,18 @@ func (c *Client) FormerName(ctx context.Context, name repo.Name, id int64) (repo
 	if id != 0 {
 		return c.nameOf(ctx, id), nil
 	}
+	id, err := c.RepositoryID(ctx, name)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return "", nil
+	case err != nil:
+		return "", err
+	}
+	return c.nameOf(ctx, id), nil
+}
+
+// RepositoryID returns the id of a repository, which stays the same through a rename.
+func (c *Client) RepositoryID(ctx context.Context, name repo.Name) (int64, error) {
 	owner, short := name.Split()
 	found, err := get(ctx, c, name, "the name", func(ctx context.Context, api *gh.Client) (identity, *gh.Response, error) {
 		repository, response, err := api.Repositories.Get(ctx, owner, short)
@@ -26,13 +38,7 @@ func (c *Client) FormerName(ctx context.Context, name repo.Name, id int64) (repo
 		found, err := identify(repository, name, response)
 		return found, response, err
 	})
-	switch {
-	case errors.Is(err, ErrNotFound):
-		return "", nil
-	case err != nil:
-		return "", err
-	}
-	return c.nameOf(ctx, found.ID), nil
+	return found.ID, err
 }
 
 func nameKey(id int64) string { return fmt.Sprint("the name of repository ", id) }

@@ -93,7 +93,7 @@ func (p *planner) follow(pull *preview.Pull) asked {
 		if record.Wanted != nil {
 			record.Pull.UpdatedAt = pull.UpdatedAt
 		}
-	case p.app.Skips(pull) && nothingYet:
+	case p.app.Ignores(pull) && nothingYet:
 		p.plan.Skip = miss // the list of PRs shows this again, so it needs no record
 	case otherPR:
 		p.end(preview.Closed, preview.Reason{Code: preview.PRClosed}) // the other PR's data is not this one's

@@ -16,7 +16,11 @@ func IsOver(in Input) bool {
 	if record.Blank() || record.State.Runs() || len(in.Objects) > 0 {
 		return false
 	}
-	return in.App == nil || record.State == preview.Closed || record.State == preview.Skipped && !record.Reason.HasCode(preview.OtherPaths)
+	if in.App == nil || record.State == preview.Closed {
+		return true
+	}
+	// A skipped PR's record stays if it saves reading the files, or writing the commit status, again.
+	return record.State == preview.Skipped && !record.Reason.HasCode(preview.OtherPaths) && !in.App.Feedback.Status
 }
 
 // Forgettable reports whether a record has done its job.

@@ -92,6 +92,11 @@ type Shown struct {
 	// Deployment is the active one, and Target the digest of its commit and link.
 	Deployment int64  `json:"deployment,omitempty"`
 	Target     string `json:"target,omitempty"`
+
+	// Status is the digest of the status that StatusCommit has. Passed is true if that says "ready".
+	Status       string `json:"status,omitempty"`
+	StatusCommit string `json:"statusCommit,omitempty"`
+	Passed       bool   `json:"passed,omitempty"`
 }
 
 // Blank reports whether the record is absent or damaged.

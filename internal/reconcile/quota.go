@@ -32,7 +32,7 @@ func recordsSuffice(previews []*plan.Input) bool {
 	}
 	known := &previews[at].Record.Pull
 	return !slices.ContainsFunc(previews, func(in *plan.Input) bool {
-		return in.App != nil && in.Unreadable == nil && in.Record.Blank() && (in.Record != nil || !in.App.Skips(known))
+		return in.App != nil && in.Unreadable == nil && in.Record.Blank() && (in.Record != nil || !in.App.Ignores(known))
 	})
 }
 
@@ -49,7 +49,7 @@ func needsPull(in *plan.Input, next plan.Plan) bool {
 // calls for nothing that the record alone would not.
 func listConfirms(in *plan.Input, listed *preview.Pull) bool {
 	if in.Record.Blank() {
-		return in.App == nil || in.App.Skips(listed)
+		return in.App == nil || in.App.Ignores(listed)
 	}
 	if !listed.SameContent(in.Record.Pull) || !listed.UpdatedAt.Equal(in.Record.Pull.UpdatedAt) || plan.WantsFiles(in.App, listed, in.Record) {
 		return false

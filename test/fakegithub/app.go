@@ -97,6 +97,12 @@ func (s *Server) getApp(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) getUser(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if login := s.personOf(r); login != "" {
+		fmt.Fprint(w, s.userJSON(login))
+		return
+	}
 	if r.Header.Get("Authorization") != "Bearer "+Token {
 		message(w, http.StatusForbidden, "Resource not accessible by integration")
 		return

@@ -54,7 +54,7 @@ func (s *Server) getAppHook(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) permissionsJSON() string {
 	var fields []string
-	for _, name := range []string{"pull_requests", "issues", "deployments"} {
+	for _, name := range []string{"pull_requests", "issues", "deployments", "statuses"} {
 		fields = append(fields, fmt.Sprintf("%q:%q", name, map[bool]string{true: "read", false: "write"}[slices.Contains(s.denied, name)]))
 	}
 	return "{" + strings.Join(fields, ",") + "}"

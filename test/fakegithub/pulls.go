@@ -9,7 +9,10 @@ import (
 	"strings"
 )
 
-func (s *Server) getRepository(_ http.Header, _ *http.Request, repository *Repository) []byte {
+func (s *Server) getRepository(_ http.Header, r *http.Request, repository *Repository) []byte {
+	if login := s.personOf(r); login != "" {
+		return repository.asSeenBy(login, s.repositoryJSON(repository.identity()))
+	}
 	return []byte(s.repositoryJSON(repository.identity()))
 }
 

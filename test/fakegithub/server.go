@@ -49,6 +49,11 @@ type Server struct {
 	tokens    map[string]time.Time
 	tokenLife time.Duration
 
+	callback string
+	codes    map[string]authorization
+	// people maps the token of each sign-in to its login.
+	people map[string]string
+
 	ids     int64
 	denied  []string
 	created []time.Time
@@ -76,7 +81,7 @@ func Start() *Server { return StartOn(nil) }
 func StartOn(listener net.Listener) *Server {
 	s := &Server{
 		mux: http.NewServeMux(), seed: maphash.MakeSeed(), listed: map[listedPR]string{}, used: map[string]int{}, limit: hourlyQuota, reset: time.Now().Add(time.Hour),
-		tokens: map[string]time.Time{}, tokenLife: time.Hour,
+		tokens: map[string]time.Time{}, tokenLife: time.Hour, codes: map[string]authorization{}, people: map[string]string{},
 	}
 	for route, handler := range map[string]http.HandlerFunc{
 		"GET ":                                      s.metered(s.getRepository),
@@ -99,6 +104,7 @@ func StartOn(listener net.Listener) *Server {
 		"POST /deployments":                         s.guarded("deployments", s.createDeployment),
 		"GET /deployments/{deployment}/statuses":    s.metered(s.listStatuses),
 		"POST /deployments/{deployment}/statuses":   s.guarded("deployments", s.createStatus),
+		"POST /statuses/{sha}":                      s.guarded("statuses", s.createCommitStatus),
 	} {
 		method, path, _ := strings.Cut(route, " ")
 		s.mux.Handle(method+" /repos/{owner}/{repo}"+path, handler)
@@ -110,6 +116,10 @@ func StartOn(listener net.Listener) *Server {
 	s.mux.HandleFunc("GET /app", s.getApp)
 	s.mux.HandleFunc("GET /app/hook/{what}", s.getAppHook)
 	s.mux.HandleFunc("POST /app/installations/{id}/access_tokens", s.createToken)
+	s.mux.HandleFunc("GET /login/oauth/authorize", s.authorize)
+	s.mux.HandleFunc("POST /login/oauth/access_token", s.exchangeCode)
+	s.mux.HandleFunc("POST /session", createSession)
+	s.routeActions()
 	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	if listener != nil {
 		_ = s.http.Listener.Close()
@@ -154,12 +164,14 @@ func (s *Server) Requests(text string) []Request {
 	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return !strings.Contains(r.Path, text) })
 }
 
-// QuotaUsed counts the calls that were charged, over all tokens.
+// QuotaUsed counts the calls that were charged, over all tokens but people's own.
 func (s *Server) QuotaUsed() (total int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, used := range s.used {
-		total += used
+	for token, used := range s.used {
+		if s.people[token] == "" {
+			total += used
+		}
 	}
 	return total
 }
@@ -180,7 +192,7 @@ func (s *Server) metered(handle read) http.HandlerFunc {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if token != "" && token != Token && !time.Now().Before(s.tokens[token]) {
+		if token != "" && token != Token && s.people[token] == "" && !time.Now().Before(s.tokens[token]) {
 			message(w, http.StatusUnauthorized, "Bad credentials")
 			return
 		}

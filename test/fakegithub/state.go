@@ -43,7 +43,9 @@ type Repository struct {
 
 	comments    []*Comment
 	deployments []*Deployment
+	statuses    []Status
 	permissions map[string]string
+	private     bool
 }
 
 // Change is a PR just after something happened to it. Nobody hears of it unless it is delivered.

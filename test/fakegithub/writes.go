@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Deny takes a permission from every credential: pull_requests, issues, deployments or contents.
+// Deny takes a permission from every credential: pull_requests, issues, deployments, statuses or contents.
 // It replaces the last call's, so with none all are given again.
 func (s *Server) Deny(permissions ...string) {
 	s.mu.Lock()

@@ -82,12 +82,13 @@ func (d *Doctor) checkPermissions(name repo.Name, access github.Access, denied [
 	for _, app := range d.config.AppsOf(name) {
 		on.Comment = on.Comment || app.Feedback.Comment
 		on.Deployment = on.Deployment || app.Feedback.Deployment
+		on.Status = on.Status || app.Feedback.Status
 	}
 	c := d.check("permissions on %s", name)
 	for _, p := range []struct {
 		needed    bool
 		key, name string
-	}{{on.Comment, "pull_requests", feedback.ToComment}, {on.Deployment, "deployments", feedback.ToDeploy}} {
+	}{{on.Comment, "pull_requests", feedback.ToComment}, {on.Deployment, "deployments", feedback.ToDeploy}, {on.Status, "statuses", feedback.ToSetStatus}} {
 		if p.needed && (access.Writes != nil && !access.Writes[p.key] || access.Writes == nil && slices.Contains(denied, p.name)) {
 			c.fault(fmt.Sprintf("the credential lacks %q", p.name), "grant it, or switch that feedback off")
 		}

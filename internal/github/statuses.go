@@ -1,0 +1,50 @@
+package github
+
+import (
+	"context"
+	"strings"
+
+	gh "github.com/google/go-github/v62/github"
+
+	"github.com/prpod/prpod/internal/preview/repo"
+)
+
+// The states of a commit status, beside [Success].
+const (
+	Pending = "pending"
+	Failure = "failure"
+)
+
+const maxDescription = 140
+
+// CommitStatus is one line among a PR's checks. Link may be "".
+type CommitStatus struct{ SHA, Context, State, Description, Link string }
+
+// SetCommitStatus replaces the status that a commit has under the same context.
+func (c *Client) SetCommitStatus(ctx context.Context, name repo.Name, status CommitStatus) error {
+	owner, short := name.Split()
+	request := &gh.RepoStatus{Context: &status.Context, State: &status.State, Description: new(fitDescription(status.Description))}
+	if status.Link != "" {
+		request.TargetURL = &status.Link
+	}
+	_, err := write(ctx, c, name, "setting the commit status "+status.Context, func(ctx context.Context, api *gh.Client) (int64, *gh.Response, error) {
+		made, response, err := api.Repositories.CreateStatus(ctx, owner, short, status.SHA, request)
+		return made.GetID(), response, err
+	})
+	return err
+}
+
+// fitDescription leaves out what GitHub refuses: a long text, and characters of four bytes, such as
+// the emoji in a label's name.
+func fitDescription(text string) string {
+	characters := []rune(strings.Map(func(r rune) rune {
+		if r > 0xFFFF {
+			return -1
+		}
+		return r
+	}, text))
+	if len(characters) > maxDescription {
+		return string(characters[:maxDescription-1]) + "…"
+	}
+	return string(characters)
+}
