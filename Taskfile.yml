@@ -37,9 +37,9 @@ tasks:
     - go test -count=1 -v ./test/e2e/web -run '^TestNoRequestFailsWhenTheAPIServerIsAway$' -outage 1m
 
   test:fuzz:
-    desc: Fuzz the webhook, event and configuration readers, and names, for FUZZTIME each
+    desc: Fuzz the webhook, event and configuration readers, names, cookies and return addresses, for FUZZTIME each
     cmds:
-    - for: [event/bridge:FuzzConvert, event:FuzzMessage, config:FuzzParse, config:FuzzNames, preview/repo:FuzzParse]
+    - for: [event/bridge:FuzzConvert, event:FuzzMessage, config:FuzzParse, config:FuzzNames, preview/repo:FuzzParse, login:FuzzCookies, login:FuzzReturnAddress]
       cmd: go test ./internal/{{.ITEM | splitList ":" | first}} -run '^$' -fuzz {{.ITEM | splitList ":" | last}} -fuzztime {{.FUZZTIME | default "30s"}}
 
   test:cluster:

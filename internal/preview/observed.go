@@ -3,6 +3,8 @@ package preview
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
@@ -17,6 +19,8 @@ type Observed struct {
 	Objects []Object
 	// Exposed has the Pods that a stack's links lead to. Only a watch reads them.
 	Exposed []Pod
+	// Share is the UID of the preview's [ShareObject], or "" if it has none. Only a watch reads it.
+	Share types.UID
 	// Unknown lists the kinds whose objects may be missing from Objects.
 	Unknown []UnknownKind
 	// ClaimsForbidden is true if prpod has no right to volume claims, as with the roles of the first release.

@@ -1,5 +1,5 @@
-// Package run runs the bridge, dispatch and the router, each as a process of its own or
-// all in one.
+// Package run runs the bridge, dispatch, the router and the console, each as a process of its
+// own or all in one.
 package run
 
 import (
@@ -27,6 +27,8 @@ import (
 	"github.com/prpod/prpod/internal/run/wire"
 	"github.com/prpod/prpod/internal/web"
 	"github.com/prpod/prpod/internal/web/admin"
+	"github.com/prpod/prpod/internal/web/console"
+	"github.com/prpod/prpod/internal/web/guard"
 	"github.com/prpod/prpod/internal/web/router"
 )
 
@@ -147,15 +149,20 @@ func (p *Process) Route(ctx context.Context) error {
 	// So small a heap would be collected many times a second under load, which shows in the slowest
 	// requests. These bytes are never touched. Unlike GOGC, they cost the same with any number of previews.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
+	keys, err := p.loginKeys()
+	if err != nil {
+		return err
+	}
 	index := p.addIndex()
-	if err := errors.Join(p.addRouter(ctx, index), p.listenForProbes(ctx, index.Ready)); err != nil {
+	if err := errors.Join(p.addRouter(ctx, index, guard.New(keys, console.Remote(p.Settings.ConsoleURL, p.Log), index)), p.listenForProbes(ctx, index.Ready)); err != nil {
 		return err
 	}
 	return p.run(ctx)
 }
 
-func (p *Process) addRouter(ctx context.Context, index *watch.Index) error {
+func (p *Process) addRouter(ctx context.Context, index *watch.Index, guard *guard.Guard) error {
 	index.WatchExposed()
+	p.warnOfMissingKey(index)
 	dial := router.DialDirect
 	if mode := p.Settings.RouterDial; mode == "port-forward" || mode == "auto" && !p.Target.Inside() {
 		p.Log.Info("reaching Pods through the API server; PRPOD_ROUTER_DIAL=direct is faster where their addresses can be reached")
@@ -163,7 +170,7 @@ func (p *Process) addRouter(ctx context.Context, index *watch.Index) error {
 			return portforward.Dial(ctx, p.Target, pod.Namespace, pod.Name, pod.Port)
 		}
 	}
-	handler, err := router.New(index, dial, p.Settings.RouterTrust, p.Log)
+	handler, err := router.New(index, dial, guard, p.Settings.RouterTrust, p.Log)
 	if err != nil {
 		return err
 	}

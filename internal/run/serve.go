@@ -15,16 +15,21 @@ import (
 	"github.com/prpod/prpod/internal/reconcile"
 	"github.com/prpod/prpod/internal/run/function"
 	"github.com/prpod/prpod/internal/run/wire"
+	"github.com/prpod/prpod/internal/web/guard"
 )
 
-// Serve runs the bridge, dispatch, the router and the three functions in one process, until ctx
-// ends.
+// Serve runs the bridge, dispatch, the router, the console and the three functions in one process,
+// until ctx ends.
 func (p *Process) Serve(ctx context.Context) error {
 	snapshot, err := p.Source.Load(ctx)
 	if err != nil {
 		return err
 	}
 	if err := p.Target.CheckNamespaces(ctx, snapshot.Config.Namespaces()); err != nil {
+		return err
+	}
+	keys, err := p.loginKeys()
+	if err != nil {
 		return err
 	}
 	client, stopNATS, err := p.startOrConnectNATS()
@@ -34,6 +39,10 @@ func (p *Process) Serve(ctx context.Context) error {
 	defer stopNATS()
 	shared, stopSharing := wire.Share(client)
 	defer stopSharing()
+	gitHub, err := wire.GitHub(p.Settings, shared)
+	if err != nil {
+		return err
+	}
 	reconciler, err := wire.Reconciler(p.Settings, p.Target, p.Source, shared, p.Log)
 	if err != nil {
 		return err
@@ -43,7 +52,7 @@ func (p *Process) Serve(ctx context.Context) error {
 
 	errs := []error{
 		p.addDispatch(ctx, client, index, dispatch.NewLocalSender(functions.Handler), functions.Handler(event.Resync)),
-		p.addRouter(ctx, index),
+		p.addRouter(ctx, index, guard.New(keys, p.newConsole(keys, gitHub, index.Snapshot), index)),
 	}
 	interval := time.Duration(p.Settings.ResyncInterval)
 	if p.Settings.WebhookSecret != "" {

@@ -49,7 +49,7 @@ func (c *Client) Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap
 
 // Records returns, as of one moment, all the records of an app.
 func (c *Client) Records(ctx context.Context, app preview.AppRef) ([]corev1.ConfigMap, error) {
-	list, err := c.core.ConfigMaps(app.Namespace).List(ctx, metav1.ListOptions{LabelSelector: preview.Selector(app.Instance) + "," + preview.LabelApp + "=" + app.App})
+	list, err := c.core.ConfigMaps(app.Namespace).List(ctx, metav1.ListOptions{LabelSelector: preview.Selector(app.Instance) + "," + preview.LabelApp + "=" + app.App + ",!" + preview.LabelShare})
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,8 @@ type Index struct {
 	log    *slog.Logger
 	// kindsOf is nil for an index of records and Pods alone.
 	kindsOf func(*config.App) []preview.Kind
+	// configOnly is true if the index watches no previews.
+	configOnly bool
 	// routes is true if the index also keeps the Pods that stacks' links lead to.
 	routes bool
 
@@ -63,6 +65,9 @@ func New(core *cluster.Core, src *load.Source, log *slog.Logger) *Index {
 		rereadLimit: flowcontrol.NewTokenBucketRateLimiter(rereadsPerSecond, rereadBurst),
 	}
 }
+
+// WatchConfigOnly leaves out the previews, for a part that has no rights to them. Call it before Run.
+func (x *Index) WatchConfigOnly() { x.configOnly = true }
 
 // Listen adds a listener until stop is called.
 func (x *Index) Listen(listener *Listener) (stop func()) {
@@ -105,6 +110,10 @@ func (x *Index) follow(ctx context.Context, snapshot *load.Snapshot) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.loadError = nil
+	if x.configOnly {
+		x.snapshot.Store(snapshot)
+		return
+	}
 	x.followStacks(ctx, snapshot.Config)
 	before := x.snapshot.Swap(snapshot)
 	if before == snapshot {
@@ -164,7 +173,13 @@ func (x *Index) observed(ref preview.Ref) *preview.Observed {
 func (x *Index) All() []*preview.Observed {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(x.previews), func(a, b *preview.Observed) int { return preview.CompareRefs(a.Ref, b.Ref) })
+	all := slices.SortedFunc(maps.Values(x.previews), func(a, b *preview.Observed) int { return preview.CompareRefs(a.Ref, b.Ref) })
+	return slices.DeleteFunc(all, isGone)
+}
+
+// isGone reports whether a preview has nothing left but perhaps its share links, which outlive it.
+func isGone(o *preview.Observed) bool {
+	return o.Record == nil && o.Unreadable == nil && len(o.Pods)+len(o.Objects) == 0
 }
 
 // Records lists the records of an app, in no order.
@@ -209,7 +224,7 @@ func (x *Index) change(ref preview.Ref, edit func(*preview.Observed)) {
 	after := *before
 	edit(&after)
 	x.joinStack(&after)
-	if after.Record == nil && after.Unreadable == nil && len(after.Pods)+len(after.Objects) == 0 {
+	if isGone(&after) && after.Share == "" {
 		delete(x.previews, ref)
 	} else {
 		x.previews[ref] = &after

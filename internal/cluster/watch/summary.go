@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -53,6 +54,9 @@ func partOf(object metav1.Object) (preview.Ref, part) {
 			record, err := preview.DecodeRecord(object)
 			return ref, recordPart{record, err}
 		}
+		if object.Name == preview.ShareName(ref) {
+			return ref, sharePart{object.UID}
+		}
 	case *corev1.Pod:
 		return ref, podPart{preview.ReadPod(object)}
 	case *unstructured.Unstructured:
@@ -73,6 +77,11 @@ type recordPart struct {
 
 func (p recordPart) addTo(o *preview.Observed)    { o.Record, o.Unreadable = p.record, p.unreadable }
 func (recordPart) removeFrom(o *preview.Observed) { o.Record, o.Unreadable = nil, nil }
+
+type sharePart struct{ uid types.UID }
+
+func (p sharePart) addTo(o *preview.Observed)    { o.Share = p.uid }
+func (sharePart) removeFrom(o *preview.Observed) { o.Share = "" }
 
 type podPart struct{ preview.Pod }
 

@@ -1,5 +1,5 @@
-// Package page renders the router's pages and the overview. They share one style sheet, and the
-// headers that keep a page from running anything but its own script.
+// Package page renders the pages of the router, the console and the overview. They share one style
+// sheet, and the headers that keep a page from running anything but its own script.
 package page
 
 import (
@@ -49,6 +49,7 @@ func (p *Page[T]) Write(w http.ResponseWriter, status int, data T) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", p.policy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Referrer-Policy", "strict-origin") // the address may hold a ticket or a share link
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_, _ = body.WriteTo(w) // it fails only when the client has gone

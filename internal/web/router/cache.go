@@ -38,7 +38,7 @@ func (h *hop) podMark() string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([
 func (h *hop) limitCaching(response *http.Response) {
 	header := response.Header
 	appsRules, rules := header["Cache-Control"], "private, no-cache"
-	if h.shared || httpguts.HeaderValuesContainsToken(appsRules, "no-store") {
+	if h.IsShared() || httpguts.HeaderValuesContainsToken(appsRules, "no-store") {
 		rules = "no-store"
 	}
 	if httpguts.HeaderValuesContainsToken(appsRules, "no-transform") {
@@ -50,7 +50,7 @@ func (h *hop) limitCaching(response *http.Response) {
 		}
 	}
 	header["Cache-Control"] = []string{rules}
-	if h.shared {
+	if h.IsShared() {
 		header.Add("Vary", "Cookie, "+headerPreview)
 		return
 	}
@@ -112,7 +112,7 @@ func (h *hop) translateConditions(r *http.Request) {
 	}
 	wantedRange := header["Range"]
 	dropCacheConditions(header)
-	if h.shared {
+	if h.IsShared() {
 		return
 	}
 	if valid := h.givenByPod(held); valid != nil {

@@ -1,16 +1,12 @@
 package router
 
 import (
-	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
-	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/stack"
+	"github.com/prpod/prpod/internal/web/site"
 )
 
 const (
@@ -21,61 +17,30 @@ const (
 
 // choice is the app and preview that a request asks for.
 type choice struct {
-	// name is the app's name, or "" if the host is not one of prpod's. app is nil in that case, and
-	// also for a retired app.
-	name string
-	app  *config.App
-	// link names one of a stack's further links, and is "" for the preview's own.
-	link string
+	site.Site
 	// asked is the text that named the preview, or "" if the request named none. number is zero
 	// unless that text is a PR number.
 	asked  string
 	number int
-	// shared is true on a host that serves all of an app's previews.
-	shared bool
 	// byQuery is true when the query named the preview. A cookie then remembers the choice.
 	byQuery bool
 }
 
 func choose(snapshot *load.Snapshot, r *http.Request, cookie string) choice {
-	cfg, host := snapshot.Config, hostname(r.Host)
-	for _, app := range cfg.Apps {
-		if slices.Contains(app.Hosts, host) {
-			return onSharedHost(choice{name: app.Name, app: app}, r, cookie)
-		}
-	}
-	label, ours := strings.CutSuffix(host, "."+cfg.URL.Hostname())
-	if !ours {
-		return choice{}
-	}
-	name, number, ownHost := preview.ParseName(label)
-	if !ownHost {
-		name = label
-	}
-	c := choice{name: name, app: cfg.App(name)}
-	if link, rest, ok := preview.CutLink(name); ok && ownHost && !isKnown(snapshot, c) {
-		c = choice{name: rest, app: cfg.App(rest), link: link}
-	}
+	c := choice{Site: site.Of(snapshot, r.Host)}
 	switch {
-	case !isKnown(snapshot, c):
-		return choice{}
-	case ownHost:
-		c.asked, c.number = strconv.Itoa(number), number
-		return c
+	case c.IsShared():
+		return onSharedHost(c, r, cookie)
+	case c.Number != 0:
+		c.asked, c.number = strconv.Itoa(c.Number), c.Number
 	}
-	return onSharedHost(c, r, cookie)
+	return c
 }
 
-// isKnown reports whether the app is in the configuration, or has previews that live on, and may have the link.
-func isKnown(snapshot *load.Snapshot, c choice) bool {
-	if c.app == nil {
-		return slices.ContainsFunc(snapshot.Retired, func(p load.Location) bool { return p.App == c.name })
-	}
-	return c.link == "" || c.app.Stack != nil && slices.ContainsFunc(c.app.Stack.Expose, func(e stack.Expose) bool { return e.Name == c.link })
-}
+// isForFallback reports whether the request names no preview, on a host that has a fallback.
+func (c choice) isForFallback() bool { return c.asked == "" && c.App != nil && c.App.Fallback != nil }
 
 func onSharedHost(c choice, r *http.Request, cookie string) choice {
-	c.shared = true
 	c.asked, c.byQuery = queryValue(r.URL.RawQuery)
 	if !c.byQuery {
 		c.asked = r.Header.Get(headerPreview)
@@ -113,15 +78,6 @@ func queryValue(rawQuery string) (value string, found bool) {
 }
 
 func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
-
-func hostname(host string) string {
-	if strings.Contains(host, ":") {
-		if name, _, err := net.SplitHostPort(host); err == nil {
-			host = name
-		}
-	}
-	return strings.TrimSuffix(strings.ToLower(host), ".")
-}
 
 // cookieName returns the name of the cookie that remembers a preview. The name has the __Host-
 // prefix where browsers allow it, so that code on one preview's host cannot set the cookie for

@@ -14,9 +14,9 @@ type interimWriter struct {
 	hop     *hop
 }
 
-// withInterimRules wraps w only for the few requests that need it.
+// withInterimRules wraps w only for the requests that need it.
 func withInterimRules(w http.ResponseWriter, r *http.Request, hop *hop) http.ResponseWriter {
-	if r.ProtoAtLeast(1, 1) && !hop.upload.awaitsContinue() && r.Header["Upgrade"] == nil {
+	if r.ProtoAtLeast(1, 1) && !hop.upload.awaitsContinue() && r.Header["Upgrade"] == nil && !hop.underLogin {
 		return w
 	}
 	return interimWriter{w, r, hop}
@@ -27,6 +27,9 @@ func (w interimWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func (w interimWriter) WriteHeader(status int) {
 	if status < http.StatusOK && !w.request.ProtoAtLeast(1, 1) {
 		return // an HTTP/1.0 client would take it for the final answer
+	}
+	if status < http.StatusOK {
+		w.hop.protectLogin(w.Header())
 	}
 	w.ResponseWriter.WriteHeader(status)
 	if w.hop.upload.awaitsContinue() && (status == http.StatusContinue || status >= http.StatusOK) {

@@ -5,6 +5,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/prpod/prpod/internal/login"
+	"github.com/prpod/prpod/internal/web/guard"
 )
 
 // origin says who sent a request, and to which public address.
@@ -56,14 +59,12 @@ func (o origin) setForwarding(header http.Header) {
 	header["X-Forwarded-Proto"] = []string{o.scheme}
 }
 
-// isReserved reports whether an app takes a header for a proxy's word. It also matches names with
-// underscores, which CGI-style servers treat as hyphens.
+// isReserved reports whether an app takes a header for a proxy's word. It matches any spelling
+// that a server would take for the same name.
 func isReserved(name string) bool {
-	if strings.Contains(name, "_") {
-		name = http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
-	}
+	name = guard.AsServersRead(name)
 	switch name {
-	case "Forwarded", "X-Real-Ip", "X-Client-Ip", "True-Client-Ip", "X-Original-Forwarded-For", headerPreview, headerFallback:
+	case "Forwarded", "X-Real-Ip", "X-Client-Ip", "True-Client-Ip", "X-Original-Forwarded-For", headerPreview, headerFallback, login.HeaderUser, login.HeaderToken:
 		return true
 	}
 	return strings.HasPrefix(name, "X-Forwarded-")
@@ -72,5 +73,5 @@ func isReserved(name string) bool {
 // isProxysOwn reports whether a trusted proxy may set a reserved header. Many proxies pass the
 // others on as the client wrote them, and those could contradict X-Forwarded-For.
 func isProxysOwn(name string) bool {
-	return strings.HasPrefix(name, "X-Forwarded-") && !strings.Contains(name, "_")
+	return strings.HasPrefix(name, "X-Forwarded-") && guard.AsServersRead(name) == name
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/web/page"
 )
 
 // flushInterval is the longest that a part of an answer of known length waits for more. Other
@@ -21,12 +22,20 @@ const flushInterval = 50 * time.Millisecond
 type hop struct {
 	choice
 	origin
+	// request is the server's own. The guard may pass on a copy.
+	request *http.Request
+	// observed is what the preview has. known is false while its namespace has not been read.
+	observed *preview.Observed
+	known    bool
+	// underLogin is true if the configuration has a login, and user is who the guard has let in, or "".
+	underLogin bool
+	user       string
+
 	cookie *http.Cookie
 	// browsersMark is the mark of the Pod that gave the browser its last page, or "".
 	browsersMark string
 
 	fallback *url.URL
-	ref      preview.Ref
 	pod      preview.Pod
 
 	// toClient is the header of the answer that the client gets.
@@ -41,7 +50,7 @@ type hopKey struct{}
 
 func hopOf(r *http.Request) *hop { return r.Context().Value(hopKey{}).(*hop) }
 
-func (h *hop) show(w http.ResponseWriter, r *http.Request, p *notice) {
+func (h *hop) show(w http.ResponseWriter, r *http.Request, p *page.Notice) {
 	if h.cookie != nil {
 		http.SetCookie(w, h.cookie)
 	}
@@ -64,7 +73,7 @@ func (rt *Router) newProxy(dial Dial) *httputil.ReverseProxy {
 func (rt *Router) forward(w http.ResponseWriter, r *http.Request, hop *hop) {
 	hop.toClient = w.Header()
 	if r.ContentLength != 0 {
-		hop.upload = newUpload(w, r)
+		hop.upload = newUpload(w, hop.request)
 	}
 	rt.proxy.ServeHTTP(withInterimRules(w, r, hop), r.WithContext(context.WithValue(r.Context(), hopKey{}, hop)))
 	if hop.upgraded == nil { // otherwise the connection is no longer net/http's
@@ -80,7 +89,7 @@ func (rt *Router) showFailure(w http.ResponseWriter, r *http.Request, err error)
 		return
 	}
 	if r.Context().Err() == nil {
-		rt.log.Warn("no answer", "app", hop.name, "pr", hop.number, "error", err)
+		rt.log.Warn("no answer", "app", hop.Name, "pr", hop.number, "error", err)
 	}
 	hop.show(w, r, noAnswer)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/prpod/prpod/internal/login"
 )
 
 // headerFallback marks a request that we sent to an app's fallback, in case that leads back to us.
@@ -24,12 +26,18 @@ func rewriteRequest(p *httputil.ProxyRequest) {
 	}
 	hop.setForwarding(header)
 	if hop.fallback != nil {
-		header.Set(headerFallback, hop.name)
+		header.Set(headerFallback, hop.Name)
 	} else {
 		header[headerPreview] = []string{strconv.Itoa(hop.number)}
 	}
 	hop.translateConditions(p.Out)
 	hop.browsersMark = takePodCookie(header, hop.scheme)
+	if hop.underLogin {
+		login.RemoveCookies(header)
+	}
+	if hop.user != "" {
+		header[login.HeaderUser] = []string{hop.user}
+	}
 	if header["Upgrade"] != nil && !hop.canUpgradeTo(header["Upgrade"]) {
 		delete(header, "Upgrade")
 		delete(header, "Connection")

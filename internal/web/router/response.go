@@ -9,6 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/prpod/prpod/internal/web/guard"
+	"github.com/prpod/prpod/internal/web/site"
 )
 
 const (
@@ -19,6 +22,7 @@ const (
 // rewriteResponse makes the answer that the client gets.
 func rewriteResponse(response *http.Response) error {
 	hop, header := hopOf(response.Request), response.Header
+	hop.protectLogin(header)
 	hop.keepHeaders(response)
 	keepRefusal(response)
 	hop.limitCaching(response)
@@ -44,6 +48,17 @@ func rewriteResponse(response *http.Response) error {
 		hop.upload.closeIfUnfinished(hop.toClient)
 	}
 	return nil
+}
+
+// protectLogin keeps a preview from changing the login's cookies, and a sibling's page from reading
+// in the browser's cache what the guard would not give it.
+func (h *hop) protectLogin(header http.Header) {
+	if h.underLogin && h.fallback == nil {
+		guard.CleanAnswer(header)
+	}
+	if h.user != "" {
+		header.Add("Vary", "Origin, Sec-Fetch-Site")
+	}
 }
 
 // keepHeaders keeps Go's server from making up headers that the app did not send, and from dropping
@@ -95,7 +110,7 @@ func (h *hop) toPublicAddress(value string) string {
 }
 
 func (h *hop) isAppsAddress(address *url.URL) bool {
-	sameHost, plain := hostname(address.Host) == hostname(h.host), address.Scheme == "http"
+	sameHost, plain := site.Hostname(address.Host) == site.Hostname(h.host), address.Scheme == "http"
 	switch {
 	case address.User != nil:
 		return false

@@ -12,7 +12,11 @@ import (
 	"strings"
 
 	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/login"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/web/guard"
+	"github.com/prpod/prpod/internal/web/page"
+	"github.com/prpod/prpod/internal/web/site"
 )
 
 // Previews is the router's view of the cluster, which it asks on every request.
@@ -30,15 +34,16 @@ type Dial func(ctx context.Context, pod preview.Pod) (net.Conn, error)
 // Router is an http.Handler.
 type Router struct {
 	previews Previews
+	guard    *guard.Guard
 	trusted  []netip.Prefix
 	log      *slog.Logger
 	proxy    *httputil.ReverseProxy
 }
 
-// New makes a router. trustedProxies lists the networks whose forwarding headers are
-// believed, with commas between them.
-func New(previews Previews, dial Dial, trustedProxies string, log *slog.Logger) (*Router, error) {
-	router := &Router{previews: previews, log: log}
+// New makes a router. The guard is asked only while the configuration has a login. trustedProxies
+// lists the networks whose forwarding headers are believed, with commas between them.
+func New(previews Previews, dial Dial, guard *guard.Guard, trustedProxies string, log *slog.Logger) (*Router, error) {
+	router := &Router{previews: previews, guard: guard, log: log}
 	for _, text := range strings.FieldsFunc(trustedProxies, func(r rune) bool { return r == ',' || r == ' ' }) {
 		prefix, err := netip.ParsePrefix(text)
 		if err != nil {
@@ -57,26 +62,43 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	hop := &hop{origin: rt.originOf(r, snapshot.Config.URL.Scheme)}
-	c := choose(snapshot, r, cookieName(hop.scheme))
-	hop.choice = c
-
-	var stop *notice
+	hop.choice = choose(snapshot, r, cookieName(hop.scheme))
+	hop.observed, hop.known = rt.find(snapshot, hop.choice)
+	hop.request, hop.underLogin = r, snapshot.Config.Login != nil
 	switch {
 	case r.Method == http.MethodConnect:
-		stop = noTunnel
-	case c.name == "" && isHealthCheck(r):
-		stop = rt.health(r.Context())
-	case c.name == "":
-		stop = unknownHost
-	case !c.shared && namesAnother(r, c.number):
-		stop = twoPreviews
-	case c.asked == "":
-		stop = toFallback(r, hop)
+		hop.show(w, r, noTunnel)
+	case hop.Name == "" && isHealthCheck(r):
+		hop.show(w, r, rt.health(r.Context()))
+	case hop.underLogin && hop.Ours:
+		target := guard.Target{Snapshot: snapshot, Site: hop.Site, Number: hop.number, Fallback: hop.isForFallback(), Observed: hop.observed, Known: hop.known}
+		rt.guard.Serve(w, r, target, func(w http.ResponseWriter, r *http.Request, user string) {
+			hop.user = user
+			rt.route(w, r, hop)
+		})
 	default:
-		stop = rt.toPreview(snapshot, hop)
+		rt.route(w, r, hop)
 	}
-	if c.byQuery && stop != unknownPreview && !isEmbeddedByAnotherSite(r) {
-		hop.cookie = stickyCookie(hop.scheme, c.number)
+}
+
+// route serves a request that has been let in.
+func (rt *Router) route(w http.ResponseWriter, r *http.Request, hop *hop) {
+	var stop *page.Notice
+	switch {
+	case hop.Name == "":
+		stop = unknownHost
+	case !hop.IsShared() && namesAnother(r, hop.number):
+		stop = twoPreviews
+	case hop.asked == "":
+		stop = toFallback(r, hop)
+	case hop.number != 0 && strings.HasPrefix(r.URL.Path, login.PathPrefix):
+		hop.serveOwnPath(w, r)
+		return
+	default:
+		stop = toPreview(hop)
+	}
+	if hop.byQuery && stop != unknownPreview && !isEmbeddedByAnotherSite(r) {
+		hop.cookie = stickyCookie(hop.scheme, hop.number)
 	}
 	if stop != nil {
 		hop.show(w, r, stop)
@@ -88,56 +110,58 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // isHealthCheck recognizes a load balancer's check. Those of GKE and AWS ask for "/" with an IP
 // address as the host, and HAProxy's has no host.
 func isHealthCheck(r *http.Request) bool {
-	_, err := netip.ParseAddr(strings.Trim(hostname(r.Host), "[]"))
+	_, err := netip.ParseAddr(strings.Trim(site.Hostname(r.Host), "[]"))
 	return (err == nil || r.Host == "") && r.URL.Path == "/" && !r.URL.IsAbs() && (isRead(r) || r.Method == http.MethodOptions)
 }
 
-func (rt *Router) health(ctx context.Context) *notice {
+func (rt *Router) health(ctx context.Context) *page.Notice {
 	if rt.previews.Ready(ctx) != nil {
 		return routerStarting
 	}
 	return routerReady
 }
 
-func toFallback(r *http.Request, hop *hop) *notice {
+func toFallback(r *http.Request, hop *hop) *page.Notice {
 	switch {
-	case hop.app == nil || hop.app.Fallback == nil:
+	case !hop.isForFallback():
 		return noFallback
-	case r.Header.Get(headerFallback) == hop.name:
+	case r.Header.Get(headerFallback) == hop.Name:
 		return fallbackLoop
 	}
-	hop.fallback = hop.app.Fallback
+	hop.fallback = hop.App.Fallback
 	return nil
 }
 
 // toPreview picks the Pod, or else the page that says why there is none.
-func (rt *Router) toPreview(snapshot *load.Snapshot, hop *hop) *notice {
+func toPreview(hop *hop) *page.Notice {
 	if hop.number == 0 {
 		return unknownPreview
 	}
-	observed, known := rt.find(snapshot, hop.choice)
-	if pod := observed.Serving(hop.link); pod != nil {
+	if pod := hop.observed.Serving(hop.Link); pod != nil {
 		if pod.Port == 0 {
 			return noPort
 		}
-		hop.ref, hop.pod = observed.Ref, *pod
+		hop.pod = *pod
 		return nil
 	}
-	if !known {
+	if !hop.known {
 		return routerStarting
 	}
-	return statePage(observed)
+	return statePage(hop.observed)
 }
 
 // find also looks where the app used to be, since those previews live on.
 func (rt *Router) find(snapshot *load.Snapshot, c choice) (*preview.Observed, bool) {
 	observed, known := &preview.Observed{}, true
-	if c.app != nil {
-		observed, known = rt.previews.Get(c.app.Ref(c.number))
+	if c.number == 0 {
+		return observed, known
+	}
+	if c.App != nil {
+		observed, known = rt.previews.Get(c.App.Ref(c.number))
 	}
 	for _, at := range snapshot.Retired {
-		if at.App == c.name && observed.Record == nil && len(observed.Pods) == 0 {
-			observed, _ = rt.previews.Get(preview.Ref{Instance: snapshot.Config.Instance, Namespace: at.Namespace, App: c.name, Number: c.number})
+		if at.App == c.Name && observed.Record == nil && len(observed.Pods) == 0 {
+			observed, _ = rt.previews.Get(preview.Ref{Instance: snapshot.Config.Instance, Namespace: at.Namespace, App: c.Name, Number: c.number})
 		}
 	}
 	return observed, known

@@ -72,7 +72,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err == nil || r.Context().Err() != nil || !isUnsent(err) && !isRepeatable(r) {
 		return response, err
 	}
-	if serving := t.servingNow(r.Context(), hop.ref, hop.link); serving != nil && serving.UID != first && serving.UID != hop.pod.UID {
+	if serving := t.servingNow(r.Context(), hop.observed.Ref, hop.Link); serving != nil && serving.UID != first && serving.UID != hop.pod.UID {
 		return t.retry(r, *serving)
 	}
 	return nil, err
@@ -80,11 +80,11 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // otherInView returns the Pod that would serve without the hop's, or nil.
 func (t *transport) otherInView(hop *hop) *preview.Pod {
-	observed, _ := t.previews.Get(hop.ref)
+	observed, _ := t.previews.Get(hop.observed.Ref)
 	isOut := func(pod preview.Pod) bool { return pod.UID == hop.pod.UID || pod.Port == 0 }
 	others := *observed
 	others.Pods, others.Exposed = slices.DeleteFunc(slices.Clone(others.Pods), isOut), slices.DeleteFunc(slices.Clone(others.Exposed), isOut)
-	return others.Serving(hop.link)
+	return others.Serving(hop.Link)
 }
 
 // servingNow returns the Pod that serves, or nil. It goes by the view if the API server cannot be asked.

@@ -1,0 +1,62 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/prpod/prpod/internal/cluster/watch"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/github"
+	"github.com/prpod/prpod/internal/login"
+	"github.com/prpod/prpod/internal/login/provider"
+	"github.com/prpod/prpod/internal/run/wire"
+	"github.com/prpod/prpod/internal/web"
+	"github.com/prpod/prpod/internal/web/console"
+)
+
+// Console runs until ctx ends.
+func (p *Process) Console(ctx context.Context) error {
+	keys, err := p.loginKeys()
+	if err != nil {
+		return err
+	}
+	gitHub, err := wire.GitHub(p.Settings, wire.Shared{})
+	if err != nil {
+		return err
+	}
+	index := p.addIndex()
+	index.WatchConfigOnly()
+	handler := p.newConsole(keys, gitHub, index.Snapshot)
+	if err := errors.Join(p.listen(ctx, "the console", "PRPOD_CONSOLE_ADDR", p.Settings.ConsoleAddr, web.Serve, handler), p.listenForProbes(ctx, index.Ready)); err != nil {
+		return err
+	}
+	return p.run(ctx)
+}
+
+func (p *Process) newConsole(keys login.Keys, gitHub *github.Client, snapshot func() *load.Snapshot) http.Handler {
+	return console.New(console.Options{
+		Snapshot: snapshot, Keys: keys, Log: p.Log,
+		GitHub:  &provider.GitHub{API: gitHub, Client: provider.GitHubClient(p.Settings)},
+		OIDC:    &provider.OIDC{Client: provider.OIDCClient(p.Settings)},
+		Actions: &provider.Actions{API: gitHub},
+	})
+}
+
+// loginKeys returns nil if there is no key. That is no error, since the configuration may have no login.
+func (p *Process) loginKeys() (login.Keys, error) {
+	keys, err := login.ParseKeys(string(p.Settings.LoginKey))
+	if errors.Is(err, login.ErrNoKey) {
+		return nil, nil
+	}
+	return keys, err
+}
+
+// warnOfMissingKey logs once for each configuration that has a login which cannot work.
+func (p *Process) warnOfMissingKey(index *watch.Index) {
+	index.Listen(&watch.Listener{Config: func(_, after *load.Snapshot) {
+		if after.Config.Login != nil && p.Settings.LoginKey == "" {
+			p.Log.Error("previews stay closed", "error", login.ErrNoKey)
+		}
+	}})
+}

@@ -1,0 +1,105 @@
+// Package console serves the host "prpod." under the configuration's url, where people sign in and
+// out. It holds the credentials that the router must not have.
+package console
+
+import (
+	"log/slog"
+	"net/http"
+
+	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/login"
+	"github.com/prpod/prpod/internal/login/provider"
+	"github.com/prpod/prpod/internal/web/site"
+)
+
+// PathCallback is where GitHub and the OpenID provider send a browser back to.
+const PathCallback = "/login/callback"
+
+// Options are what the console works with.
+type Options struct {
+	// Snapshot returns the configuration in force, or nil before there is one.
+	Snapshot func() *load.Snapshot
+	// Keys is nil if PRPOD_LOGIN_KEY is not set.
+	Keys         login.Keys
+	GitHub, OIDC provider.Provider
+	Actions      *provider.Actions
+	Log          *slog.Logger
+}
+
+// visit is one request.
+type visit struct {
+	*Options
+	snapshot *load.Snapshot
+	cfg      *config.Config
+	w        http.ResponseWriter
+	r        *http.Request
+}
+
+// New makes the handler.
+func New(o Options) http.Handler {
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]func(*visit){
+		"GET /{$}":                              (*visit).home,
+		"GET " + login.ConsoleSignIn:            (*visit).signIn,
+		"GET " + login.ConsoleSignIn + "/{way}": (*visit).start,
+		"GET " + PathCallback:                   (*visit).callback,
+		"GET " + login.ConsoleSignOut:           (*visit).askToSignOut,
+		"POST " + login.ConsoleSignOut:          (*visit).signOut,
+		"POST " + login.ConsoleActions:          (*visit).admitJob,
+		"/":                                     func(v *visit) { notFound.Write(v.w, v.r) },
+	} {
+		mux.Handle(pattern, o.handler(serve))
+	}
+	return http.NewCrossOriginProtection().Handler(mux)
+}
+
+func (o *Options) handler(serve func(*visit)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin") // a preview that opens the console keeps no hold on its window
+		w.Header().Set("X-Robots-Tag", "noindex")
+		relation := r.Header.Get("Sec-Fetch-Site")
+		switch snapshot := o.Snapshot(); {
+		case snapshot == nil:
+			away.Write(w, r)
+		case snapshot.Config.Login == nil:
+			notFound.Write(w, r)
+		case o.Keys == nil:
+			notSetUp.Write(w, r)
+		case (relation == "same-site" || relation == "cross-site") && !login.IsNavigation(r):
+			otherSite.Write(w, r)
+		default:
+			serve(&visit{Options: o, snapshot: snapshot, cfg: snapshot.Config, w: w, r: r})
+		}
+	}
+}
+
+func (v *visit) origin() string { return v.cfg.Origin(v.cfg.ConsoleHost()) }
+
+// destination returns the site at which a trip ends. It answers the request itself, and reports
+// false, if that is not one of prpod's.
+func (v *visit) destination(trip login.Trip) (site.Site, bool) {
+	if trip.To == "" {
+		return site.Site{}, true
+	}
+	host, ok := login.ParseReturn(v.cfg, trip.To, func(host string) bool {
+		s := site.Of(v.snapshot, host)
+		return s.Ours && s.Host == host && host != v.cfg.ConsoleHost()
+	})
+	if !ok {
+		badReturn.Write(v.w, v.r)
+	}
+	return site.Of(v.snapshot, host), ok
+}
+
+func (v *visit) home() {
+	switch person, ok := v.person(); {
+	case ok:
+		homePage(person, v.repositories()).Write(v.w, v.r)
+	case login.IsNavigation(v.r):
+		v.signIn()
+	default:
+		v.w.Header().Set("WWW-Authenticate", "Prpod-Session")
+		signInNeeded.Write(v.w, v.r)
+	}
+}

@@ -1,0 +1,111 @@
+package guard
+
+// All previews are one site to a browser, so SameSite does not keep one PR's page from using the
+// visitor's session on another. This file does, and lets the hosts of one stack work together.
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/prpod/prpod/internal/login"
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/web/site"
+)
+
+// hostsPerPage keeps a browser under its limit of 20 redirects. Each host takes four, and a page begins the count anew.
+const hostsPerPage = 3
+
+// trusts reports whether a host is this one, or another of the same preview.
+func (v *visit) trusts(host string) bool {
+	other := site.Of(v.Snapshot, host)
+	return other.Host == host && (host == v.Site.Host || v.Site.IsSamePreview(other))
+}
+
+// isFromAnotherSite reports whether a page that this host does not trust has made the request, other
+// than by sending the browser here.
+func (v *visit) isFromAnotherSite() bool {
+	header := v.r.Header
+	relation := header.Get("Sec-Fetch-Site")
+	switch {
+	case relation == "same-origin", relation == "none", login.IsNavigation(v.r):
+		return false
+	case header["Origin"] != nil: // a WebSocket has only this
+		return !v.trustsPage(header.Get("Origin") + "/")
+	case relation == "": // not a browser
+		return false
+	}
+	return !v.trustsPage(header.Get("Referer")) // an image, a script or a frame has no Origin
+}
+
+func (v *visit) trustsPage(address string) bool {
+	_, ok := login.ParseReturn(v.cfg, address, v.trusts)
+	return ok
+}
+
+// otherHosts lists the hosts of the same stack, without this one.
+func (v *visit) otherHosts() (others []site.Site) {
+	if v.Site.Number == 0 || v.Site.App == nil || v.Site.App.Stack == nil {
+		return nil
+	}
+	for _, expose := range v.Site.App.Stack.Expose {
+		other := site.Of(v.Snapshot, preview.LinkHost(expose.Name, v.Site.App.Ref(v.Number))+"."+v.cfg.URL.Hostname())
+		if other.Host != v.Site.Host && v.Site.IsSamePreview(other) {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+// limitFraming has the browser refuse a sibling's frame, where the request does not show that it is one.
+func (v *visit) limitFraming() {
+	if !login.IsPassedOnByWorker(v.r) {
+		return
+	}
+	policy := "frame-ancestors 'self'"
+	for _, other := range v.otherHosts() {
+		policy += " " + v.cfg.Origin(other.Host)
+	}
+	v.w.Header().Add("Content-Security-Policy", policy)
+}
+
+// joinNextHost sends a navigation through another host of the stack, so that this one gets a session
+// too: a page's script could not follow the login's redirects. It reports false when none is left.
+func (v *visit) joinNextHost(grant login.Grant) bool {
+	header := v.r.Header
+	isPrefetch := header["Sec-Purpose"] != nil // it may be dropped half-way
+	if header.Get("Sec-Fetch-Mode") != "navigate" || !login.IsNavigation(v.r) || isPrefetch || header[login.HeaderToken] != nil {
+		return false
+	}
+	for _, other := range v.otherHosts() {
+		if slices.Contains(grant.Joined, other.Link) {
+			continue
+		}
+		// The host is noted before it has its session, so that one that is broken cannot keep people from this one.
+		grant.Joined = append(slices.Clone(grant.Joined), other.Link)
+		v.setSession(grant)
+		onward := login.Trip{To: v.origin() + v.pathAndQuery()}.Via(v.cfg.Origin(other.Host) + login.PathSignIn)
+		if len(grant.Joined)%hostsPerPage == 0 {
+			signingIn(onward).Write(v.w, v.r)
+		} else {
+			login.Redirect(v.w, onward, http.StatusSeeOther)
+		}
+		return true
+	}
+	return false
+}
+
+// vouch gives another host of the stack a ticket with this host's grant.
+func (v *visit) vouch() {
+	to, _ := v.returnAddress()
+	host := v.r.URL.Query().Get("for")
+	grant, ok := v.session()
+	if !ok || !v.trusts(host) || v.check(grant) != nil {
+		login.Redirect(v.w, to, http.StatusSeeOther)
+		return
+	}
+	if !slices.Contains(grant.Joined, v.Site.Link) {
+		grant.Joined = append(slices.Clone(grant.Joined), v.Site.Link)
+	}
+	ticket := login.SignIn.Sign(v.keys, host, login.After(login.TicketLife), login.Ticket{Grant: grant, Challenge: login.TripOf(v.r).Challenge})
+	login.Redirect(v.w, login.Trip{To: to}.WithTicket(v.cfg.Origin(host)+login.PathCallback, ticket), http.StatusSeeOther)
+}

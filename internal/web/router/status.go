@@ -1,0 +1,46 @@
+package router
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/report"
+	"github.com/prpod/prpod/internal/web"
+)
+
+// serveOwnPath answers under /.prpod/, which is never the app's.
+func (h *hop) serveOwnPath(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case r.URL.Path != report.LinkStatusPath || !isRead(r):
+		h.show(w, r, unknownPath)
+	case !h.known:
+		h.show(w, r, routerStarting)
+	default:
+		status, code := h.status(), http.StatusOK
+		if status.State == report.NoPreview {
+			code = http.StatusNotFound
+		}
+		w.Header().Set("Cache-Control", "no-store")
+		web.JSON(w, code, status)
+	}
+}
+
+// status says "ready" only if this router would send a request to a Pod of the record's commit.
+func (h *hop) status() report.LinkStatus {
+	status, record := report.LinkStatus{Name: h.PreviewName(h.number), State: report.NoPreview}, h.observed.Record
+	if pod := h.observed.Serving(h.Link); pod != nil {
+		status.Serving = pod.SHA
+	}
+	switch {
+	case !record.Blank():
+		status.State, status.Reason = record.State, record.Reason.Public()
+		status.Commit = cmp.Or(record.Allowed().HeadSHA, record.Pull.HeadSHA)
+		if status.State == preview.Ready && status.Serving != status.Commit {
+			status.State = preview.Starting
+		}
+	case preview.AnyLive(h.observed.Pods):
+		status.State = preview.Starting
+	}
+	return status
+}
