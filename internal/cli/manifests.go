@@ -21,7 +21,7 @@ import (
 func (g *globals) rbacCommand() *cobra.Command {
 	var installation rbac.Installation
 	cmd := &cobra.Command{
-		Use: "rbac", Short: "Print the roles that the configuration needs", Args: cobra.NoArgs,
+		Use: "rbac", Short: "Print the roles and policies that the configuration needs", Args: cobra.NoArgs,
 		Example: "  prpod rbac --config prpod.yaml | kubectl apply -f -",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			installation.Plural = func(kind preview.Kind) string { return g.plural(cmd, kind) }
@@ -34,6 +34,9 @@ func (g *globals) rbacCommand() *cobra.Command {
 				return err
 			}
 			if err := installation.WritePolicies(cmd.OutOrStdout(), snapshot.Config); err != nil {
+				return err
+			}
+			if err := installation.WriteNetworkPolicies(cmd.OutOrStdout(), snapshot.Config, snapshot.Namespaces()); err != nil {
 				return err
 			}
 			return installation.Write(cmd.OutOrStdout(), roles)
@@ -85,6 +88,9 @@ func (g *globals) configMapCommand() *cobra.Command {
 			}
 			if cfg.HasStacks() {
 				object.Annotations["prpod/stacks"] = "true"
+			}
+			if cfg.Login != nil {
+				object.Annotations["prpod/login"] = strings.Join(cfg.Login.Ways(), " ")
 			}
 			for key, data := range files {
 				object.Data[key] = strings.ReplaceAll(string(data), "\r\n", "\n")

@@ -76,6 +76,9 @@ func (d *Doctor) checkComponents(ctx context.Context) {
 	deployments := []string{"prpod"}
 	if d.shape == knative {
 		deployments = []string{"dispatch", "router"}
+		if d.hasLogin() {
+			deployments = append(deployments, "console")
+		}
 		d.checkKnative(ctx)
 	}
 	for _, name := range deployments {

@@ -4,7 +4,7 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"net"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,11 +14,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/prpod/prpod/internal/cli/baseline"
+	"github.com/prpod/prpod/internal/cli/remote"
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/env"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/report/text"
+	"github.com/prpod/prpod/internal/web/page"
 )
 
 // Doctor checks one installation, using the caller's rights.
@@ -58,6 +60,7 @@ func (d *Doctor) Run(ctx context.Context) Report {
 	d.checkGitHub(ctx)
 	d.checkRights(ctx)
 	d.checkURL(ctx)
+	d.checkLogin(ctx)
 	d.checkBaseline(ctx)
 	for _, app := range d.config.Apps {
 		if app.Stack != nil {
@@ -91,33 +94,41 @@ func (d *Doctor) checkConfiguration(ctx context.Context) {
 // the router's own pages.
 func (d *Doctor) checkURL(ctx context.Context) {
 	c, address := d.check("preview URL"), d.config.HostURL("prpod-doctor-pr-1")
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if strings.HasSuffix("."+d.config.URL.Hostname(), ".localhost") {
-		// Browsers resolve every name under localhost to this machine, but not every resolver does.
-		transport.Proxy = nil
-		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-			_, port, _ := net.SplitHostPort(address)
-			return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort("localhost", port))
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, address, nil) // the configuration has checked it
-	response, err := transport.RoundTrip(request)
+	answer, err := probe(ctx, address)
 	fix := fmt.Sprintf("point *.%s at prpod's router, as docs/routing.md shows, or correct url", d.config.URL.Hostname())
 	if err != nil {
 		c.fault(fmt.Sprintf("%s cannot be reached from here: %v", address, err), fix)
 		return
 	}
-	defer response.Body.Close()
-	switch status := response.StatusCode; {
-	case response.Header.Get("Prpod-Page") != "":
+	switch status := answer.status; {
+	case answer.header.Get(page.HeaderNotice) != "":
 		c.ok("*.%s reaches the router", d.config.URL.Host)
 	case status/100 == 3, status == http.StatusUnauthorized, status == http.StatusForbidden:
 		c.skip(fmt.Sprintf("%s answers %d, as a login in front of the router would", address, status), "open a preview's link in a browser")
 	default:
 		c.fault(fmt.Sprintf("%s answers %d, and not from prpod's router", address, status), fix)
 	}
+}
+
+// answer has the start of its body in text.
+type answer struct {
+	status int
+	header http.Header
+	text   string
+}
+
+// probe asks for one of the router's addresses, as a program with no token would.
+func probe(ctx context.Context, address string) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, address, nil) // the configuration has checked it
+	response, err := remote.LinkClient().Transport.RoundTrip(request)
+	if err != nil {
+		return answer{}, err
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 200)) // it only adds to a message
+	return answer{status: response.StatusCode, header: response.Header, text: strings.TrimSpace(string(body))}, nil
 }
 
 // checkBaseline checks Pod Security, quotas and limit ranges in the apps' namespaces. In all other

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -40,6 +41,9 @@ func (d *Doctor) checkRights(ctx context.Context) {
 	accounts := []string{"prpod"}
 	if d.shape == knative {
 		accounts = []string{"pr-opened", "pr-closed", "resync", "dispatch", "router"}
+	}
+	if d.shape == knative && d.hasLogin() {
+		accounts = append(accounts, "console")
 	}
 	configMap := func(name, verb string) rbac.Rule {
 		return rbac.Rule{Resource: "configmaps", Name: name, Verbs: []string{verb}}
@@ -91,7 +95,7 @@ func (d *Doctor) checkAccount(ctx context.Context, c check, account string, role
 			c.warn("it may not "+lacking+", so "+without, fix)
 		}
 	}
-	switch surplus, err := d.rightsWhere(ctx, account, d.barredRights(needed[""]), true); {
+	switch surplus, err := d.rightsWhere(ctx, account, d.barredRights(account, needed[""]), true); {
 	case c.unread(err):
 	case surplus != "":
 		c.fault("it may "+surplus+", and should not", "remove the binding that gives it that: `kubectl get rolebindings,clusterrolebindings -A -o wide` shows each one's accounts")
@@ -102,8 +106,9 @@ func (d *Doctor) checkAccount(ctx context.Context, c check, account string, role
 	}
 }
 
-// barredRights lists those that would let an account read a Secret, unless it needs them.
-func (d *Doctor) barredRights(needed []right) (barred []right) {
+// barredRights lists those that would let an account read a Secret, unless it needs them. The router,
+// which faces the internet, may not read a log either.
+func (d *Doctor) barredRights(account string, needed []right) (barred []right) {
 	if d.shape == outside {
 		return nil
 	}
@@ -112,6 +117,9 @@ func (d *Doctor) barredRights(needed []right) (barred []right) {
 			right{Namespace: namespace, Verb: "get", Resource: "secrets"},
 			right{Namespace: namespace, Verb: "list", Resource: "secrets"},
 			right{Namespace: namespace, Verb: "create", Resource: "pods"})
+		if account == "router" {
+			barred = append(barred, right{Namespace: namespace, Verb: "get", Resource: "pods", Subresource: "log"})
+		}
 	}
 	return slices.DeleteFunc(barred, func(r right) bool { return slices.Contains(needed, r) })
 }
@@ -125,7 +133,7 @@ func (d *Doctor) rightsWhere(ctx context.Context, account string, rights []right
 			return "", err
 		}
 		if allowed == has {
-			names = append(names, strings.Join(strings.Fields(fmt.Sprint(r.Verb, " ", r.Resource, " ", r.Name, " in ", cmp.Or(r.Namespace, "the whole cluster"))), " "))
+			names = append(names, strings.Join(strings.Fields(fmt.Sprint(r.Verb, " ", path.Join(r.Resource, r.Subresource), " ", r.Name, " in ", cmp.Or(r.Namespace, "the whole cluster"))), " "))
 		}
 	}
 	return strings.Join(names, ", "), nil

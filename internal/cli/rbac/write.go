@@ -14,11 +14,7 @@ import (
 func (i Installation) Write(w io.Writer, roles []Role) error {
 	for _, role := range roles {
 		for _, object := range i.objects(role) {
-			manifest, err := yaml.Marshal(object)
-			if err != nil {
-				return err
-			}
-			if _, err := fmt.Fprintf(w, "---\n%s", manifest); err != nil {
+			if err := writeObject(w, object); err != nil {
 				return err
 			}
 		}
@@ -26,14 +22,23 @@ func (i Installation) Write(w io.Writer, roles []Role) error {
 	return nil
 }
 
+func writeObject(w io.Writer, object runtime.Object) error {
+	manifest, err := yaml.Marshal(object)
+	if err == nil {
+		_, err = fmt.Fprintf(w, "---\n%s", manifest)
+	}
+	return err
+}
+
+func (i Installation) labels() map[string]string {
+	return map[string]string{"app.kubernetes.io/part-of": "prpod", "prpod/installation": i.Namespace}
+}
+
 func (i Installation) objects(role Role) []runtime.Object {
 	kind := func(name string) metav1.TypeMeta {
 		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: name}
 	}
-	meta := metav1.ObjectMeta{
-		Name: role.Name, Namespace: role.Namespace,
-		Labels: map[string]string{"app.kubernetes.io/part-of": "prpod", "prpod/installation": i.Namespace},
-	}
+	meta := metav1.ObjectMeta{Name: role.Name, Namespace: role.Namespace, Labels: i.labels()}
 	var rules []rbacv1.PolicyRule
 	for _, r := range role.Rules {
 		rule := rbacv1.PolicyRule{APIGroups: []string{r.Group}, Resources: []string{r.Resource}, Verbs: r.Verbs}

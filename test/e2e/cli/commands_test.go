@@ -138,8 +138,8 @@ func TestDemoLeavesNothingAfterCtrlC(t *testing.T) {
 func TestNoStandInIsLinkedIntoTheProduct(t *testing.T) {
 	t.Parallel()
 	for packages, banned := range map[string][]string{
-		"../../../cmd/prpod ../../../cmd/kn-service-invoke ../../../functions/...": {"prpod/test/", "client-go/kubernetes/fake"},
-		"../../../functions/...": {"nats-server", "cobra"},
+		"../../../cmd/prpod ../../../cmd/kn-service-invoke ../../../functions/...": {"prpod/test/", "client-go/kubernetes/fake", "zitadel"},
+		"../../../functions/...": {"nats-server", "cobra", "go-oidc"},
 		"../../../functions/pr-opened ../../../functions/pr-closed ../../../functions/resync": {"client-go/kubernetes", "helm.sh/", "kustomize/api", "compose-go"},
 		"../../../pkg/events": {"k8s.io", "prpod/internal"},
 	} {

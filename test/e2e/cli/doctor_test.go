@@ -127,6 +127,8 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 		{edit(port, r.GitHub.URL[strings.LastIndex(r.GitHub.URL, ":")+1:]), "and not from prpod's router"},
 		{func() { credential("PRPOD_GITHUB_TOKEN: " + fakegithub.Token) }, "both a GitHub token and a GitHub App"},
 		{func() { r.GitHub.Deny("deployments") }, `lacks "Deployments: write"`},
+		{func() { edit("deployment: true", "status: true")(); r.GitHub.Deny("statuses") }, `lacks "Commit statuses: write"`},
+		{edit("url: ", "login: {github: true}\nurl: "), "the Secret prpod-login has no PRPOD_LOGIN_KEY"},
 		{func() { r.GitHub.SetQuota(1, time.Now().Add(time.Hour)) }, "0 of 1 calls are left"},
 		{func() { r.GitHub.SetWebhook(in.Webhook, "push") }, "is not sent pull requests"},
 		{func() { put(binding, "Warn") }, "is not bound with Deny"},
@@ -141,6 +143,11 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 		r.Must(r.Plane.JSON("DELETE", "v1").Namespace("prpod").Resource("secrets").Name("prpod-github").Do(t.Context()).Error())
 		fix()
 	}
+	edit("url: ", "login: {github: true}\nurl: ")()
+	r.Contains(fmt.Sprint(findings(2, doctor.Warning)), "prpod-login is missing, so any Pod")
+	withLogin, _ := r.Prpod(0, "rbac --standalone --config doctored.yaml")
+	r.Apply(r.Manifests(withLogin)...)
+	r.Contains(fmt.Sprint(findings(2, doctor.OK)), "NetworkPolicy in previews")
 	edit(", targetPort: http", "")()
 	r.Contains(fmt.Sprint(findings(0, doctor.Warning)), "it sends to port 80, and its Pods declare only [8080]")
 	// The roles of the last release know nothing of a StatefulSet's claims, and let dispatch watch no resource.
@@ -160,7 +167,7 @@ func TestDoctorFindsEachPlantedFault(t *testing.T) {
 	passed, skipped := findings(0, doctor.OK), strings.Join(findings(0, doctor.NotChecked), "\n")
 	r.Contains(skipped, "installation", "GitHub credential", "rights", "app web", "exceptions", "ServiceMonitors in prpod")
 	for _, line := range passed {
-		if check, _, _ := strings.Cut(line, ":"); !slices.Contains([]string{"cluster", "configuration", "NATS", "last resync", "preview URL", "Service web-pr-9999999 of web"}, check) {
+		if check, _, _ := strings.Cut(line, ":"); !slices.Contains([]string{"cluster", "configuration", "NATS", "last resync", "preview URL", "login", "Service web-pr-9999999 of web"}, check) {
 			t.Errorf("someone with no rights is told %q", line)
 		}
 	}
