@@ -25,6 +25,9 @@ spec:
         env:
         - {name: PRPOD_CONFIG, value: "configmap:prpod/prpod"}
         - {name: PRPOD_ADMIN_ADDR, value: ":8082"}
+        - {name: PRPOD_CONSOLE_URL, value: "http://console.prpod.svc"}
+        - name: PRPOD_LOGIN_KEY # and nothing else of that Secret
+          valueFrom: {secretKeyRef: {name: prpod-login, key: PRPOD_LOGIN_KEY, optional: true}}
         ports:
         - {name: http, containerPort: 8081}
         - {name: admin, containerPort: 8082}

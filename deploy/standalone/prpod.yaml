@@ -26,6 +26,7 @@ spec:
         envFrom:
         - secretRef: {name: prpod-github}
         - secretRef: {name: prpod-webhook, optional: true}
+        - secretRef: {name: prpod-login, optional: true}
         ports:
         - {name: webhook, containerPort: 8080}
         - {name: http, containerPort: 8081}
