@@ -26,7 +26,6 @@ import (
 const connections = 32
 
 func (b *bench) router() {
-	measure := fmt.Sprintf("The router, with %d previews", b.usual)
 	s := b.newStage(b.usual)
 	defer s.close()
 	page := []byte(strings.Repeat("x", 1024))
@@ -37,17 +36,23 @@ func (b *bench) router() {
 	s.settle()
 	must(in.admin.Stop())
 
-	addresses := []string{proc.FreeAddress()}
-	s.launch("prpod route", "PRPOD_ADMIN_ADDR", "PRPOD_ROUTER_ADDR="+addresses[0], "PRPOD_ROUTER_DIAL=direct")
+	address := proc.FreeAddress()
+	s.launch("prpod route", "PRPOD_ADMIN_ADDR", "PRPOD_ROUTER_ADDR="+address, "PRPOD_ROUTER_DIAL=direct")
+	s.routerBesideTraefik(address)
+	s.routerWithLogin(address)
+}
+
+func (s *stage) routerBesideTraefik(router string) {
+	measure, addresses := fmt.Sprintf("The router, with %d previews", s.usual), []string{router}
 	if _, err := exec.LookPath("traefik"); err == nil {
 		addresses = append(addresses, s.startTraefik())
 	}
 	// The first round opens the connections to the Pods.
 	rates, tails := make([][]float64, 2), make([]samples, 2)
-	for round := range 1 + b.rounds {
+	for round := range 1 + s.rounds {
 		for i, address := range addresses {
-			if took := s.loadOn(address); round > 0 {
-				rates[i], tails[i] = append(rates[i], float64(len(took))/b.load.Seconds()), append(tails[i], took.quantile(0.99))
+			if took := s.loadOn(address, nil); round > 0 {
+				rates[i], tails[i] = append(rates[i], float64(len(took))/s.load.Seconds()), append(tails[i], took.quantile(0.99))
 			}
 		}
 	}
@@ -79,8 +84,8 @@ func (s *stage) startTraefik() (address string) {
 	return address
 }
 
-// loadOn keeps each connection busy with requests for previews at random.
-func (s *stage) loadOn(address string) samples {
+// loadOn keeps each connection busy with requests for previews at random. headers has further lines by PR.
+func (s *stage) loadOn(address string, headers map[int]string) samples {
 	took, errs, end := make([]samples, connections), make([]error, connections), time.Now().Add(s.load)
 	var group sync.WaitGroup
 	for i := range connections {
@@ -92,7 +97,8 @@ func (s *stage) loadOn(address string) samples {
 			}
 			defer conn.Close()
 			for reader := bufio.NewReader(conn); errs[i] == nil && time.Now().Before(end); {
-				took[i] = append(took[i], timed(func() { errs[i] = oneRequest(conn, reader, 1+rand.IntN(s.usual)) }))
+				number := 1 + rand.IntN(s.usual)
+				took[i] = append(took[i], timed(func() { errs[i] = oneRequest(conn, reader, number, headers[number]) }))
 			}
 		})
 	}
@@ -101,8 +107,8 @@ func (s *stage) loadOn(address string) samples {
 	return slices.Concat(took...)
 }
 
-func oneRequest(conn net.Conn, reader *bufio.Reader, number int) error {
-	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: web-pr-%d.localhost\r\nUser-Agent: bench\r\nAccept: */*\r\n\r\n", number)
+func oneRequest(conn net.Conn, reader *bufio.Reader, number int, headers string) error {
+	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: web-pr-%d.localhost\r\nUser-Agent: bench\r\nAccept: */*\r\n%s\r\n", number, headers)
 	response, err := http.ReadResponse(reader, nil)
 	if err != nil {
 		return err

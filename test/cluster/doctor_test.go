@@ -35,7 +35,7 @@ func doctorOnKnative(t *testing.T) {
 	kubectl(t, fmt.Sprintf(suspend, false))
 	out, err := runDoctor()
 	kubectl(t, fmt.Sprintf(suspend, true))
-	if err != nil || !strings.Contains(out, "0 faults, 0 warnings") {
+	if err != nil || !strings.Contains(out, "0 faults, 1 warning") || !strings.Contains(out, "login: there is none") {
 		t.Fatal(out, err)
 	}
 

@@ -208,8 +208,14 @@ func pushUnderLoad(t *testing.T, app string) (requests int, failures []error) {
 	return stop()
 }
 
-func TestClusterRestartingEveryPartLosesNoWebhook(t *testing.T) {
+// It leaves the login on, which the next test's deploy takes away.
+func TestClusterRestartingEveryPartLosesNoWebhookAndNoSession(t *testing.T) {
 	install(t, "deploy")
+	deployWithLogin(t, "deploy")
+	kubectl(t, `-n prpod patch cronjob resync -p {"spec":{"suspend":true}}`)
+	person := signIn(t, bridge)
+	person.worksOnBothRouters(t)
+	routerHasNoCredentialAndNoLog(t)
 	pods := func() []string {
 		return strings.Fields(kubectl(t, "-n prpod get pods -l !batch.kubernetes.io/job-name -o jsonpath={.items[*].metadata.uid}"))
 	}
@@ -230,10 +236,20 @@ func TestClusterRestartingEveryPartLosesNoWebhook(t *testing.T) {
 		}
 	})
 
+	requests := 0
+	senders.Go(func() {
+		for ticks := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-ticks {
+			requests++
+			if err := person.check(); err != nil {
+				t.Errorf("the session: %v", err)
+			}
+		}
+	})
+
 	before := pods()
 	kubectl(t, "-n prpod rollout restart statefulset/nats")
 	kubectl(t, "-n prpod rollout status statefulset/nats --timeout=3m")
-	kubectl(t, "-n prpod rollout restart deployment/dispatch deployment/router")
+	kubectl(t, "-n prpod rollout restart deployment/dispatch deployment/router deployment/console")
 	for _, service := range strings.Fields("bridge pr-opened pr-closed resync") {
 		kubectl(t, fmt.Sprintf(`-n prpod patch ksvc %s --type merge -p {"spec":{"template":{"metadata":{"annotations":{"restarted":"%d"}}}}}`, service, time.Now().Unix()))
 	}
@@ -261,7 +277,13 @@ func TestClusterRestartingEveryPartLosesNoWebhook(t *testing.T) {
 		}
 		return nil
 	})
-	t.Logf("%d deliveries", len(sent))
+	t.Logf("%d deliveries, and %d requests with the session", len(sent), requests)
+	person.worksOnBothRouters(t)
+	// The new console knows the person without asking GitHub.
+	asked := len(world.github.Requests("/login/"))
+	if answer := person.Open("https://prpod.previews.test/"); !strings.Contains(answer.Body, "signed in as dev") || len(world.github.Requests("/login/")) != asked {
+		t.Errorf("the console answers %d, by way of %q", answer.Status, answer.Path)
+	}
 	for _, number := range sent {
 		world.repositories["gated"].Close(number)
 	}
@@ -326,7 +348,7 @@ func TestClusterStandaloneAndUndeploy(t *testing.T) {
 		undeploy(t)
 		if left := kubectl(t, "get namespace prpod previews --ignore-not-found -o name") +
 			kubectl(t, "get namespaces -o name -l prpod/stack") +
-			kubectl(t, "get roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings -A -o name -l app.kubernetes.io/part-of=prpod"); left != "" {
+			kubectl(t, "get networkpolicies,roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings -A -o name -l app.kubernetes.io/part-of=prpod"); left != "" {
 			t.Errorf("left behind: %s", left)
 		}
 	}
@@ -342,5 +364,7 @@ func TestClusterStandaloneAndUndeploy(t *testing.T) {
 	_, err := run(nil, "", filepath.Join(world.dir, "kn-service-invoke"), "resync", "-n", "prpod", "--repository", "acme/web")
 	must(t, err)
 	awaitAnswer(t, world.inside, router, host("web", number), "left open")
+	deployWithLogin(t, "deploy:standalone")
+	must(t, signIn(t, webhook).check())
 	leavesNothing()
 }

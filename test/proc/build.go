@@ -70,7 +70,8 @@ func BuildCached(ctx context.Context, packages ...string) (string, error) {
 func Environment(extra ...string) []string {
 	kept := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, "PRPOD_") || strings.HasPrefix(name, "KUBERNETES_") || slices.Contains([]string{"KUBECONFIG", "K_SINK", "PORT"}, name)
+		isOfARunner := strings.HasPrefix(name, "GITHUB_") || strings.HasPrefix(name, "ACTIONS_") // `prpod wait` would use the real job's
+		return isOfARunner || strings.HasPrefix(name, "PRPOD_") || strings.HasPrefix(name, "KUBERNETES_") || slices.Contains([]string{"KUBECONFIG", "K_SINK", "PORT"}, name)
 	})
 	// The race detector otherwise sleeps for a second at each exit.
 	return slices.Concat(kept, []string{"KUBECONFIG=" + os.DevNull, "GORACE=atexit_sleep_ms=0"}, extra)

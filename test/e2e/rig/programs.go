@@ -32,7 +32,8 @@ type Program struct {
 
 // accounts maps the long-running programs to their service accounts.
 var accounts = map[string]string{
-	"prpod serve": "prpod", "prpod dispatch": "dispatch", "prpod route": "router", "pr-opened": "pr-opened", "pr-closed": "pr-closed", "resync": "resync",
+	"prpod serve": "prpod", "prpod dispatch": "dispatch", "prpod route": "router", "prpod console": "console",
+	"pr-opened": "pr-opened", "pr-closed": "pr-closed", "resync": "resync",
 }
 
 func (r *Rig) command(args []string, variables ...string) *exec.Cmd {
@@ -78,7 +79,10 @@ func (p *Program) Spawn() {
 	p.Process = process
 	p.Rig.Cleanup(func() {
 		process.Kill()
-		for _, never := range []string{"DATA RACE", "panic", fakegithub.Token, fakegithub.Secret, NATSPassword, "stand-in-installation", "PRIVATE KEY"} {
+		for _, never := range []string{
+			"DATA RACE", "panic", fakegithub.Token, fakegithub.Secret, NATSPassword, "stand-in-installation", "PRIVATE KEY",
+			fakegithub.ClientSecret, fakegithub.PersonsToken, "eyJhbGci", // the start of every JSON Web Token
+		} {
 			if strings.Contains(process.Output(), never) {
 				p.Rig.Errorf("the log of %v has %q", p.Args, never)
 			}
@@ -185,17 +189,49 @@ func (r *Rig) WantChanges(result report.Summary, created, replaced, deleted int)
 // Prpod runs a command to its end and checks its exit code.
 func (r *Rig) Prpod(wantCode int, args string, variables ...string) (stdout, stderr string) {
 	r.Helper()
-	var out, errOut proc.Log
-	cmd := r.command(strings.Fields("prpod "+args), variables...)
-	cmd.Stdout, cmd.Stderr = &out, &errOut
-	process, err := proc.Start(cmd)
+	return r.Begin(args, variables...).End(wantCode)
+}
+
+// Command is a run of prpod that has begun.
+type Command struct {
+	rig            *Rig
+	args           string
+	process        *proc.Process
+	stdout, stderr proc.Log
+}
+
+// Begin starts a command.
+func (r *Rig) Begin(args string, variables ...string) *Command {
+	r.Helper()
+	c, cmd := &Command{rig: r, args: args}, r.command(strings.Fields("prpod "+args), variables...)
+	cmd.Stdout, cmd.Stderr = &c.stdout, &c.stderr
+	var err error
+	c.process, err = proc.Start(cmd)
 	r.Must(err)
+	r.Cleanup(c.process.Kill)
+	return c
+}
+
+// AwaitProgress waits for the command to print this text on standard error.
+func (c *Command) AwaitProgress(text string) {
+	c.rig.Helper()
+	await.NoError(c.rig, func() error {
+		if said := c.stderr.String(); !strings.Contains(said, text) {
+			return fmt.Errorf("prpod %s has not said %q, but: %s", c.args, text, said)
+		}
+		return nil
+	})
+}
+
+// End waits for the command to end, and checks its exit code.
+func (c *Command) End(wantCode int) (stdout, stderr string) {
+	c.rig.Helper()
 	code := 0
-	if exit, ok := errors.AsType[*exec.ExitError](process.Wait(2 * time.Minute)); ok {
+	if exit, ok := errors.AsType[*exec.ExitError](c.process.Wait(2 * time.Minute)); ok {
 		code = exit.ExitCode()
 	}
 	if code != wantCode {
-		r.Fatal(fmt.Sprintf("prpod %s exited %d, want %d\n", args, code, wantCode), out.String(), errOut.String())
+		c.rig.Fatal(fmt.Sprintf("prpod %s exited %d, want %d\n", c.args, code, wantCode), c.stdout.String(), c.stderr.String())
 	}
-	return out.String(), errOut.String()
+	return c.stdout.String(), c.stderr.String()
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/await"
+	"github.com/prpod/prpod/test/e2e/browser"
 	"github.com/prpod/prpod/test/e2e/rig"
 )
 
@@ -43,7 +44,7 @@ func TestABrowserKeepsFilesAndMixesNoCommitsOnItsWayBack(t *testing.T) {
 		}
 	})
 	// A browser keeps whole pages only for some minutes, and then builds them again from its cache.
-	b := openBrowser(r, chromedp.Flag("disable-back-forward-cache", true))
+	b := browser.Open(r, chromedp.Flag("disable-back-forward-cache", true))
 	old := r.Web.Open().SHA
 	in := r.Serve()
 	r.AwaitStatus("http://"+in.Router, http.StatusOK, "Host", "web-pr-1.localhost")
@@ -51,8 +52,8 @@ func TestABrowserKeepsFilesAndMixesNoCommitsOnItsWayBack(t *testing.T) {
 	link := "http://web-pr-1.localhost:" + port
 
 	for _, page := range []string{"/first", "/second"} {
-		b.do(chromedp.Navigate(link + page))
-		b.shows(old + " " + old)
+		b.Do(chromedp.Navigate(link + page))
+		b.Shows(old + " " + old)
 	}
 	if sent := scriptsSent.Load(); sent != 1 {
 		t.Errorf("the app sent the script in full %d times", sent)
@@ -62,19 +63,19 @@ func TestABrowserKeepsFilesAndMixesNoCommitsOnItsWayBack(t *testing.T) {
 	await.True(t, "the link to lead to the new commit", func() bool {
 		return r.AwaitStatus("http://"+in.Router, http.StatusOK, "Host", "web-pr-1.localhost").Header.Get("X-Preview-Commit") == pushed
 	})
-	b.do(chromedp.Navigate(link + "/third"))
-	b.shows(pushed + " " + pushed)
-	ask(b, chromedp.Evaluate[bool](`setTimeout(() => history.back()) > 0`))
+	b.Do(chromedp.Navigate(link + "/third"))
+	b.Shows(pushed + " " + pushed)
+	browser.Ask(b, chromedp.Evaluate[bool](`setTimeout(() => history.back()) > 0`))
 	await.True(t, "the second page", func() bool {
-		path, _ := chromedp.Run(b.tab, chromedp.Evaluate[string](`location.pathname`))
+		path, _ := chromedp.Run(b.Tab, chromedp.Evaluate[string](`location.pathname`))
 		return path == "/second"
 	})
-	b.shows(pushed + " " + pushed)
+	b.Shows(pushed + " " + pushed)
 }
 
 func TestTheChoiceOfAPreviewOutlivesASingleSignOn(t *testing.T) {
 	r := rig.New(t, withSites)
-	b := openBrowser(r, chromedp.Flag("ignore-certificate-errors", true))
+	b := browser.Open(r, chromedp.Flag("ignore-certificate-errors", true))
 	fallback := httptest.NewServer(site("fallback"))
 	defer fallback.Close()
 	r.Configure(rig.App("web", "acme/web", "fallback: "+fallback.URL))
@@ -94,9 +95,9 @@ func TestTheChoiceOfAPreviewOutlivesASingleSignOn(t *testing.T) {
 	}))
 	defer signOn.Close()
 
-	b.do(chromedp.Navigate(sharedHost + "/?preview=1"))
-	b.shows("PR 1")
-	b.do(chromedp.Navigate(signOn.URL), chromedp.Click("//button"))
-	b.shows("!Sign in", "PR 1")
-	b.shows("!fallback")
+	b.Do(chromedp.Navigate(sharedHost + "/?preview=1"))
+	b.Shows("PR 1")
+	b.Do(chromedp.Navigate(signOn.URL), chromedp.Click("//button"))
+	b.Shows("!Sign in", "PR 1")
+	b.Shows("!fallback")
 }
