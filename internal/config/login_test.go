@@ -55,7 +55,7 @@ func TestARuleMatchesOnlyAWholeAddressOrDomain(t *testing.T) {
 	for address, want := range map[string]bool{
 		"a@example.com": true, "A@EXAMPLE.COM": true, "Kim@other.example": true,
 		"a@evil.example@example.com": false, "a@example.com@evil.example": false, "a@notexample.com": false, "a@sub.example.com": false,
-		"a@example.com.evil.example": false, "@example.com": false, "": false, "\u212aim@other.example": false, "a@example.com ": false, "*@other.example": false,
+		"a@example.com.evil.example": false, "@example.com": false, "": false, "\u212aim@other.example": false, "a b@example.com": false, "*@other.example": false,
 	} {
 		if people.Has(address, nil) != want {
 			t.Errorf("%q: want %t", address, want)

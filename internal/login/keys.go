@@ -20,7 +20,7 @@ const (
 )
 
 // SecretName is the Secret of an installation that holds the key, and the client IDs and secrets.
-const SecretName = "prpod-login"
+const SecretName = "prpod-login" //nolint:gosec // it names a Secret
 
 // ErrNoKey means that PRPOD_LOGIN_KEY is not set.
 var ErrNoKey = errors.New("the login has no key: set PRPOD_LOGIN_KEY to the output of `openssl rand -hex 32`")
