@@ -43,23 +43,24 @@ func (s *stage) routerWithLogin(open string) {
 		must(fmt.Errorf("the router should refuse a request with no session, and its watches should be counted: %w", err))
 	}
 
-	sessions := map[int]string{}
+	plain, sessions := map[int]string{}, map[int]string{}
 	for number := range s.web.Heads() {
 		grant := login.Grant{User: "someone", Repository: "acme/web", Until: login.After(time.Hour)}
-		cookie := login.Session.Sign(login.Keys{loginKey}, fmt.Sprintf("web-pr-%d.localhost", number), grant.Until, grant)
-		sessions[number] = "Cookie: __Host-prpod-session=" + cookie + "\r\nSec-Fetch-Site: same-origin\r\n"
+		plain[number] = "Sec-Fetch-Site: same-origin\r\n" // a browser sends this with or without a login
+		sessions[number] = plain[number] + "Cookie: __Host-prpod-session=" + login.Session.Sign(login.Keys{loginKey}, fmt.Sprintf("web-pr-%d.localhost", number), grant.Until, grant) + "\r\n"
 	}
-	s.loadOn(guarded, sessions) // it opens the connections to the Pods
+	s.loadOn(guarded, s.load, sessions) // it opens the connections to the Pods
 	calls.Store(0)
+	// The rounds are short and many, since the machine's speed drifts by more than the difference.
 	var ratios []float64
 	requests := 0
-	for range 2*s.rounds - 1 {
-		without, with := len(s.loadOn(open, nil)), len(s.loadOn(guarded, sessions))
+	for range 8*s.rounds + 1 {
+		without, with := len(s.loadOn(open, s.load/4, plain)), len(s.loadOn(guarded, s.load/4, sessions))
 		ratios, requests = append(ratios, float64(with)/float64(without)), requests+with
 	}
 	slices.Sort(ratios)
 	ratio := ratios[len(ratios)/2]
 	row("The router with a session: its throughput beside that with no login; its calls to the API server, GitHub and the console",
-		fmt.Sprintf("%.0f%% (rounds from %.0f%% to %.0f%%); %d calls in %d requests", 100*ratio, 100*ratios[0], 100*ratios[len(ratios)-1], calls.Load(), requests),
+		fmt.Sprintf("%.0f%% (quartiles %.0f%% and %.0f%%); %d calls in %d requests", 100*ratio, 100*ratios[len(ratios)/4], 100*ratios[len(ratios)*3/4], calls.Load(), requests),
 		"90%, and no call for a request", ratio >= 0.9 && calls.Load() == 0)
 }

@@ -51,7 +51,7 @@ func (s *stage) routerBesideTraefik(router string) {
 	rates, tails := make([][]float64, 2), make([]samples, 2)
 	for round := range 1 + s.rounds {
 		for i, address := range addresses {
-			if took := s.loadOn(address, nil); round > 0 {
+			if took := s.loadOn(address, s.load, nil); round > 0 {
 				rates[i], tails[i] = append(rates[i], float64(len(took))/s.load.Seconds()), append(tails[i], took.quantile(0.99))
 			}
 		}
@@ -85,8 +85,8 @@ func (s *stage) startTraefik() (address string) {
 }
 
 // loadOn keeps each connection busy with requests for previews at random. headers has further lines by PR.
-func (s *stage) loadOn(address string, headers map[int]string) samples {
-	took, errs, end := make([]samples, connections), make([]error, connections), time.Now().Add(s.load)
+func (s *stage) loadOn(address string, length time.Duration, headers map[int]string) samples {
+	took, errs, end := make([]samples, connections), make([]error, connections), time.Now().Add(length)
 	var group sync.WaitGroup
 	for i := range connections {
 		group.Go(func() {
