@@ -2,6 +2,7 @@ package rbac
 
 import (
 	"io"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -14,45 +15,59 @@ import (
 // labelPreviewClient lets the Pods of a namespace, such as Prometheus's, call previews without the router.
 const labelPreviewClient = "prpod/preview-client"
 
-// NetworkPolicyName names what [Installation.WriteNetworkPolicies] prints.
+type peer = networkingv1.NetworkPolicyPeer
+
+// NetworkPolicyName names the policy that each app's namespace gets under a login.
 func (i Installation) NetworkPolicyName() string { return i.Namespace + "-login" }
 
-// WriteNetworkPolicies prints, under a login, what keeps the rest of the cluster from going round the router.
+// WriteNetworkPolicies prints, under a login, what keeps other Pods from going round the router.
 func (i Installation) WriteNetworkPolicies(w io.Writer, cfg *config.Config, namespaces []string) error {
 	if cfg.Login == nil {
 		return nil
 	}
 	for _, namespace := range namespaces {
-		if err := writeObject(w, i.networkPolicy(cfg, namespace)); err != nil {
-			return err
+		for _, policy := range i.networkPolicies(cfg, namespace) {
+			if err := writeObject(w, policy); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (i Installation) networkPolicy(cfg *config.Config, namespace string) *networkingv1.NetworkPolicy {
-	router := "router"
-	if i.Standalone {
-		router = "prpod"
+// networkPolicies opens no more than previews need, since that would also undo a stricter policy of the cluster's.
+func (i Installation) networkPolicies(cfg *config.Config, namespace string) []*networkingv1.NetworkPolicy {
+	// Only a preview's own Pod has the label of its commit. The Pods of its resources have no label that tells whose they are.
+	byCommitLabel := func(operator metav1.LabelSelectorOperator) *metav1.LabelSelector {
+		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: preview.LabelSHA, Operator: operator}}}
 	}
-	matching := func(key, value string) *metav1.LabelSelector {
-		return &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
+	ownPods, otherPods := byCommitLabel(metav1.LabelSelectorOpExists), byCommitLabel(metav1.LabelSelectorOpDoesNotExist)
+	ownPods.MatchLabels = map[string]string{preview.LabelInstance: cfg.Instance}
+	router := peer{NamespaceSelector: matching(corev1.LabelMetadataName, i.Namespace), PodSelector: matching("app.kubernetes.io/name", i.accounts("router")[0])}
+	clients := peer{NamespaceSelector: matching(labelPreviewClient, "true")}
+
+	if !slices.ContainsFunc(cfg.Apps, func(app *config.App) bool { return app.Namespace == namespace && len(app.Kinds()) > 0 }) {
+		return []*networkingv1.NetworkPolicy{i.policy(namespace, i.NetworkPolicyName(), ownPods, router, clients)}
 	}
-	policy := &networkingv1.NetworkPolicy{
+	policies := []*networkingv1.NetworkPolicy{i.policy(namespace, i.NetworkPolicyName(), ownPods, router, clients, peer{PodSelector: otherPods})}
+	// Any other namespace may also run what is not prpod's to close, such as staging.
+	if namespace == config.DefaultNamespace {
+		policies = append(policies, i.policy(namespace, i.NetworkPolicyName()+"-resources", otherPods, clients, peer{PodSelector: &metav1.LabelSelector{}}))
+	}
+	return policies
+}
+
+func matching(key, value string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
+}
+
+func (i Installation) policy(namespace, name string, pods *metav1.LabelSelector, from ...peer) *networkingv1.NetworkPolicy {
+	return &networkingv1.NetworkPolicy{
 		TypeMeta:   metav1.TypeMeta{APIVersion: networkingv1.SchemeGroupVersion.String(), Kind: "NetworkPolicy"},
-		ObjectMeta: metav1.ObjectMeta{Name: i.NetworkPolicyName(), Namespace: namespace, Labels: i.labels()},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: i.labels()},
 		Spec: networkingv1.NetworkPolicySpec{
-			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
-			Ingress: []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{
-				{PodSelector: &metav1.LabelSelector{}}, // a preview's resources have no label that tells them from another's
-				{NamespaceSelector: matching(corev1.LabelMetadataName, i.Namespace), PodSelector: matching("app.kubernetes.io/name", router)},
-				{NamespaceSelector: matching(labelPreviewClient, "true")},
-			}}},
+			PodSelector: *pods, PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
+			Ingress: []networkingv1.NetworkPolicyIngressRule{{From: from}},
 		},
 	}
-	// Any other namespace may also run what is not prpod's to close, such as staging.
-	if namespace != config.DefaultNamespace {
-		policy.Spec.PodSelector.MatchLabels = map[string]string{preview.LabelManagedBy: preview.ManagedBy, preview.LabelInstance: cfg.Instance}
-	}
-	return policy
 }
