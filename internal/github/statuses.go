@@ -20,6 +20,24 @@ const maxDescription = 140
 // CommitStatus is one line among a PR's checks. Link may be "".
 type CommitStatus struct{ SHA, Context, State, Description, Link string }
 
+// CommitStatus returns a commit's newest status under a context. Its State is "" if there is none
+// among the first 100 contexts.
+func (c *Client) CommitStatus(ctx context.Context, name repo.Name, sha, statusContext string) (CommitStatus, error) {
+	owner, short := name.Split()
+	return get(ctx, c, name, "the status "+statusContext+" at "+sha, func(ctx context.Context, api *gh.Client) (found CommitStatus, _ *gh.Response, _ error) {
+		combined, response, err := api.Repositories.GetCombinedStatus(ctx, owner, short, sha, &gh.ListOptions{PerPage: pageSize})
+		if err != nil {
+			return found, response, err
+		}
+		for _, status := range combined.Statuses {
+			if status.GetContext() == statusContext {
+				found = CommitStatus{SHA: sha, Context: statusContext, State: status.GetState(), Description: status.GetDescription(), Link: status.GetTargetURL()}
+			}
+		}
+		return found, response, nil
+	})
+}
+
 // SetCommitStatus replaces the status that a commit has under the same context.
 func (c *Client) SetCommitStatus(ctx context.Context, name repo.Name, status CommitStatus) error {
 	owner, short := name.Split()

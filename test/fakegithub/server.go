@@ -89,6 +89,7 @@ func StartOn(listener net.Listener) *Server {
 		"GET /hooks":                                s.metered(s.listHooks),
 		"GET /hooks/2/deliveries":                   s.metered(s.listDeliveries),
 		"GET /commits/{ref...}":                     s.contents(getCommit),
+		"GET /commits/{sha}/status":                 s.metered(getCombinedStatus),
 		"GET /git/trees/{sha}":                      s.contents(getTree),
 		"GET /git/blobs/{sha}":                      s.contents(getBlob),
 		"GET /pulls":                                s.metered(s.listPulls),

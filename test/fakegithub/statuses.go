@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,4 +34,15 @@ func (s *Server) createCommitStatus(r *http.Request, repository *Repository, _ s
 	given.SHA, given.Context = r.PathValue("sha"), cmp.Or(given.Context, "default")
 	repository.statuses = append(repository.statuses, given)
 	return http.StatusCreated, fmt.Sprintf(`{"id":%d,"state":%q}`, s.newID(), given.State)
+}
+
+// getCombinedStatus gives the newest status of each context.
+func getCombinedStatus(_ http.Header, r *http.Request, repository *Repository) []byte {
+	newest := map[string]string{}
+	for _, s := range repository.statuses {
+		if s.SHA == r.PathValue("sha") {
+			newest[s.Context] = fmt.Sprintf(`{"context":%s,"state":%q,"description":%s,"target_url":%s}`, quote(s.Context), s.State, quote(s.Description), quote(s.Link))
+		}
+	}
+	return fmt.Appendf(nil, `{"sha":%q,"total_count":%d,"statuses":[%s]}`, r.PathValue("sha"), len(newest), strings.Join(slices.Sorted(maps.Values(newest)), ","))
 }

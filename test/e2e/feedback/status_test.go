@@ -87,3 +87,15 @@ func TestASkippedPRsStatusIsWrittenOnce(t *testing.T) {
 		t.Errorf("it was written %d times", count)
 	}
 }
+
+func TestAStrangersPRCannotTurnAFailedCommitGreen(t *testing.T) {
+	r := rig.New(t, withStatus())
+	in := r.Serve()
+	broken := r.Web.Open()
+	r.PodStatus.Store(broken.SHA, fakekubelet.Crashing)
+	awaitStatus(r, in.Deliver(broken), "failure")
+	in.Deliver(r.Web.Open(rig.FromAFork, func(pr *fakegithub.PR) { pr.SHA = broken.SHA }))
+	await.True(t, "the fork's feedback to be done", func() bool { return r.Record("web-pr-2").Shown.StatusCommit == broken.SHA })
+	awaitStatus(r, broken, "failure")
+	awaitStatus(r, in.Deliver(r.Web.Push(2)), "success: Skipped: the PR comes from a fork")
+}
