@@ -72,6 +72,11 @@ func (p People) Has(address string, groups []string) bool {
 	})
 }
 
+// WithoutDomains leaves out the rules for whole domains.
+func (p People) WithoutDomains() People {
+	return slices.DeleteFunc(slices.Clone(p), func(rule string) bool { return strings.HasPrefix(rule, "*@") })
+}
+
 // NamesGroups reports whether a rule is for a group.
 func (p People) NamesGroups() bool {
 	return slices.ContainsFunc(p, func(rule string) bool { return strings.HasPrefix(rule, groupPrefix) })

@@ -42,6 +42,8 @@ type Grant struct {
 	// User is what the app is told in [HeaderUser].
 	User       string    `json:"user"`
 	Repository repo.Name `json:"repository"`
+	// RepositoryID is set for an Actions job, whose repository may have taken over another's name.
+	RepositoryID int64 `json:"repositoryID,omitempty"`
 	// Preview is the name of the one preview, or "" for all of the repository's.
 	Preview string `json:"preview,omitempty"`
 	// Share is set for a share link. The grant ends when the preview's share object has another UID, or none.
@@ -49,6 +51,8 @@ type Grant struct {
 	Until time.Time `json:"until"`
 	// Joined names the links of the same stack that this session has been passed on to.
 	Joined []string `json:"joined,omitempty"`
+	// PausedAt is how many links had been joined when the browser was last shown a page between them.
+	PausedAt int `json:"pausedAt,omitempty"`
 }
 
 // Ticket takes a grant to one host, in the browser that has the nonce of its Challenge.

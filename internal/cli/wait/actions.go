@@ -36,12 +36,9 @@ func CurrentJob() *Job {
 // CanIdentify reports whether the job may ask for an OIDC token.
 func (j *Job) CanIdentify() bool { return j.RequestURL != "" && j.RequestToken != "" }
 
-// HeadCommit returns the head of the PR that the job runs for, or "" if it runs for none. GITHUB_SHA
-// would not do: it is a merge commit, which no preview ever runs.
+// HeadCommit returns the head of the PR that the job runs for. GITHUB_SHA would not do: it is a merge
+// commit, which no preview ever runs.
 func (j *Job) HeadCommit() (string, error) {
-	if j.EventPath == "" {
-		return "", nil
-	}
 	var event struct {
 		PullRequest struct {
 			Head struct {
@@ -55,6 +52,9 @@ func (j *Job) HeadCommit() (string, error) {
 	}
 	if err != nil {
 		return "", fmt.Errorf("the job's event cannot be read (%w): name the commit with --sha", err)
+	}
+	if event.PullRequest.Head.SHA == "" {
+		return "", errors.New("this job's event is not a pull request's, so it is not known which commit to wait for: name it with --sha")
 	}
 	return event.PullRequest.Head.SHA, nil
 }

@@ -31,6 +31,11 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.text }
 
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[*refusal](err)
+	return ok
+}
+
 func hasStatus(err error, status int) bool {
 	refused, ok := errors.AsType[*refusal](err)
 	return ok && refused.status == status
@@ -94,21 +99,30 @@ func (l *Link) askStatus(ctx context.Context) (status report.LinkStatus, _ error
 	return status, err
 }
 
-// PreviewToken returns a new token for this preview alone, or "" if the link has needed none.
+// PreviewToken returns a new token for this preview alone, or "" if the link has needed none. It
+// keeps trying for a while, so that a short outage does not fail a commit that is ready.
 func (l *Link) PreviewToken(ctx context.Context) (string, error) {
-	var issued login.IssuedToken
-	var err error
-	switch {
-	case l.Token == "":
-	case l.hasJobsToken:
-		issued, err = l.tradeJobsToken(ctx) // a token from the start of the wait has less of its life left
-	default:
-		issued, err = l.trade(ctx, l.Token)
-	}
-	if hasStatus(err, http.StatusNotFound) { // there is no login
+	if l.Token == "" {
 		return "", nil
 	}
-	return issued.Token, err
+	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
+	defer cancel()
+	for {
+		issued, err := l.renew(ctx)
+		if hasStatus(err, http.StatusNotFound) { // there is no login
+			return "", nil
+		}
+		if err == nil || isRefusal(err) || !pause(ctx) {
+			return issued.Token, err
+		}
+	}
+}
+
+func (l *Link) renew(ctx context.Context) (login.IssuedToken, error) {
+	if l.hasJobsToken {
+		return l.tradeJobsToken(ctx) // a token from the start of the wait has less of its life left
+	}
+	return l.trade(ctx, l.Token)
 }
 
 func (l *Link) tradeJobsToken(ctx context.Context) (login.IssuedToken, error) {

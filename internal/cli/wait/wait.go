@@ -3,7 +3,6 @@ package wait
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,7 +11,12 @@ import (
 	"github.com/prpod/prpod/internal/report"
 )
 
-const pollInterval = time.Second
+const (
+	pollInterval = time.Second
+	// endGrace is how long a preview that had ended before the wait began is given to come back. The
+	// reopening, label or command that brings it back may be on its way, and changes no commit.
+	endGrace = 15 * time.Second
+)
 
 // Outcome is how a wait has ended.
 type Outcome string
@@ -37,38 +41,48 @@ type Result struct {
 // For waits until a commit is ready at the link, or can no longer be. sha may be abbreviated, or ""
 // for whichever commit is the newest. progress is told of each change.
 func For(ctx context.Context, link *Link, sha string, progress func(string)) Result {
-	result := Result{Version: 1, Outcome: Unknown}
-	hasBeenNewest := false
+	result, start := Result{Version: 1, Outcome: Unknown}, time.Now()
+	hasBeenNewest, hasBeenLive := false, false
 	for {
 		status, err := link.Status(ctx)
-		_, refused := errors.AsType[*refusal](err)
-		message := result.Message
+		before := result.Message
 		switch {
-		case refused:
-			result.Message = err.Error()
+		case isRefusal(err):
+			result.Outcome, result.Message = Unknown, err.Error()
 			return result
 		case err == nil:
 			result.LinkStatus = status
-			result.Outcome, message = judge(status, sha, hasBeenNewest)
-			hasBeenNewest = hasBeenNewest || isCommit(status.Commit, sha)
-		case ctx.Err() == nil || message == "":
-			message = err.Error()
+			result.Outcome, result.Message = judge(status, sha, hasBeenNewest)
+			hasBeenNewest, hasBeenLive = hasBeenNewest || isCommit(status.Commit, sha), hasBeenLive || !hasEnded(status.State)
+		case ctx.Err() == nil || before == "":
+			result.Outcome, result.Message = Unknown, err.Error()
 		}
-		if result.Outcome == Unknown && message != result.Message {
-			progress(message)
-		}
-		result.Message = message
-		if result.Outcome != Unknown {
+		if result.Outcome != Unknown && (hasBeenLive || time.Since(start) > endGrace) {
 			return result
 		}
-		select {
-		case <-ctx.Done():
-			result.Message = fmt.Sprintf("%v: %s", context.Cause(ctx), message)
+		if result.Message != before {
+			progress(result.Message)
+		}
+		if !pause(ctx) {
+			if result.Outcome == Unknown {
+				result.Message = fmt.Sprintf("%v: %s", context.Cause(ctx), result.Message)
+			}
 			return result
-		case <-time.After(pollInterval):
 		}
 	}
 }
+
+// pause waits until it is time to ask again. It reports false if ctx ends first.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pollInterval):
+		return true
+	}
+}
+
+func hasEnded(state preview.State) bool { return state == preview.Stopped || state.DeletesData() }
 
 func isCommit(commit, sha string) bool { return commit != "" && strings.HasPrefix(commit, sha) }
 
@@ -92,7 +106,7 @@ func judge(status report.LinkStatus, sha string, hasBeenNewest bool) (Outcome, s
 		return Ready, state
 	case status.State == preview.Failed:
 		return Failed, fmt.Sprintf("%s has failed at %s: %s", status.Name, preview.Short(status.Commit), status.Reason)
-	case status.State == preview.Stopped, status.State.DeletesData():
+	case hasEnded(status.State):
 		return Failed, state
 	}
 	return Unknown, state

@@ -18,6 +18,8 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
+const google = "https://accounts.google.com"
+
 // OIDC signs people in through the configuration's OpenID provider.
 type OIDC struct {
 	Client Client
@@ -54,8 +56,8 @@ func (o *OIDC) oauth(ctx context.Context, attempt Attempt) (*oidc.Provider, *oau
 	if err != nil {
 		return nil, nil, err
 	}
-	// Some providers name a person's groups only under this scope, and others refuse a scope that they do not know.
-	scopes := []string{oidc.ScopeOpenID, "email"}
+	// Some providers name a person's groups under "profile". Some need "groups", which others refuse.
+	scopes := []string{oidc.ScopeOpenID, "email", "profile"}
 	var offered struct {
 		Scopes []string `json:"scopes_supported"`
 	}
@@ -81,7 +83,7 @@ func (o *OIDC) Start(ctx context.Context, attempt Attempt, state string, otherAc
 	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(attempt.Verifier), oidc.Nonce(nonceOf(attempt))}
 	if otherAccount {
 		prompt := "login"
-		if attempt.Config.Login.OIDC.Issuer == "https://accounts.google.com" { // it does not offer "login"
+		if attempt.Config.Login.OIDC.Issuer == google { // it does not offer "login"
 			prompt = "select_account"
 		}
 		options = append(options, oauth2.SetAuthURLParam("prompt", prompt))
@@ -109,6 +111,9 @@ func (o *OIDC) Finish(ctx context.Context, attempt Attempt, code string, reposit
 		identity.Unanswered = person.addUserInfo(ctx, provider, token)
 	}
 	identity.User = cmp.Or(person.address(), "oidc:"+person.Subject)
+	if person.address() == "" {
+		identity.Alias = fmt.Sprintf("%.100s", cmp.Or(person.Username, person.Email))
+	}
 	if !httpguts.ValidHeaderFieldValue(identity.User) {
 		return Identity{}, errors.New("the provider's name for the person has a control character")
 	}
@@ -131,8 +136,11 @@ func (o *OIDC) readIDToken(ctx context.Context, provider *oidc.Provider, token *
 
 // account is what a provider says of a person.
 type account struct {
-	Subject string `json:"sub"`
-	Email   string `json:"email"`
+	Subject  string `json:"sub"`
+	Email    string `json:"email"`
+	Username string `json:"preferred_username"`
+	// Organization is Google's word for the company that controls the account.
+	Organization string `json:"hd"`
 	// Verified is text at some providers, such as Amazon Cognito.
 	Verified json.RawMessage  `json:"email_verified"`
 	Groups   jwt.ClaimStrings `json:"groups"`
@@ -162,15 +170,21 @@ func (a *account) addUserInfo(ctx context.Context, provider *oidc.Provider, toke
 	if a.address() == "" {
 		a.Email, a.Verified = more.Email, more.Verified
 	}
+	a.Username, a.Organization = cmp.Or(a.Username, more.Username), cmp.Or(a.Organization, more.Organization)
 	a.Groups = append(a.Groups, more.Groups...)
 	return nil
 }
 
 func (a *account) role(rules *config.OIDC) Role {
+	viewers, operators := rules.Viewers, rules.Operators
+	// Anyone who once had an address at a company can keep a private Google account under it.
+	if rules.Issuer == google && a.Organization == "" {
+		viewers, operators = viewers.WithoutDomains(), operators.WithoutDomains()
+	}
 	switch {
-	case rules.Operators.Has(a.address(), a.Groups):
+	case operators.Has(a.address(), a.Groups):
 		return Operator
-	case rules.Viewers.Has(a.address(), a.Groups):
+	case viewers.Has(a.address(), a.Groups):
 		return Viewer
 	}
 	return None

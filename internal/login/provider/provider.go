@@ -27,6 +27,8 @@ const (
 // Identity is what a sign-in has found out.
 type Identity struct {
 	User string
+	// Alias is a name that the person will know, if User is not one. Nobody has verified it.
+	Alias string
 	// Roles has one role for each of the repositories that were asked about.
 	Roles []Role
 	// Unanswered says why some of the roles are [None] for lack of an answer. It is nil if none is.

@@ -19,7 +19,7 @@ func (v *visit) admitJob() {
 	defer cancel()
 	end := site.Of(v.snapshot, v.r.URL.Query().Get("host"))
 	number, _ := strconv.Atoi(v.r.URL.Query().Get("number")) // no preview has the number 0
-	switch err := v.Actions.Check(ctx, v.r.Header.Get(login.HeaderToken), v.cfg.Origin(end.Host), end.Repository); {
+	switch id, err := v.Actions.Check(ctx, v.r.Header.Get(login.HeaderToken), v.cfg.Origin(end.Host), end.Repository); {
 	case errors.Is(err, provider.ErrRefused):
 		jobRefusedPage(err).Write(v.w, v.r)
 	case err != nil:
@@ -27,7 +27,7 @@ func (v *visit) admitJob() {
 		jobUnchecked.Write(v.w, v.r)
 	default:
 		v.Log.Info("an Actions job was let in", "repository", end.Repository, "preview", end.PreviewName(number))
-		grant := login.Grant{User: "actions:" + string(end.Repository), Repository: end.Repository}
+		grant := login.Grant{User: "actions:" + string(end.Repository), Repository: end.Repository, RepositoryID: id}
 		v.w.Header().Set("Cache-Control", "no-store")
 		web.JSON(v.w, http.StatusOK, login.IssueForPreview(v.Keys, v.cfg, grant, end.PreviewName(number)))
 	}

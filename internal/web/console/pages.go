@@ -83,8 +83,8 @@ func firstLabel(s site.Site) string {
 func refusedPage(cfg *config.Config, p person, trip login.Trip, end site.Site) page.Notice {
 	notice := page.Notice{
 		Status: http.StatusForbidden, State: "refused", Subject: firstLabel(end), Title: "This account cannot open this address",
-		Reason:  fmt.Sprintf("You are signed in as %s, through %s.", p.User, wayName(cfg, p.Way)),
-		Next:    "Check the link, or ask for access to the preview's repository.",
+		Reason:  fmt.Sprintf("You are signed in as %s, through %s.", p.name(), wayName(cfg, p.Way)),
+		Next:    "Check the link, or ask for access to the preview's repository. If your organization has single sign-on, open it on GitHub first.",
 		Buttons: []page.Button{{Label: "Use another account", URL: signInURL("", trip, true)}, {Label: "Check again", URL: signInURL(p.Way, trip, false)}},
 	}
 	switch {
@@ -131,7 +131,7 @@ func jobRefusedPage(cause error) page.Notice {
 
 func homePage(p person, repositories []repo.Name) page.Notice {
 	notice := page.Notice{
-		Status: http.StatusOK, State: "signed in", Subject: "prpod", Title: "You are signed in as " + p.User,
+		Status: http.StatusOK, State: "signed in", Subject: "prpod", Title: "You are signed in as " + p.name(),
 		Reason: "You may open the previews of these repositories:", Next: "A preview's link is on its pull request.",
 		Buttons: []page.Button{{Label: "Sign out", URL: login.ConsoleSignOut, Post: true}},
 	}
@@ -152,7 +152,7 @@ func homePage(p person, repositories []repo.Name) page.Notice {
 
 func signOutPage(cfg *config.Config, p person, trip login.Trip, end site.Site) page.Notice {
 	notice := page.Notice{
-		Status: http.StatusOK, State: "signed in", Subject: p.User, Title: "Sign out?", Reason: "This ends your session here.", Next: otherSessions(cfg),
+		Status: http.StatusOK, State: "signed in", Subject: p.name(), Title: "Sign out?", Reason: "This ends your session here.", Next: otherSessions(cfg),
 		Buttons: []page.Button{{Label: "Sign out", URL: trip.Via(login.ConsoleSignOut), Post: true}},
 	}
 	if trip.To != "" {

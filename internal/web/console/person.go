@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math/big"
@@ -18,8 +19,9 @@ const personPass login.Kind[person] = "console session"
 
 // person is who has signed in, with the roles that they had then. Nothing else is kept of them.
 type person struct {
-	User string `json:"user"`
-	Way  string `json:"way"`
+	User  string `json:"user"`
+	Alias string `json:"alias,omitempty"`
+	Way   string `json:"way"`
 	// Views and Operates have one bit for each of [visit.repositories], so that thousands fit into a cookie.
 	Views    []byte `json:"views,omitempty"`
 	Operates []byte `json:"operates,omitempty"`
@@ -29,6 +31,9 @@ type person struct {
 	Incomplete bool      `json:"incomplete,omitempty"`
 	Until      time.Time `json:"until"`
 }
+
+// name is for the person's own eyes.
+func (p person) name() string { return cmp.Or(p.Alias, p.User) }
 
 // repositories lists, in order, all that may have previews.
 func (v *visit) repositories() []repo.Name {
@@ -65,7 +70,7 @@ func (v *visit) setPerson(way string, identity provider.Identity) {
 		}
 	}
 	p := person{
-		User: identity.User, Way: way, Views: views.Bytes(), Operates: operates.Bytes(), Basis: v.basis(way),
+		User: identity.User, Alias: identity.Alias, Way: way, Views: views.Bytes(), Operates: operates.Bytes(), Basis: v.basis(way),
 		Incomplete: identity.Unanswered != nil, Until: login.After(v.cfg.Login.Duration),
 	}
 	login.ConsoleCookie.Set(v.w, v.cfg, personPass.Sign(v.Keys, v.cfg.ConsoleHost(), p.Until, p), p.Until)

@@ -55,8 +55,15 @@ type Target struct {
 	Known    bool
 }
 
-// Next serves a request that has been let in. user is "" if the request needed no login.
-type Next func(w http.ResponseWriter, r *http.Request, user string)
+// Next serves a request that has been let in.
+type Next func(w http.ResponseWriter, r *http.Request, entry Entry)
+
+// Entry is how a request got in. It is zero for one that needed no login.
+type Entry struct {
+	User string
+	// framePolicy is a Content-Security-Policy for the answer, or "".
+	framePolicy string
+}
 
 // visit is one request.
 type visit struct {
@@ -74,8 +81,10 @@ func (g *Guard) Serve(w http.ResponseWriter, r *http.Request, target Target, nex
 	case v.Site.Host == v.cfg.ConsoleHost():
 		g.console.ServeHTTP(w, r)
 	case v.serveLoginPath(), v.redeemLink():
+	case v.isPublicApp() && v.mayBeAForkOnASharedHost():
+		v.sendToOwnHost()
 	case v.Fallback, v.isPublicApp():
-		next(w, r, "")
+		next(w, r, Entry{})
 	case isPreflight(r):
 		v.preflight(next)
 	default:
@@ -92,13 +101,12 @@ func (v *visit) admit(next Next) {
 	case v.mayBeAForkOnASharedHost():
 		v.sendToOwnHost()
 	case refusal != nil:
-		next(v.w, v.r, "")
+		next(v.w, v.r, Entry{})
 	case v.joinNextHost(grant):
 	default:
-		v.limitFraming()
 		r, stop := v.whileGranted(grant)
 		defer stop()
-		next(v.w, r, grant.User)
+		next(v.w, r, Entry{User: grant.User, framePolicy: v.framePolicy()})
 	}
 }
 

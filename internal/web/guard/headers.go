@@ -25,8 +25,15 @@ func AsServersRead(name string) string {
 	}, name))
 }
 
-// CleanAnswer takes from a preview's answer what would set or remove prpod's cookies.
-func CleanAnswer(header http.Header) {
+// CleanAnswer takes from a preview's answer what would set or remove prpod's cookies. It also keeps
+// a sibling's page from getting out of the browser's cache what the guard would not give it.
+func (e Entry) CleanAnswer(header http.Header) {
+	if e.User != "" {
+		header.Add("Vary", "Origin, Sec-Fetch-Site")
+	}
+	if e.framePolicy != "" {
+		header.Add("Content-Security-Policy", e.framePolicy)
+	}
 	if cookies := header["Set-Cookie"]; cookies != nil {
 		header["Set-Cookie"] = slices.DeleteFunc(cookies, login.IsOurCookie)
 	}

@@ -45,7 +45,7 @@ func (v *visit) check(grant login.Grant) *page.Notice {
 		return notCovered
 	case !v.Known:
 		return notReady
-	case !v.isOfTheApp():
+	case !v.isOfTheApp(), grant.RepositoryID != 0 && !v.Observed.Record.Blank() && grant.RepositoryID != v.Observed.Record.Pull.RepositoryID:
 		return notCovered
 	case grant.Share != "" && grant.Share != v.Observed.Share:
 		return linkEnded

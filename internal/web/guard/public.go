@@ -47,7 +47,7 @@ func isPreflight(r *http.Request) bool {
 
 // preflight asks the app, and passes on nothing but the CORS headers of its answer. Anyone can send
 // a preflight, and many apps answer one as they would a GET. So the answer is the same for an app
-// that allows nothing as for a preview that does not exist.
+// that refuses the origin as for a preview that does not exist.
 func (v *visit) preflight(next Next) {
 	request := v.r.Clone(v.r.Context())
 	for name := range request.Header {
@@ -57,10 +57,12 @@ func (v *visit) preflight(next Next) {
 	}
 	answer := &headersOnly{header: http.Header{}}
 	if !strings.HasPrefix(v.r.URL.Path, login.PathPrefix) && !v.mayBeAForkOnASharedHost() {
-		next(answer, request, "")
+		next(answer, request, Entry{})
 	}
+	origin := answer.header.Get("Access-Control-Allow-Origin")
+	allows := answer.status/100 == 2 && (origin == "*" || origin == v.r.Header.Get("Origin"))
 	for name, values := range answer.header {
-		if answer.status/100 == 2 && strings.HasPrefix(name, "Access-Control-") {
+		if allows && strings.HasPrefix(name, "Access-Control-") {
 			v.w.Header()[name] = values
 		}
 	}

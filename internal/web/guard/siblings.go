@@ -56,16 +56,16 @@ func (v *visit) otherHosts() (others []site.Site) {
 	return others
 }
 
-// limitFraming has the browser refuse a sibling's frame, where the request does not show that it is one.
-func (v *visit) limitFraming() {
+// framePolicy has the browser refuse a sibling's frame, where the request does not show that it is one.
+func (v *visit) framePolicy() string {
 	if !login.IsPassedOnByWorker(v.r) {
-		return
+		return ""
 	}
 	policy := "frame-ancestors 'self'"
 	for _, other := range v.otherHosts() {
 		policy += " " + v.cfg.Origin(other.Host)
 	}
-	v.w.Header().Add("Content-Security-Policy", policy)
+	return policy
 }
 
 // joinNextHost sends a navigation through another host of the stack, so that this one gets a session
@@ -80,15 +80,17 @@ func (v *visit) joinNextHost(grant login.Grant) bool {
 		if slices.Contains(grant.Joined, other.Link) {
 			continue
 		}
+		if joined := len(grant.Joined); joined%hostsPerPage == hostsPerPage-1 && grant.PausedAt != joined {
+			grant.PausedAt = joined
+			v.setSession(grant)
+			signingIn(v.origin()+v.pathAndQuery()).Write(v.w, v.r)
+			return true
+		}
 		// The host is noted before it has its session, so that one that is broken cannot keep people from this one.
 		grant.Joined = append(slices.Clone(grant.Joined), other.Link)
 		v.setSession(grant)
 		onward := login.Trip{To: v.origin() + v.pathAndQuery()}.Via(v.cfg.Origin(other.Host) + login.PathSignIn)
-		if len(grant.Joined)%hostsPerPage == 0 {
-			signingIn(onward).Write(v.w, v.r)
-		} else {
-			login.Redirect(v.w, onward, http.StatusSeeOther)
-		}
+		login.Redirect(v.w, onward, http.StatusSeeOther)
 		return true
 	}
 	return false

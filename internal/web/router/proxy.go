@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/web/guard"
 	"github.com/prpod/prpod/internal/web/page"
 )
 
@@ -27,9 +28,9 @@ type hop struct {
 	// observed is what the preview has. known is false while its namespace has not been read.
 	observed *preview.Observed
 	known    bool
-	// underLogin is true if the configuration has a login, and user is who the guard has let in, or "".
+	// underLogin is true if the configuration has a login, and entry is then how the request got in.
 	underLogin bool
-	user       string
+	entry      guard.Entry
 
 	cookie *http.Cookie
 	// browsersMark is the mark of the Pod that gave the browser its last page, or "".

@@ -35,8 +35,8 @@ func rewriteRequest(p *httputil.ProxyRequest) {
 	if hop.underLogin {
 		login.RemoveCookies(header)
 	}
-	if hop.user != "" {
-		header[login.HeaderUser] = []string{hop.user}
+	if hop.entry.User != "" {
+		header[login.HeaderUser] = []string{hop.entry.User}
 	}
 	if header["Upgrade"] != nil && !hop.canUpgradeTo(header["Upgrade"]) {
 		delete(header, "Upgrade")

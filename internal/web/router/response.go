@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/prpod/prpod/internal/web/guard"
 	"github.com/prpod/prpod/internal/web/site"
 )
 
@@ -50,14 +49,10 @@ func rewriteResponse(response *http.Response) error {
 	return nil
 }
 
-// protectLogin keeps a preview from changing the login's cookies, and a sibling's page from reading
-// in the browser's cache what the guard would not give it.
+// protectLogin leaves the fallback alone, which is not a PR's code.
 func (h *hop) protectLogin(header http.Header) {
 	if h.underLogin && h.fallback == nil {
-		guard.CleanAnswer(header)
-	}
-	if h.user != "" {
-		header.Add("Vary", "Origin, Sec-Fetch-Site")
+		h.entry.CleanAnswer(header)
 	}
 }
 

@@ -72,8 +72,8 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		hop.show(w, r, rt.health(r.Context()))
 	case hop.underLogin && hop.Ours:
 		target := guard.Target{Snapshot: snapshot, Site: hop.Site, Number: hop.number, Fallback: hop.isForFallback(), Observed: hop.observed, Known: hop.known}
-		rt.guard.Serve(w, r, target, func(w http.ResponseWriter, r *http.Request, user string) {
-			hop.user = user
+		rt.guard.Serve(w, r, target, func(w http.ResponseWriter, r *http.Request, entry guard.Entry) {
+			hop.entry = entry
 			rt.route(w, r, hop)
 		})
 	default:

@@ -39,6 +39,9 @@ func (h *hop) status() report.LinkStatus {
 		if status.State == preview.Ready && status.Serving != status.Commit {
 			status.State = preview.Starting
 		}
+		if status.State == preview.Ready {
+			status.Reason = record.ImageWarning().Public()
+		}
 	case preview.AnyLive(h.observed.Pods):
 		status.State = preview.Starting
 	}

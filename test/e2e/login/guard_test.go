@@ -166,6 +166,15 @@ func TestASiblingsCookieNeitherReplacesASessionNorStartsOne(t *testing.T) {
 	w.want(w.stranger().Get(callback, append(slices.Clone(visitor.Navigation), "Cookie", "prpod-nonce="+sibling.Cookie(link, nonceCookie))...), 401)
 }
 
+func TestAFrameThatAServiceWorkerPassesOnIsLeftToTheBrowserToRefuse(t *testing.T) {
+	w, session := behindAnIngress(t)
+	frame := []string{"Host: " + web, "Cookie: " + session, "Sec-Fetch-Site: same-site", "Sec-Fetch-Mode: navigate"}
+	w.want(w.raw("GET /", append(frame, "Sec-Fetch-Dest: iframe")...), 403)
+	if policy := w.raw("GET /", append(frame, "Sec-Fetch-Dest: empty")...).Header.Get("Content-Security-Policy"); policy != "frame-ancestors 'self'" {
+		t.Errorf("the policy is %q", policy)
+	}
+}
+
 func TestAPreflightTellsOnlyWhatTheAppAllows(t *testing.T) {
 	w, _ := behindAnIngress(t)
 	preflight := []string{"Host: " + web, "Origin: https://a.example", "Access-Control-Request-Method: PUT"}

@@ -63,15 +63,8 @@ func TestWithoutASessionNothingTellsWhetherAPreviewExists(t *testing.T) {
 		"a bad token": func(link string) visitor.Answer { return w.stranger().Get(link+"/", login.HeaderToken, "x") },
 		"a bad link":  func(link string) visitor.Answer { return w.stranger().Get(link + "/?prpod_share=x") },
 		"a preflight": func(link string) visitor.Answer {
-			// This app allows no origin.
-			const allowNone = "/?set.Access-Control-Allow-Origin=&set.Access-Control-Allow-Credentials=&set.Access-Control-Allow-Headers="
-			answer := w.stranger().Do("OPTIONS", link+allowNone, "Origin", "https://a.example", "Access-Control-Request-Method", "GET")
-			for name := range answer.Header {
-				if answer.Header.Get(name) == "" {
-					answer.Header.Del(name)
-				}
-			}
-			return answer
+			const allowsAnother = "/?set.Access-Control-Allow-Origin=https://b.example"
+			return w.stranger().Do("OPTIONS", link+allowsAnother, "Origin", "https://a.example", "Access-Control-Request-Method", "GET")
 		},
 		"another repository's job": func(link string) visitor.Answer {
 			return w.stranger().Do("POST", link+"/.prpod/token", login.HeaderToken, w.api.IDToken(link, time.Minute))
@@ -257,8 +250,8 @@ func TestAProvidersAccountsGetInByVerifiedAddressOrByGroup(t *testing.T) {
 	w.want(signInAt(w, w.link("api-pr-1")+"/", "designer"), 200, "for oidc:designer")
 	w.want(signInAt(w, w.link("prpod")+"/", "developer"), 200, "acme/web, as an operator")
 	w.want(signInAt(w, w.link("prpod")+"/", "designer"), 200, "acme/web, as a viewer")
-	for _, name := range []string{"unverified", "two", "lookalike"} {
-		w.want(signInAt(w, w.link("web-pr-1")+"/", name), 403, "You are signed in as")
+	for name, shown := range map[string]string{"unverified": "unverified", "two": "two", "lookalike": "a@notexample.com"} {
+		w.want(signInAt(w, w.link("web-pr-1")+"/", name), 403, "You are signed in as "+shown+",")
 	}
 	w.want(w.stranger().Open(w.link("prpod")+"/login/github"), 404)
 }

@@ -134,14 +134,23 @@ func TestAnActionsJobGetsInToItsOwnRepository(t *testing.T) {
 	trade(403, own[0]+"."+own[1]+"."+others[2], "refused")
 	w.want(w.stranger().Get(link+"/", login.HeaderToken, strings.Join(own, ".")), 401, "POST /.prpod/token")
 
-	// A job goes by its repository's id, through a rename and against a new repository with the old name.
 	quota := w.GitHub.QuotaUsed()
-	w.Web.Rename("acme/site")
-	trade(200, w.Web.IDToken(link, time.Minute), "token")
-	trade(403, w.GitHub.AddRepository("acme/web").IDToken(link, time.Minute), "no preview at this address")
+	trade(403, w.api.IDToken(link, time.Minute), "no preview at this address")
 	if used := w.GitHub.QuotaUsed() - quota; used > 0 {
-		t.Errorf("further jobs used %d of the quota", used)
+		t.Errorf("a further job used %d of the quota", used)
 	}
+
+	// A job goes by its repository's id: through a rename, and against a new repository with the old name.
+	opens := func(repository *fakegithub.Repository, status int) {
+		t.Helper()
+		w.Must(w.Dispatch.Stop()) // or the console would go by the id that it knows
+		w.serve().awaitReady("web-pr-1")
+		issued := rig.Decode[login.IssuedToken](w.Rig, w.stranger().Do("POST", link+"/.prpod/token", login.HeaderToken, repository.IDToken(link, time.Minute)).Body)
+		w.want(w.stranger().Get(link+"/", login.HeaderToken, issued.Token), status)
+	}
+	w.Web.Rename("acme/site")
+	opens(w.Web, 200)
+	opens(w.GitHub.AddRepository("acme/web"), 403)
 }
 
 func TestWaitInActionsPassesOnlyThatVeryCommit(t *testing.T) {
@@ -183,14 +192,26 @@ func TestWaitInActionsPassesOnlyThatVeryCommit(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 
-	_, said = w.Prpod(1, "wait "+address, w.api.JobVariables()...)
+	_, said = w.Prpod(1, "wait --sha "+last.SHA+" "+address, w.api.JobVariables()...)
 	w.Contains(said, "the job's repository has no preview")
-	_, said = w.Prpod(1, "wait "+address, "GITHUB_ACTIONS=true")
+	_, said = w.Prpod(1, "wait --sha "+last.SHA+" "+address, "GITHUB_ACTIONS=true")
 	w.Contains(said, "id-token: write")
+	w.Write("push", `{"ref": "refs/heads/main"}`)
+	_, said = w.Prpod(1, "wait "+address, append(w.Web.JobVariables(), "GITHUB_EVENT_PATH="+w.File("push"))...)
+	w.Contains(said, "name it with --sha")
+
 	w.Deliver(w.Web.Close(3))
 	w.AwaitState("web-pr-3", preview.Closed, "")
-	_, said = w.Prpod(2, "wait "+address, job(opened)...)
-	w.Contains(said, "its PR is closed")
+	_, said = w.Prpod(2, "wait --timeout 5s "+address, job(opened)...)
+	w.Contains(said, "Error: web-pr-3 has ended: its PR is closed")
+
+	// An end from before the wait may be about to be undone, and a call for the last token may fail.
+	reopened := w.Web.Reopen(3)
+	waiting = w.Begin("wait "+address, job(reopened)...)
+	waiting.AwaitProgress("its PR is closed")
+	w.GitHub.Break(fakegithub.Answer(503, "").On("idtoken").Times(1))
+	w.Deliver(reopened)
+	waiting.End(0)
 }
 
 func TestWaitWithATokenAndWithoutALogin(t *testing.T) {
