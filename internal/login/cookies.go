@@ -87,7 +87,7 @@ func Answers(r *http.Request, cfg *config.Config, challenge string) bool {
 // IsOurCookie reports whether text, which starts with a cookie's name, is one of prpod's cookies.
 // A browser sends a cookie with no name as its bare value, so "=prpod-session=x" counts too.
 func IsOurCookie(text string) bool {
-	name, _ := cutPrefixFold(strings.TrimLeft(text, " \t="), hostPrefix)
+	name, _ := cutPrefixFold(strings.TrimLeft(text, " \t\r\n="), hostPrefix)
 	_, ours := cutPrefixFold(name, namePrefix)
 	return ours
 }

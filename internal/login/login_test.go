@@ -56,7 +56,7 @@ func FuzzCookies(f *testing.F) {
 	session := Session.Sign(Keys{key}, "a.example", time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC), Grant{User: "dev"})
 	for _, seed := range []string{
 		"a=1; __Host-prpod-session=" + session + "; b=2", "prpod-session=" + session, `a="1;__Host-prpod-nonce=x"`, "=__host-PRPOD-session=x;;\tc",
-		"__Host-prpod-session=" + session + "x", "\u2000__Host-prpod-session=" + session, "",
+		"__Host-prpod-session=" + session + "x", "\u2000__Host-prpod-session=" + session, "\nprpod-", "",
 	} {
 		f.Add(seed)
 	}

@@ -21,7 +21,7 @@ func runDoctor() (string, error) {
 		p.Out.Host = p.In.Host
 	}})
 	defer ingress.Close()
-	return run([]string{"HTTP_PROXY=" + ingress.URL, "NO_PROXY=" + os.Getenv("NODE_IP")}, "", filepath.Join(world.dir, "prpod"), "doctor")
+	return run([]string{"HTTP_PROXY=" + ingress.URL, "HTTPS_PROXY=" + ingress.URL, "NO_PROXY=" + os.Getenv("NODE_IP")}, "", filepath.Join(world.dir, "prpod"), "doctor")
 }
 
 func doctorOnKnative(t *testing.T) {

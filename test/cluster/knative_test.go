@@ -216,6 +216,7 @@ func TestClusterRestartingEveryPartLosesNoWebhookAndNoSession(t *testing.T) {
 	person := signIn(t, bridge)
 	person.worksOnBothRouters(t)
 	routerHasNoCredentialAndNoLog(t)
+	doctorPassesTheLogin(t)
 	pods := func() []string {
 		return strings.Fields(kubectl(t, "-n prpod get pods -l !batch.kubernetes.io/job-name -o jsonpath={.items[*].metadata.uid}"))
 	}

@@ -96,5 +96,14 @@ func routerHasNoCredentialAndNoLog(t *testing.T) {
 	if strings.Contains(spec, "prpod-github") || strings.Contains(spec, "envFrom") || strings.Count(spec, "secretKeyRef") != 1 {
 		t.Errorf("the router should get the login's key, and nothing else of a Secret: %s", spec)
 	}
-	kubectl(t, "-n previews get networkpolicy prpod-login")
+}
+
+// doctorPassesTheLogin looks only at some lines, since no ingress here has TLS.
+func doctorPassesTheLogin(t *testing.T) {
+	out, _ := runDoctor()
+	for _, check := range []string{"Deployment console", "rights of console", "rights of router", "login's key", "login through GitHub", "NetworkPolicy in previews"} {
+		if !strings.Contains(out, "ok           "+check+":") {
+			t.Errorf("%q is not ok in:\n%s", check, out)
+		}
+	}
 }

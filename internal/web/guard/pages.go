@@ -54,10 +54,6 @@ var (
 		Status: http.StatusServiceUnavailable, State: "failed", Title: "The login is not set up",
 		Next: "Previews stay closed until it is. An administrator can run prpod doctor to see what is missing.",
 	}
-	notReady = &page.Notice{
-		Status: http.StatusServiceUnavailable, RetryAfter: 2, Poll: 1, State: "starting",
-		Title: "The preview service is starting", Next: "This page moves on by itself in a moment.",
-	}
 )
 
 func ownHostOnly(address string) page.Notice {

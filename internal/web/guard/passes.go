@@ -44,7 +44,7 @@ func (v *visit) check(grant login.Grant) *page.Notice {
 	case grant.Repository != v.Site.Repository, grant.Preview != "" && grant.Preview != v.Site.PreviewName(v.Number):
 		return notCovered
 	case !v.Known:
-		return notReady
+		return page.Starting
 	case !v.isOfTheApp(), grant.RepositoryID != 0 && !v.Observed.Record.Blank() && grant.RepositoryID != v.Observed.Record.Pull.RepositoryID:
 		return notCovered
 	case grant.Share != "" && grant.Share != v.Observed.Share:

@@ -41,6 +41,12 @@ type Notice struct {
 	Onward string
 }
 
+// Starting is for a request that comes before the router has read the cluster.
+var Starting = &Notice{
+	Status: http.StatusServiceUnavailable, RetryAfter: 2, Poll: 1, State: "starting",
+	Title: "The preview service is starting", Next: "This page moves on by itself in a moment.",
+}
+
 // Button is a link, or with Post a form.
 type Button struct {
 	Label, URL string

@@ -12,11 +12,8 @@ import (
 
 // Anyone may see the router's own answers, so they hold no text from a PR, a Pod's spec or a log.
 var (
-	routerStarting = &page.Notice{
-		Status: http.StatusServiceUnavailable, RetryAfter: 2, Poll: 1, State: "starting",
-		Title: "The preview service is starting", Next: "This page moves on by itself in a moment.",
-	}
-	routerReady = &page.Notice{
+	routerStarting = page.Starting
+	routerReady    = &page.Notice{
 		Status: http.StatusOK, State: "ready",
 		Title: "The preview service is ready", Next: "A preview's address starts with its app and number, as in web-pr-12.",
 	}
