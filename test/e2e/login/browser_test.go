@@ -196,13 +196,14 @@ func TestOnePreviewsPageCannotUseAnotherOrSignThePersonOut(t *testing.T) {
 	b.signInToGitHub("dev")
 	b.Shows("web-pr-1 shows")
 	// The same scripts work on the preview's own page, and leave its answers in the browser's cache.
-	w.Contains(b.run(fetchText, target+"/data")+b.run(useSocket, target)+b.run(runScript, target), "shows /data for dev", "greets dev", "ran")
+	data := target + "/data?set.Access-Control-Allow-Origin=" + hostile
+	w.Contains(b.run(fetchText, data)+b.run(useSocket, target)+b.run(runScript, target), "shows /data", "greets dev", "ran")
 
 	b.open(hostile)
 	b.Shows("web-pr-2 shows")
 	for _, script := range []string{
-		fmt.Sprintf(fetchText, target+"/data"), fmt.Sprintf(useSocket, target), fmt.Sprintf(runScript, target), fmt.Sprintf(fetchText, console),
-		fmt.Sprintf(`(await fetch("%s/data", {credentials: "include", cache: "force-cache"})).text()`, target),
+		fmt.Sprintf(`(await fetch(%q, {credentials: "include", cache: "force-cache"})).text()`, data),
+		fmt.Sprintf(fetchText, data), fmt.Sprintf(useSocket, target), fmt.Sprintf(runScript, target), fmt.Sprintf(fetchText, console),
 		fmt.Sprintf(`(await fetch("%s/data", {credentials: "include", method: "POST", headers: {"content-type": "application/json"}})).text()`, target),
 	} {
 		if got := b.run("%s", script); got != "failed" {

@@ -4,17 +4,17 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
 	"testing"
 
-	// The tests build the programs. This import tells go test's cache what they depend on.
-	_ "github.com/prpod/prpod/internal/cli"
 	"github.com/prpod/prpod/test/controlplane"
 	"github.com/prpod/prpod/test/proc"
 	"github.com/prpod/prpod/test/release"
@@ -36,6 +36,19 @@ func sharedPlane() (*controlplane.Plane, error) {
 	shared.once.Do(func() { shared.plane, shared.err = controlplane.Start(context.Background(), io.Discard) })
 	return shared.plane, shared.err
 }
+
+// noteSources tells go test's cache what the programs are built from, by opening each of their folders.
+// An import would not do, since the linker drops the code that a test does not call. It must run inside a test.
+var noteSources = sync.OnceValue(func() error {
+	root, err := proc.Root()
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{"go.mod", "cmd", "functions", "internal", "pkg"} {
+		err = errors.Join(err, filepath.WalkDir(filepath.Join(root, name), func(_ string, _ fs.DirEntry, err error) error { return err }))
+	}
+	return err
+})
 
 // build returns the folder with the programs of an earlier release, or else of this checkout.
 func build(ctx context.Context, earlier release.Release) (string, error) {

@@ -78,6 +78,7 @@ func (r *Rig) needControllers(err error) {
 func startRig(t *testing.T, on *controlplane.Plane, namespace string, options []func(*Rig)) *Rig {
 	r := &Rig{T: t, Bin: Bin, Plane: on, Namespace: namespace, dir: t.TempDir(), GitHub: fakegithub.Start()}
 	t.Cleanup(r.GitHub.Close)
+	r.Must(noteSources())
 	r.Web = r.GitHub.AddRepository("acme/web")
 	r.Must(r.Plane.CreateNamespace(t.Context(), r.Namespace))
 	r.API = r.startAPIProxy()
