@@ -1,6 +1,8 @@
 package login
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"log"
@@ -33,12 +35,15 @@ func (w *world) overTLS() *world {
 	ingress.Config.ErrorLog = log.New(io.Discard, "", 0)
 	ingress.StartTLS()
 	w.Cleanup(func() { ingress.CloseClientConnections(); ingress.Close() })
+	digest := sha256.Sum256(ingress.Certificate().RawSubjectPublicKeyInfo)
+	w.ingressKey = base64.StdEncoding.EncodeToString(digest[:])
 	w.port = fmt.Sprint(":", ingress.Listener.Addr().(*net.TCPAddr).Port)
 	return w
 }
 
+// newBrowser trusts the ingress's key. To ignore the certificate's errors instead would switch the cache off.
 func (w *world) newBrowser() tab {
-	return tab{browser.Open(w.Rig, chromedp.Flag("ignore-certificate-errors", true))}
+	return tab{browser.Open(w.Rig, chromedp.Flag("ignore-certificate-errors-spki-list", w.ingressKey))}
 }
 
 func (b tab) open(address string) { b.Helper(); b.Do(chromedp.Navigate(address)) }

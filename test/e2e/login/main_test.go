@@ -46,6 +46,8 @@ type world struct {
 	// scheme and port are those of the configuration's url. port is "" or starts with a colon.
 	scheme, port string
 	router       string
+	// ingressKey is the digest of the public key of the ingress, if there is one.
+	ingressKey string
 	// loginKey is the value of the configuration's key login.
 	loginKey string
 }
