@@ -154,7 +154,7 @@ func TestAPersonChoosesTheOpenIDProvider(t *testing.T) {
 		"colleague": {Email: "colleague@example.com", Verified: true}, "outsider": {Email: "<b>outsider</b>@agency.example", Verified: true},
 	})
 	t.Cleanup(provider.Close)
-	w.loginKey = fmt.Sprintf(`{github: true, oidc: {issuer: %q, viewers: ["*@example.com"]}}`, provider.URL)
+	w.ways = fmt.Sprintf(`{github: true, oidc: {issuer: %q, viewers: ["*@example.com"]}}`, provider.URL)
 	w.configure()
 	w.serve().awaitReady("web-pr-1", "api-pr-1")
 	signIn := func(name string) {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/net/websocket"
 	corev1 "k8s.io/api/core/v1"
@@ -46,14 +47,15 @@ type world struct {
 	// scheme and port are those of the configuration's url. port is "" or starts with a colon.
 	scheme, port string
 	router       string
+	signingKey   string
 	// ingressKey is the digest of the public key of the ingress, if there is one.
 	ingressKey string
-	// loginKey is the value of the configuration's key login.
-	loginKey string
+	// ways is the value of the configuration's key login.
+	ways string
 }
 
 func newWorld(r *rig.Rig) *world {
-	w := &world{Installation: &rig.Installation{Rig: r}, api: r.GitHub.AddRepository("acme/api"), scheme: "https", router: proc.FreeAddress(), loginKey: "{github: true}"}
+	w := &world{Installation: &rig.Installation{Rig: r}, api: r.GitHub.AddRepository("acme/api"), scheme: "https", router: proc.FreeAddress(), signingKey: key, ways: "{github: true}"}
 	r.Web.MakePrivate()
 	w.api.MakePrivate()
 	r.Web.Permit("dev", "write")
@@ -73,7 +75,7 @@ func (w *world) overPlainHTTP() *world {
 func (w *world) link(label string) string { return w.scheme + "://" + label + "." + domain + w.port }
 
 func (w *world) head() string {
-	return fmt.Sprintf("url: %s://%s%s\nlogin: %s\n", w.scheme, domain, w.port, w.loginKey)
+	return fmt.Sprintf("url: %s://%s%s\nlogin: %s\n", w.scheme, domain, w.port, w.ways)
 }
 
 // configure gives the app web these keys.
@@ -106,7 +108,11 @@ func start(t *testing.T, keys ...string) *world {
 func (w *world) awaitReady(names ...string) {
 	w.Helper()
 	for _, name := range names {
-		token := w.token(map[bool]string{true: "acme/api", false: "acme/web"}[strings.HasPrefix(name, "api-pr")])
+		grant := login.Grant{Repository: "acme/web", Until: login.After(time.Hour)}
+		if strings.HasPrefix(name, "api-pr") {
+			grant.Repository = "acme/api"
+		}
+		token := login.Token.Sign(login.Keys{w.signingKey}, domain, grant.Until, grant)
 		await.True(w, name+" to be ready", func() bool {
 			return strings.Contains(w.stranger().Get(w.link(name)+"/.prpod/status", login.HeaderToken, token).Body, `"ready"`)
 		})

@@ -158,6 +158,7 @@ func TestAKeyIsRotatedWithNoSessionLost(t *testing.T) {
 	restartWith := func(keys string) {
 		w.Must(w.Dispatch.Stop())
 		w.Write("keys", keys)
+		w.signingKey = newKey
 		w.Set("PRPOD_LOGIN_KEY=", "PRPOD_LOGIN_KEY_FILE="+w.File("keys"))
 		w.serve().awaitReady("web-pr-1")
 	}
@@ -178,7 +179,7 @@ func TestAKeyIsRotatedWithNoSessionLost(t *testing.T) {
 
 func TestASessionEndsAfterItsDuration(t *testing.T) {
 	w := newWorld(rig.New(t, withApps))
-	w.loginKey = "{github: true, duration: 8s}"
+	w.ways = "{github: true, duration: 8s}"
 	w.configure()
 	w.serve().awaitReady("web-pr-1")
 	link := w.link("web-pr-1") + "/"
@@ -242,7 +243,7 @@ func TestAProvidersAccountsGetInByVerifiedAddressOrByGroup(t *testing.T) {
 		"lookalike":  {Email: "a@notexample.com", Verified: true, Groups: []string{"Design", "design-2"}},
 	})
 	t.Cleanup(provider.Close)
-	w.loginKey = fmt.Sprintf(`{oidc: {issuer: %q, viewers: ["*@example.com", "group:design"], operators: ["group:developers"]}}`, provider.URL)
+	w.ways = fmt.Sprintf(`{oidc: {issuer: %q, viewers: ["*@example.com", "group:design"], operators: ["group:developers"]}}`, provider.URL)
 	w.configure()
 	w.serve().awaitReady("web-pr-1", "api-pr-1")
 

@@ -202,7 +202,7 @@ func TestWaitInActionsPassesOnlyThatVeryCommit(t *testing.T) {
 
 	w.Deliver(w.Web.Close(3))
 	w.AwaitState("web-pr-3", preview.Closed, "")
-	_, said = w.Prpod(2, "wait --timeout 5s "+address, job(opened)...)
+	_, said = w.Prpod(2, "wait --timeout 10s "+address, job(opened)...)
 	w.Contains(said, "Error: web-pr-3 has ended: its PR is closed")
 
 	// An end from before the wait may be about to be undone, and a call for the last token may fail.

@@ -47,7 +47,7 @@ func TestALoginThatLacksAKeyOrASecretFailsClosed(t *testing.T) {
 	w.Dispatch.AwaitLog("incorrect_client_credentials")
 	w.Contains(w.loginFindings(), "ok login's key", "ok login through GitHub", "ok console")
 
-	w.loginKey = `{oidc: {issuer: "http://` + proc.FreeAddress() + `", viewers: [a@example.com]}}`
+	w.ways = `{oidc: {issuer: "http://` + proc.FreeAddress() + `", viewers: [a@example.com]}}`
 	w.configure()
 	w.Contains(w.loginFindings(), "fault login through http://127.0.0.1", "exactly its issuer")
 }
