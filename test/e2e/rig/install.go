@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -63,6 +64,9 @@ func (r *Rig) WarningsFor(image string) (warnings cluster.Warnings) {
 	return warnings
 }
 
+// kustomizing lets one build run at a time, since Kustomize fills a global schema as it goes.
+var kustomizing sync.Mutex
+
 // Kustomize builds the manifests of one kind of installation.
 func (r *Rig) Kustomize(shape string, components ...string) (objects []*unstructured.Unstructured) {
 	r.Helper()
@@ -74,6 +78,8 @@ func (r *Rig) Kustomize(shape string, components ...string) (objects []*unstruct
 		text += "- deploy/knative/components/" + name + "\n"
 	}
 	r.Write("kustomization.yaml", text)
+	kustomizing.Lock()
+	defer kustomizing.Unlock()
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), r.dir)
 	r.Must(err)
 	for _, resource := range built.Resources() {
