@@ -49,6 +49,9 @@ func (c *Core) Resource(ctx context.Context, kind preview.Kind) (schema.GroupVer
 	if at := slices.IndexFunc(stack.Writable(), func(r stack.Resource) bool { return r.Kind == kind }); at >= 0 {
 		return schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).GroupVersion().WithResource(stack.Writable()[at].Plural), nil
 	}
+	if kind == preview.LeaseKind {
+		return schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).GroupVersion().WithResource("leases"), nil
+	}
 	if known, ok := c.resources.Load(kind); ok {
 		return known.(schema.GroupVersionResource), nil
 	}

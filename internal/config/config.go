@@ -40,8 +40,10 @@ type App struct {
 	// MinReady is how long a rollout must stay ready before it counts as that.
 	MinReady time.Duration
 	// TTL is zero for never.
-	TTL    time.Duration
-	Filter Filter
+	TTL time.Duration
+	// SleepAfter is zero for never.
+	SleepAfter time.Duration
+	Filter     Filter
 	// ApproveForks lets a fork's commit run once it is approved.
 	ApproveForks bool
 	// MaxPreviews is zero for no cap.

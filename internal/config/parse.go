@@ -55,6 +55,7 @@ type appKeys struct {
 	Fallback   string    `json:"fallback"`
 	Link       string    `json:"link"`
 	TTL        string    `json:"ttl"`
+	SleepAfter string    `json:"sleepAfter"`
 	Forks      string    `json:"forks"`
 	Filter     Filter    `json:"filter"`
 
@@ -183,6 +184,7 @@ func (c *checker) durations(v *value, keys appKeys, app *App) {
 	if err != nil {
 		c.fail(v.field("ttl"), "%.40q is not a lifetime: write one such as 30d, 12h or 90s, or never", keys.TTL)
 	}
+	app.SleepAfter = c.sleepAfter(v.field("sleepAfter"), keys.SleepAfter)
 	app.MinReady, err = time.ParseDuration(cmp.Or(keys.MinReady, defaultMinReady))
 	if err != nil || app.MinReady < 0 || app.MinReady > time.Hour {
 		c.fail(v.field("minReady"), "%.40q is not a wait of up to an hour: write one with its unit, such as 5s or 2m, or 0s for none", keys.MinReady)

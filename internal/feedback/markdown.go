@@ -48,6 +48,9 @@ func body(instance string, rows []*row) string {
 		}
 	}
 	for _, r := range rows {
+		if r.sleeps {
+			notes = append(notes, "A preview that is not in use goes to sleep. Opening its link wakes it.")
+		}
 		if r.approve != "" {
 			notes = append(notes, "This PR comes from a fork. To run its head commit, someone with write permission reviews it and comments:\n\n```\n/preview approve "+r.approve+"\n```")
 		}
@@ -73,6 +76,10 @@ func (r *row) note() string {
 	case preview.Starting:
 		if r.reason.Object == "" {
 			return ""
+		}
+	case preview.Queued:
+		if r.sleeps {
+			return r.explain(r.reason) + ". Opening its link puts it first."
 		}
 	case preview.Stopped:
 		return fmt.Sprintf("**%s** was stopped. `/preview start %[1]s` brings it back.", r.app)

@@ -24,6 +24,8 @@ type row struct {
 	hint     preview.Hint
 	warnings []string
 	flips    bool
+	// sleeps is true if the app has sleepAfter. Whether the preview sleeps just now is never shown.
+	sleeps bool
 	// imageWarning qualifies what the row says of the commits.
 	imageWarning preview.Reason
 
@@ -58,8 +60,10 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 	on := config.Feedback{Comment: record.Shown.Row != "", Deployment: record.Shown.Deployment != 0}
 	link, allowed := cfg.HostURL(observed.Ref.Name()), record.Allowed()
 	var furtherLinks []config.Link
+	sleeps := false
 	if app := cfg.AppFor(observed); app != nil {
 		on, link, furtherLinks = app.Feedback, app.Link(&allowed), app.FurtherLinks(observed.Ref.Number)
+		sleeps = app.SleepAfter > 0
 	}
 	link = plainURL(link)
 
@@ -72,8 +76,8 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 			app: observed.Ref.App, state: record.State, reason: record.Reason, serving: record.Serving, expires: record.ExpiresAt,
 			hint: record.Commands.Hint, warnings: record.Warnings(), flips: record.Flips.Frequent(), imageWarning: record.ImageWarning(),
 		}
-		if record.Wanted != nil {
-			v.row.link, v.row.furtherLinks = link, furtherLinks
+		if record.Wanted != nil || sleeps && record.State == preview.Queued {
+			v.row.link, v.row.furtherLinks, v.row.sleeps = link, furtherLinks, sleeps
 		}
 		v.row.addStack(record)
 		if record.Wanted != nil && record.State != preview.Ready && allowed.HeadSHA != record.Serving {
@@ -141,6 +145,9 @@ func (r *row) digest() string {
 	facts := []string{string(r.state), r.reason.String(), r.link, r.serving, r.coming, r.approve, r.hint.Author, r.hint.Reason.String()}
 	if r.flips {
 		facts = append(facts, "flips")
+	}
+	if r.sleeps {
+		facts = append(facts, "sleeps")
 	}
 	if !r.imageWarning.IsZero() {
 		facts = append(facts, r.imageWarning.String())

@@ -88,11 +88,15 @@ func (m *Metrics) collectPreviews(s sink) {
 			continue
 		}
 		counts := map[preview.State]float64{}
-		for _, record := range m.index.Records(app.AppRef()) {
-			state, _ := record.Standing()
+		for _, observed := range m.index.OfApp(app.AppRef()) {
+			state, _ := observed.Record.Standing()
 			counts[state]++
+			if sleep := observed.Record.Sleep; sleep.IsAsleep() {
+				s.put(prometheus.GaugeValue, "asleep_since_timestamp_seconds", "When each preview that sleeps fell asleep.", float64(sleep.Since.Unix()),
+					prometheus.Labels{"app": app.Name, "pr": strconv.Itoa(observed.Ref.Number)})
+			}
 		}
-		for _, state := range []preview.State{preview.Ready, preview.Starting, preview.Waiting, preview.Failed, preview.Queued, preview.Unapproved, preview.Stopped, preview.Expired, preview.Ending} {
+		for _, state := range []preview.State{preview.Ready, preview.Starting, preview.Waiting, preview.Failed, preview.Asleep, preview.Queued, preview.Unapproved, preview.Stopped, preview.Expired, preview.Ending} {
 			s.put(prometheus.GaugeValue, "previews", "Previews, by app and state.", counts[state], prometheus.Labels{"app": app.Name, "state": string(state)})
 		}
 	}

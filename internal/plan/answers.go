@@ -17,6 +17,8 @@ type StepID struct {
 	Generation int
 	// Selects is as in [preview.Stamp]. The serving Pod can change in the middle of a pass.
 	Selects string
+	// Sleep is the verb of a [Suspend] or a [Resume], and else "".
+	Sleep Verb
 }
 
 // Answer is what came of a [PodStep] or an [ObjectStep]. If the step was neither accepted nor
@@ -32,10 +34,10 @@ type Answer struct {
 	Warnings       []string
 }
 
-// answerTo returns the latest answer about an object at a generation, or nil.
+// answerTo returns the latest answer about an object's manifest at a generation, or nil.
 func (p *planner) answerTo(object preview.Key, generation int) *Answer {
 	for i, answer := range slices.Backward(p.in.Answers) {
-		if step := answer.Step; step.Record == p.record.UID() && step.Object == object && step.Generation == generation {
+		if step := answer.Step; step.Record == p.record.UID() && step.Object == object && step.Generation == generation && step.Sleep == "" {
 			return &p.in.Answers[i]
 		}
 	}

@@ -17,6 +17,9 @@ const (
 	Delete  Change = "delete"
 	// Clean removes Pods that a preview has moved on from.
 	Clean Change = "clean"
+	// Sleep and Wake stop and start a preview's Pods, and keep the rest.
+	Sleep Change = "sleep"
+	Wake  Change = "wake"
 	// Repair applies or deletes other objects, and no Pod. Whether an apply changes anything shows
 	// only afterwards, so a pass reports this, and never a plan.
 	Repair Change = "repair"
@@ -27,6 +30,14 @@ func (p *planner) summarize() (Change, string) {
 	switch {
 	case after.Wanted == nil && (len(p.plan.Delete) > 0 || slices.ContainsFunc(p.plan.Prune, preview.Object.IsOfStack)):
 		return Delete, after.Reason.String()
+	case after.Sleep.IsAsleep() && !before.Sleep.IsAsleep():
+		return Sleep, "it is not in use"
+	case after.Sleep.IsAsleep():
+		return "", after.Reason.String()
+	case after.Sleep.Phase == preview.Waking && before.Sleep.IsAsleep():
+		return Wake, p.plan.Why
+	case after.Sleep.Phase == preview.Waking && !after.Sleep.Untried:
+		return "", ""
 	case after.Wanted.IsStack():
 		return p.summarizeStack()
 	case after.Wanted == nil, p.isBlocked() && !after.Wanted.AwaitsJobs && len(p.plan.Start)+len(p.plan.Delete) == 0:

@@ -25,7 +25,9 @@ func (p *planner) check() {
 		return
 	}
 	p.checkSecrets()
-	p.followTags()
+	if p.record.Sleep.Phase != preview.Waking { // a visitor should not wait for the registry
+		p.followTags()
+	}
 }
 
 // checkStart lets the rollout start once nothing is in its way.

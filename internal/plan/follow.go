@@ -14,6 +14,8 @@ type asked struct {
 	start, restart, reset bool
 }
 
+var nothingAsked asked
+
 // followPull brings the record in line with what GitHub said.
 func (p *planner) followPull() asked {
 	var a asked
@@ -174,7 +176,7 @@ func (p *planner) expire() {
 func (p *planner) end(state preview.State, reason preview.Reason) {
 	record := p.record
 	if record.State != state {
-		record.EndedAt, record.Ticket = p.in.Now, 0
+		record.EndedAt, record.Ticket, record.Entering, record.Sleep = p.in.Now, 0, false, preview.Sleep{}
 	}
 	record.State, record.Reason, record.Serving, record.ExpiresAt = state, reason, "", time.Time{}
 	record.Wanted, record.Previous, record.Flips = nil, nil, preview.Flips{}

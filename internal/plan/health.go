@@ -25,11 +25,12 @@ func (p *planner) isHealthy(m preview.Manifest) bool {
 		return unknown.Err == nil && p.record.Reason.Object != m.String()
 	}
 	live := p.liveObject(m.Key)
-	if !p.isCurrent(m, live) || live.Replicas < m.MinReplicas {
+	if !p.isCurrent(m, live) || live.Replicas < m.MinReplicas || live.Suspension.Suspended {
 		return p.hasRunOnce(m)
 	}
 	// A ready preview stays so until a controller has looked at a change, which may then change nothing.
-	return p.hasRunOnce(m) || m.Paused || live.Health.State == preview.Ready || live.Health.Unobserved && p.record.State == preview.Ready
+	wasReady := p.record.State == preview.Ready && p.record.Sleep.Phase != preview.Waking
+	return p.hasRunOnce(m) || m.Paused || live.Health.State == preview.Ready || live.Health.Unobserved && wasReady
 }
 
 // objectProblem says what keeps one object of the bundle from being ready.
@@ -54,8 +55,10 @@ func (p *planner) objectProblem(m preview.Manifest) problem {
 		return starting(about(preview.WaitingForOldPod, ""))
 	case live != nil && live.Terminating:
 		return starting(about(preview.WaitingForDeletion, ""))
-	case !p.isCurrent(m, live):
+	case !p.isCurrent(m, live), p.resumes(*live):
 		return pending
+	case live.Suspension.Suspended:
+		return failed(about(preview.ObjectRefused, "it cannot be resumed after its sleep"))
 	case live.Replicas < m.MinReplicas:
 		return scaledDown(m, live)
 	case live.Health.State == preview.Starting:

@@ -31,7 +31,7 @@ func (p *planner) anotherServes() bool {
 // passEarlyJobs lets the rollout go on to the workloads.
 func (p *planner) passEarlyJobs() {
 	wanted := p.record.Wanted
-	if wanted.AwaitsJobs && (!p.anotherServes() || p.bundle != nil && p.jobsDone(preview.Early, nil)) {
+	if wanted.AwaitsJobs && !p.record.Sleep.AwaitsWorkloads() && (!p.anotherServes() || p.bundle != nil && p.jobsDone(preview.Early, nil)) {
 		wanted.AwaitsJobs = false
 	}
 }
@@ -70,7 +70,7 @@ func (p *planner) jobMayRun(m preview.Manifest) bool {
 	case wanted.WasReady:
 		return true
 	case m.Phase == preview.Early:
-		return p.jobsDone(preview.Early, &m)
+		return p.jobsDone(preview.Early, &m) && !p.oldPodIsWaking()
 	case m.Phase == preview.Workloads:
 		return !wanted.AwaitsJobs
 	}
@@ -108,6 +108,14 @@ func (p *planner) runsAgain(m preview.Manifest, live *preview.Object, retries in
 func (p *planner) retriesJobs(retries int) bool {
 	wanted := p.record.Wanted
 	return retries < mostJobRetries && !wanted.WasReady && (!p.anotherServes() || wanted.AwaitsJobs && len(p.startedWorkloads()) > 0)
+}
+
+// hasFailedJob reports whether one of the wanted rollout's Jobs has failed.
+func (p *planner) hasFailedJob() bool {
+	return slices.ContainsFunc(p.manifests(), func(m preview.Manifest) bool {
+		live := p.liveObject(m.Key)
+		return m.Is(preview.Job) && p.isCurrent(m, live) && live.Health.State == preview.Failed
+	})
 }
 
 // startedWorkloads lists the workloads that the wanted rollout has written.

@@ -88,7 +88,7 @@ func (p *planner) addStep(step ObjectStep) {
 // verbFor decides what one object of the bundle needs.
 func (p *planner) verbFor(m preview.Manifest, live *preview.Object, jobRetries int) Verb {
 	switch {
-	case p.unknownKind(m.GroupKind) != nil, p.hasRunOnce(m), m.Is(preview.Job) && !p.jobMayRun(m):
+	case p.unknownKind(m.GroupKind) != nil, p.waitsForWake(m, live), p.hasRunOnce(m), m.Is(preview.Job) && !p.jobMayRun(m):
 		return leave
 	case live == nil && p.awaitsOldPods(m), !p.isCurrent(m, live) && p.awaitsOldWriter(m):
 		return leave
@@ -189,7 +189,7 @@ func (p *planner) refusalAfter(m preview.Manifest, live *preview.Object, answer 
 		return nil
 	case answer != nil && answer.Refusal != "" && (known == nil || known.Cause != answer.Cause):
 		return &preview.Refusal{Object: m.String(), Digest: m.Digest, Cause: answer.Cause, Message: answer.Refusal}
-	case known != nil && live != nil && live.Content != nil && p.verbFor(m, live, p.record.Wanted.JobRetries) == leave:
+	case known != nil && live != nil && live.Content != nil && !p.waitsForWake(m, live) && p.verbFor(m, live, p.record.Wanted.JobRetries) == leave:
 		return nil // someone else has put it right
 	}
 	return known

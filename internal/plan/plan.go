@@ -15,7 +15,7 @@ import (
 type Input struct {
 	// App is nil when the configuration no longer has the preview's app.
 	App *config.App
-	// Observed has a record that was read before the Pods and the objects.
+	// Observed has a record that was read before the Pods, the objects and the use.
 	preview.Observed
 	Now time.Time
 	// ReadAt is when the reading of the Pods and the objects began. It is zero for a watch, which is up to date.
@@ -29,7 +29,7 @@ type Input struct {
 	Touched *bool
 	// FilesUnconfirmed is as in [preview.Paths].
 	FilesUnconfirmed bool
-	// Queue is needed only for a queued preview, and must have been read after its record.
+	// Queue is needed only where [NeedsQueue], and must have been read after the record.
 	Queue Queue
 	// Remove ends the preview because a person has asked for that.
 	Remove bool
@@ -113,13 +113,22 @@ func Make(in Input) Plan {
 	backsOff := p.rollOut(asked)
 	p.expire()
 	p.noteData()
+	p.noteVisit(asked)
+	p.confirmSleep()
+	if p.mayWake() {
+		p.wake()
+		backsOff = p.rollOut(nothingAsked) // its templates may have changed while it slept
+	}
 	switch {
+	case p.record.Sleep.IsAsleep():
+		p.stayAsleep()
 	case p.record.Wanted == nil, backsOff:
 	case p.record.Wanted.IsStack():
 		p.advanceStack()
 	default:
 		p.advance()
 	}
+	p.fallAsleep()
 	p.planDeletes()
 	p.planDataMarks()
 	p.noteKinds()
@@ -133,6 +142,7 @@ func (p *planner) advance() {
 	p.keepWritersApart()
 	p.check()
 	p.chooseBundle()
+	p.awaitWorkloads()
 	p.noteObjects()
 	p.passEarlyJobs()
 	p.planStarts()
@@ -168,7 +178,7 @@ func newPlanner(in Input) *planner {
 		record.Generation = max(record.Generation, pod.Generation)
 	}
 	for _, object := range in.Objects {
-		record.Generation = max(record.Generation, object.Stamp.Generation)
+		record.Generation = max(record.Generation, object.Stamp.Generation, object.Suspension.Generation)
 	}
 	if record.Blank() {
 		record.Inherited = record.Generation

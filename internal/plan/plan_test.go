@@ -17,15 +17,15 @@ func (s *scene) awaitImage() *scene {
 	return s.with("strategy: Recreate, waitForImage: true").push("bbbbbbb")
 }
 
-// other is the record of another PR of the app.
-func other(number int, state preview.State, ticket int) *preview.Record {
+// other is the preview of another PR of the app.
+func other(number int, state preview.State, ticket int) *preview.Observed {
 	record := &preview.Record{}
 	record.Pull, record.State, record.Ticket = preview.Pull{Repository: "acme/web", Number: number}, state, ticket
-	return record
+	return &preview.Observed{Ref: preview.Ref{Number: number}, Record: record}
 }
 
 // behind has the preview ask for the app's only slot, and then see these others.
-func (s *scene) behind(others ...*preview.Record) *scene {
+func (s *scene) behind(others ...*preview.Observed) *scene {
 	s.with("maxPreviews: 1").apply().Queue = others
 	return s
 }

@@ -112,11 +112,15 @@ func (p *planner) replaceLostPods() {
 			rollout.RetryAt = retryAt
 		}
 		rollout.Failures++
-		p.record.Generation++
-		rollout.Generation, rollout.StartedAt = p.record.Generation, time.Time{}
-		rollout.Recreate = rollout.Recreate && p.record.Wanted.Recreate
+		p.renewPod(rollout)
 		p.plan.Why = cmp.Or(p.plan.Why, rollout.Failure.String())
 	}
+}
+
+func (p *planner) renewPod(rollout *preview.Rollout) {
+	p.record.Generation++
+	rollout.Generation, rollout.StartedAt = p.record.Generation, time.Time{}
+	rollout.Recreate = rollout.Recreate && p.record.Wanted.Recreate
 }
 
 func (p *planner) planStarts() {
@@ -128,7 +132,7 @@ func (p *planner) planStarts() {
 		switch bundle := p.bundleOf(rollout.Pull); {
 		case bundle == nil, !bundle.Refusal.IsZero(), !rollout.StartedAt.IsZero(), p.answerTo(preview.Key{}, rollout.Generation) != nil:
 		case rollout == record.Wanted && p.isBlocked(), p.awaitsOldPod(rollout), p.doomedObject() != nil, p.claimsUnreadable():
-		case !p.reached(rollout.RetryAt):
+		case p.sparesOldPod(rollout), !p.reached(rollout.RetryAt):
 		case bundle.Pod == nil:
 			noteRefusal(rollout, bundle.NoPod, p.in.Now)
 		default:
@@ -141,6 +145,8 @@ func (p *planner) planStarts() {
 func (p *planner) keepsPod(pod preview.Pod) bool {
 	record, wanted := p.record, p.record.Wanted
 	switch {
+	case record.SleptSince(pod):
+		return false
 	case record.IsPodOf(wanted, pod):
 		return true
 	case record.Dooms(pod.Stamp()):

@@ -29,7 +29,7 @@ var pending = problem{state: preview.Starting}
 // means all of it.
 func (p *planner) judge() {
 	record, wanted := p.record, p.record.Wanted
-	problems := p.problems()
+	before, problems := record.Status, p.problems()
 	p.noteHealthy()
 
 	first := slices.IndexFunc(problems, func(x problem) bool { return x.state == preview.Failed })
@@ -42,12 +42,16 @@ func (p *planner) judge() {
 	case record.State == preview.Ready:
 	case len(problems) == 0 && p.isSteady():
 		record.State, record.Reason, record.Previous = preview.Ready, preview.Reason{}, nil
+		if !wanted.WasReady {
+			record.Sleep.SettledAt = time.Time{} // it may have been called failed on its way here
+		}
 		wanted.WasReady, wanted.HealthySince = true, time.Time{}
 		p.plan.Start = nil // the previous rollout no longer needs a Pod
 	default:
 		record.State, record.Reason = preview.Starting, preview.Reason{Code: preview.WaitingForPod}
 	}
 	p.noteServing()
+	p.finishWaking(before, problems)
 	p.pollForObjects()
 }
 
@@ -72,6 +76,9 @@ func (p *planner) problems() []problem {
 	}
 	for _, m := range p.manifests() {
 		all = append(all, p.objectProblem(m))
+	}
+	if p.record.Sleep.AwaitsWorkloads() || p.isResuming() {
+		all = append(all, pending)
 	}
 	switch {
 	case !wanted.IsStack():

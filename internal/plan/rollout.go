@@ -47,6 +47,8 @@ func (p *planner) rollOut(a asked) (backsOff bool) {
 	case old.Revision == revision:
 		old.Pull = pull
 		return false
+	case record.Sleep.IsAsleep() && !record.Sleep.Untried:
+		return false // a changed template would otherwise wake all of an app's previews at once
 	case old.Pull.SameContent(pull) && !p.allowFlip(old.Revision, revision):
 		return true
 	case bundle.IsStack:
@@ -90,6 +92,7 @@ func (p *planner) begin(bundle *preview.Bundle, revision string, a asked) {
 	}
 	// Whether a stack has early Jobs shows only once it has been rendered.
 	record.Wanted.AwaitsJobs = (bundle.IsStack || bundle.HasPhase(preview.Early)) && p.anotherServes()
+	p.restartSleep()
 }
 
 // chooseBundle leaves the objects to the old commit for as long as the new one cannot start.
@@ -112,7 +115,8 @@ func (p *planner) refusal() preview.Reason {
 
 // isBlocked reports whether the wanted rollout may not yet touch what serves.
 func (p *planner) isBlocked() bool {
-	return p.record.Wanted.Unchecked || p.record.Wanted.AwaitsJobs || !p.refusal().IsZero()
+	record := p.record
+	return record.Wanted.Unchecked || record.Wanted.AwaitsJobs || !p.refusal().IsZero() || record.Sleep.Untried && record.Sleep.AwaitsWorkloads()
 }
 
 const (

@@ -1,13 +1,16 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -117,6 +120,9 @@ func (s *scene) step() *scene {
 // write keeps an object's health unless the object is new or its spec changes.
 func (s *scene) write(step ObjectStep) {
 	content := step.Manifest(s.Record)
+	if step.IsForSleep() {
+		content = s.patched(step.live.Content, step.Patch(s.Record))
+	}
 	if step.Verb == Mark {
 		patch := step.Patch(s.Record)
 		content = step.live.Content.DeepCopy()
@@ -129,6 +135,17 @@ func (s *scene) write(step ObjectStep) {
 	}
 	s.drop(step.Key)
 	s.Objects = append(s.Objects, object)
+}
+
+func (s *scene) patched(object, patch *unstructured.Unstructured) *unstructured.Unstructured {
+	before, _ := object.MarshalJSON()
+	change, _ := patch.MarshalJSON()
+	after, err := jsonpatch.MergePatch(before, change)
+	object = &unstructured.Unstructured{}
+	if err := errors.Join(err, object.UnmarshalJSON(after)); err != nil {
+		s.t.Fatal(err)
+	}
+	return object
 }
 
 func (s *scene) drop(key preview.Key) {
@@ -167,6 +184,7 @@ func (s *scene) ready(generation int) *scene {
 func (s *scene) healthy(names ...string) *scene {
 	for _, name := range names {
 		s.object(name).Health = preview.Health{State: preview.Ready, ReadyPods: s.object(name).Replicas}
+		s.object(name).Active = s.object(name).Active && !s.object(name).Is(preview.Job)
 	}
 	return s
 }
@@ -219,6 +237,9 @@ func steps(p Plan) string {
 		} else {
 			all = append(all, "record "+string(p.Record.State))
 		}
+	}
+	if p.Write && p.Record.Sleep.Phase != preview.Awake {
+		all[0] += " and " + string(p.Record.Sleep.Phase)
 	}
 	for _, step := range p.Apply {
 		all = append(all, fmt.Sprint(step.Verb, " ", short(step.Key.Name)))

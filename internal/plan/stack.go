@@ -49,6 +49,7 @@ func (p *planner) advanceStack() {
 	}
 	p.check()
 	p.chooseStoredBundle()
+	p.awaitWorkloads()
 	p.noteObjects()
 	p.passEarlyJobs()
 	if p.bundle != nil && !p.isBlocked() {

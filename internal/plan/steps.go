@@ -19,6 +19,9 @@ const (
 	Update Verb = "update"
 	// Mark is an Update of prpod's own metadata alone.
 	Mark Verb = "mark"
+	// Suspend keeps an object from running Pods while its preview sleeps, and Resume undoes that.
+	Suspend Verb = "suspend"
+	Resume  Verb = "resume"
 
 	leave Verb = ""
 	// replace deletes an object that cannot be changed in place. A later plan adds it again.
@@ -43,24 +46,28 @@ type ObjectStep struct {
 
 // ID identifies the step. The plan's record must have been written, as for the methods that follow.
 func (s ObjectStep) ID(record *preview.Record) StepID {
-	return StepID{Record: record.UID(), Object: s.Key, Generation: s.stamp.Generation, Selects: s.stamp.Selects}
+	id := StepID{Record: record.UID(), Object: s.Key, Generation: s.stamp.Generation, Selects: s.stamp.Selects}
+	if s.IsForSleep() {
+		id.Sleep = s.Verb
+	}
+	return id
 }
 
-// Patch is the merge patch to send, or nil. It is all of a [Mark]. Before an [Update] it changes
-// what an apply cannot, because the field has another manager.
+// IsForSleep reports whether the step is a [Suspend] or a [Resume].
+func (s ObjectStep) IsForSleep() bool { return s.Verb == Suspend || s.Verb == Resume }
+
+// Patch is the merge patch to send, or nil. It is all of any step but an [Add] or an [Update]. Before
+// an [Update] it changes what an apply cannot, because the field has another manager.
 func (s ObjectStep) Patch(record *preview.Record) *unstructured.Unstructured {
+	if s.IsForSleep() {
+		return s.live.SleepPatch(s.Verb == Suspend, s.stamp.Generation)
+	}
 	otherOwner := s.Verb == Update && s.live.RecordUID != "" && (s.Key.IsData() || s.live.RecordUID != record.UID())
 	stopsRolling := s.Verb == Update && s.Key.Is(preview.Deployment) && strategyOf(s.content) == "Recreate" && strategyOf(s.live.Content) != "Recreate"
 	if s.Verb != Mark && !otherOwner && !stopsRolling {
 		return nil
 	}
-	patch := &unstructured.Unstructured{}
-	patch.SetAPIVersion(s.live.APIVersion)
-	patch.SetKind(s.Key.Kind)
-	patch.SetNamespace(s.live.Namespace)
-	patch.SetName(s.Key.Name)
-	patch.SetUID(s.live.UID)
-	patch.SetResourceVersion(s.live.ResourceVersion)
+	patch := s.live.Identity()
 	patch.SetLabels(preview.ObjectLabels(s.ref))
 	owners := append([]metav1.OwnerReference{}, without(s.live.Content.GetOwnerReferences(), preview.IsRecord)...)
 	patch.SetOwnerReferences(append(owners, s.owners(record)...))
@@ -78,10 +85,10 @@ func strategyOf(deployment *unstructured.Unstructured) string {
 	return strategy
 }
 
-// Manifest is the object to apply, and nil for a [Mark]. For an [Update] it has the UID and the
+// Manifest is the object to apply, and nil for a step that only patches. For an [Update] it has the UID and the
 // resourceVersion that were read.
 func (s ObjectStep) Manifest(record *preview.Record) *unstructured.Unstructured {
-	if s.Verb == Mark {
+	if s.Verb == Mark || s.IsForSleep() {
 		return nil
 	}
 	object := s.content.DeepCopy()

@@ -155,6 +155,15 @@ func pulling(bundle *preview.Bundle, generation int) *preview.Bundle {
 	return &changed
 }
 
+// pullsAnew reports whether a workload has a reused tag. A watch cannot tell, and says no.
+func pullsAnew(live preview.Object) bool {
+	if live.Content == nil {
+		return false
+	}
+	_, has, _ := unstructured.NestedString(live.Content.Object, "spec", "template", "metadata", "annotations", annotationPulled)
+	return has
+}
+
 // setPodAnnotation sets an annotation of a workload's Pods. Its manifest may have `annotations: null`.
 func setPodAnnotation(workload *unstructured.Unstructured, key, value string) {
 	path := []string{"spec", "template", "metadata", "annotations"}

@@ -103,6 +103,8 @@ type Manifest struct {
 	Paused bool `json:"paused,omitempty"`
 	// Claims names the claims that a workload must have to itself.
 	Claims []string `json:"claims,omitempty"`
+	// EmptyDirs lists where a stack's workload mounts an emptyDir that may hold data.
+	EmptyDirs []string `json:"emptyDirs,omitempty"`
 	// RunsAlone is true for a Deployment that may not be created while Pods of an earlier one remain.
 	RunsAlone bool `json:"runsAlone,omitempty"`
 	// FollowsServing is true for a Service whose selector also needs the serving commit.

@@ -21,6 +21,12 @@ const (
 	Removed        Code = "Removed"
 )
 
+// Why a preview that was visited does not answer yet.
+const (
+	IsWaking   Code = "Waking"
+	SlotsInUse Code = "SlotsInUse"
+)
+
 // Why a commit cannot be started.
 const (
 	TemplateFails       Code = "TemplateFails"
@@ -134,6 +140,9 @@ var wordings = map[Code]wording{
 	NoFreeSlot:     {public: "the app is at its maxPreviews of $value, and PRs get a place in turn"},
 	TTLPassed:      {public: "its ttl has passed with no push"},
 	Removed:        {public: "it was removed with prpod remove"},
+
+	IsWaking:   {public: "it is waking"},
+	SlotsInUse: {public: "the app is at its maxPreviews, and all of those are in use"},
 
 	TemplateFails:       {"the template fails for this PR", "$detail"},
 	NotAPod:             {"the template does not give a Pod for this PR", "$detail"},

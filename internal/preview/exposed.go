@@ -48,8 +48,10 @@ func ReadExposed(object *corev1.Pod) (pods []Pod) {
 func (o *Observed) Serving(link string) *Pod {
 	record := o.Record
 	switch {
+	case record != nil && record.Sleep.HoldsRequests():
+		return nil
 	case link == "" && (record == nil || !record.Wanted.IsStack()):
-		return Serving(record, o.Pods)
+		return o.servingPod()
 	case record == nil || !record.Wanted.IsStack() || !record.Stack.InUse:
 		return nil
 	}
@@ -66,4 +68,13 @@ func (o *Observed) Serving(link string) *Pod {
 	serving := *oldest
 	serving.SHA = record.Serving // a stack's Pods do not have their commit, or each push would restart them all
 	return &serving
+}
+
+// servingPod has a wake wait for the commit that served before. A broken one may turn ready for a moment.
+func (o *Observed) servingPod() *Pod {
+	record, pod := o.Record, Serving(o.Record, o.Pods)
+	if pod != nil && record != nil && record.Sleep.Phase == Waking && record.Previous != nil && !record.IsPodOf(record.Previous, *pod) {
+		return nil
+	}
+	return pod
 }

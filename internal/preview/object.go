@@ -40,6 +40,9 @@ type Object struct {
 	Replicas int64
 	// Claims names the claims that a workload or a Pod mounts. A Job has none.
 	Claims []string
+	// Active is true for an object that runs Pods or may start some, and that sleep can stop.
+	Active     bool
+	Suspension Suspension
 	// Content is the whole object. A watch does not keep it, and so cannot see a changed field.
 	Content *unstructured.Unstructured
 }
@@ -52,6 +55,7 @@ func ReadObject(content *unstructured.Unstructured) Object {
 		UID: content.GetUID(), ResourceVersion: content.GetResourceVersion(), Terminating: content.GetDeletionTimestamp() != nil,
 		Digest: annotations[AnnotationApplied], Health: healthOf(content), Replicas: ReplicasOf(content), Claims: mountedClaims(content), Content: content,
 	}
+	object.Active, object.Suspension = isActive(content, object.Health), readSuspension(annotations[AnnotationSleep])
 	if object.Terminating {
 		object.DeletedAt = content.GetDeletionTimestamp().UTC()
 	}
@@ -83,6 +87,18 @@ func mountedClaims(content *unstructured.Unstructured) (names []string) {
 		}
 	}
 	return names
+}
+
+// Identity is enough of the Kubernetes object to patch or delete it as it was seen.
+func (o Object) Identity() *unstructured.Unstructured {
+	identity := &unstructured.Unstructured{}
+	identity.SetAPIVersion(o.APIVersion)
+	identity.SetKind(o.Kind)
+	identity.SetNamespace(o.Namespace)
+	identity.SetName(o.Name)
+	identity.SetUID(o.UID)
+	identity.SetResourceVersion(o.ResourceVersion)
+	return identity
 }
 
 // IsRunningJob reports whether the object is a Job that has neither succeeded nor failed.

@@ -21,6 +21,8 @@ type Observed struct {
 	Exposed []Pod
 	// Share is the UID of the preview's [ShareObject], or "" if it has none. Only a watch reads it.
 	Share types.UID
+	// Use is read only for an app with sleepAfter.
+	Use Use
 	// Unknown lists the kinds whose objects may be missing from Objects.
 	Unknown []UnknownKind
 	// ClaimsForbidden is true if prpod has no right to volume claims, as with the roles of the first release.

@@ -11,12 +11,13 @@ import (
 // Record holds what neither GitHub nor the cluster's other objects can tell about a preview. Each
 // part has one writer. Its lists are replaced and never edited, so copies can share them.
 type Record struct {
-	// The planner writes these five.
+	// The planner writes these six.
 	Request  `json:"request"`
 	Rollouts `json:"rollouts"`
 	Status   `json:"status"`
 	Objects  ObjectNotes `json:"objects,omitzero"`
 	Stack    StackNotes  `json:"stack,omitzero"`
+	Sleep    Sleep       `json:"sleep,omitzero"`
 
 	// Shown is written by feedback, which also takes the reactions that it has made out of Commands.
 	Shown Shown `json:"shown,omitzero"`
@@ -51,6 +52,8 @@ type Status struct {
 	Serving string `json:"serving,omitempty"`
 	// Ticket is the preview's turn in its app's queue. It is zero until one has been drawn.
 	Ticket int `json:"ticket,omitempty"`
+	// Entering is true while a preview whose turn has come makes sure that no other takes the same slot.
+	Entering bool `json:"entering,omitempty"`
 
 	HeadSeenAt time.Time `json:"headSeenAt,omitzero"`
 	ExpiresAt  time.Time `json:"expiresAt,omitzero"`

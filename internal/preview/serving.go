@@ -10,18 +10,23 @@ import (
 //
 // The wanted rollout serves once all of it has been ready. Until then the previous one does, or
 // else the oldest Pod that is ready, which is the wanted one only if there is no other. A doomed
-// Pod never serves.
+// Pod never serves, and nor does one from before the last sleep.
 func Serving(record *Record, pods []Pod) *Pod {
-	if !record.Blank() && !record.State.Runs() {
+	if !record.Blank() && !record.TakesSlot() {
 		return nil
 	}
 	var best *Pod
 	for i := range pods {
-		if pod := &pods[i]; pod.Ready && !record.Dooms(pod.Stamp()) && (best == nil || compareForServing(record, pod, best) < 0) {
+		if pod := &pods[i]; pod.Ready && !record.Dooms(pod.Stamp()) && !record.SleptSince(*pod) && (best == nil || compareForServing(record, pod, best) < 0) {
 			best = pod
 		}
 	}
 	return best
+}
+
+// SleptSince reports whether the preview has fallen asleep after the Pod was made.
+func (r *Record) SleptSince(pod Pod) bool {
+	return r != nil && (r.Sleep.IsAsleep() || pod.Generation < r.Sleep.Generation)
 }
 
 func compareForServing(record *Record, a, b *Pod) int {

@@ -17,6 +17,9 @@ const (
 // ReservedPrefix starts the names of prpod's own objects in a stack's namespace.
 const ReservedPrefix = "prpod."
 
+// maxGeneration is more than any preview reaches. A chart could set one that overflows.
+const maxGeneration = 1 << 30
+
 // DefaultInstance is the instance whose stacks' namespaces have no prefix.
 const DefaultInstance = "default"
 
@@ -69,7 +72,7 @@ func ReadStackObject(content *unstructured.Unstructured) Object {
 	read := object.Stamp
 	object.InStack, object.Unstamped, object.RecordUID = true, false, ""
 	object.Stamp = Stamp{Spec: read.Spec, Once: read.Once, Kept: read.Kept}
-	if read.Generation < 1<<30 {
+	if read.Generation < maxGeneration {
 		object.Stamp.Generation = read.Generation
 	}
 	return object
@@ -111,12 +114,3 @@ type StackRollout struct {
 
 // IsStack reports whether a rollout, which may be nil, is a stack's.
 func (r *Rollout) IsStack() bool { return r != nil && r.Stack != nil }
-
-// Standing is the state and the reason that people are shown. It differs from the record's own while
-// the stack of a preview that has ended is being removed.
-func (r *Record) Standing() (State, Reason) {
-	if !r.State.Runs() && !r.Stack.Ending.IsZero() {
-		return Ending, r.Stack.Ending
-	}
-	return r.State, r.Reason
-}

@@ -19,15 +19,31 @@ const (
 	Skipped State = "skipped"
 	Closed  State = "closed"
 
-	// Ending is never stored. [Record.Standing] shows it in the place of another state.
+	// These two are never stored. [Record.Standing] shows them in the place of another state.
 	Ending State = "ending"
+	Asleep State = "asleep"
 )
 
-// Runs reports whether a preview in this state should have its Pod and its other objects.
+// Runs reports whether a preview in this state should have its Pod and its other objects while it is awake.
 func (s State) Runs() bool { return s == Waiting || s == Starting || s == Ready || s == Failed }
-
-// TakesSlot reports whether a preview in this state counts towards maxPreviews.
-func (s State) TakesSlot() bool { return s.Runs() }
 
 // DeletesData reports whether this state ends the life of the preview's volume claims.
 func (s State) DeletesData() bool { return s == Expired || s == Skipped || s == Closed }
+
+// TakesSlot reports whether the preview counts towards maxPreviews.
+func (r *Record) TakesSlot() bool { return r.State.Runs() && !r.Sleep.IsAsleep() }
+
+// IsQueued reports whether the preview waits for a slot, to start or to wake.
+func (r *Record) IsQueued() bool { return r.State == Queued || r.Sleep.Phase == WaitingToWake }
+
+// Standing is the state and the reason that people are shown. It differs from the record's own while
+// the preview sleeps or wakes, and while the stack of a preview that has ended is being removed.
+func (r *Record) Standing() (State, Reason) {
+	if !r.State.Runs() && !r.Stack.Ending.IsZero() {
+		return Ending, r.Stack.Ending
+	}
+	if state, reason, hidden := r.sleepStanding(); hidden {
+		return state, reason
+	}
+	return r.State, r.Reason
+}

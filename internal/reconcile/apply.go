@@ -115,7 +115,7 @@ func (r *round) writeObject(ctx context.Context, step plan.ObjectStep) error {
 		return errObjectChanged
 	case err != nil && !isRefusal(err):
 		return failure("applying the "+step.Key.String(), r.in.Ref, err)
-	case err != nil && !isOwnFault(err):
+	case err != nil && (!isOwnFault(err) || step.IsForSleep()):
 		r.fail(failure("applying the "+step.Key.String(), r.in.Ref, err))
 	case changed:
 		r.repairs = append(r.repairs, "apply "+step.Key.String())

@@ -19,6 +19,7 @@ type Rehearsed struct {
 	// Record is as the pass would leave it, and nil if there would be none.
 	Record *preview.Record
 	Queue  plan.Queue
+	Use    preview.Use
 	// Problem is the error that the pass went on past, if any.
 	Problem error
 }
@@ -50,8 +51,12 @@ func (r *Reconciler) Rehearse(ctx context.Context, app *config.App, number int) 
 		return nil, err
 	}
 	result.Record = after.Record
+	if app.SleepAfter > 0 {
+		result.Use, err = r.Cluster.Use(ctx, ref)
+		result.Use.Unknown = err != nil
+	}
 	if app.MaxPreviews > 0 {
-		result.Queue, err = dry.readQueue(ctx, app.AppRef())
+		result.Queue, err = dry.readQueue(ctx, app)
 		if err != nil {
 			return nil, err
 		}

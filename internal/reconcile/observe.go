@@ -42,6 +42,7 @@ func (p *pass) observeCluster(ctx context.Context, in *plan.Input) error {
 		return failure("listing the Pods", in.Ref, err)
 	}
 	in.Pods = readPods(pods)
+	p.observeUse(ctx, in)
 	return p.observeObjects(ctx, in)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/render"
 )
 
 // Outcome is what a pass did about one preview, and where the preview stands afterwards.
@@ -28,6 +29,8 @@ type Outcome struct {
 	ImageWarning preview.Reason
 	// Flips is true while the preview's revision keeps changing back and forth.
 	Flips bool
+	// EmptyDirs warns of each volume of a stack that a sleep empties.
+	EmptyDirs []string
 	// PodMadeAt is zero if the pass made no Pod.
 	PodMadeAt time.Time
 	// Retired is true for a preview that lives on without its app.
@@ -49,6 +52,7 @@ func outcomeOf(in *plan.Input, planned plan.Plan, done applied) Outcome {
 		outcome.Repository, outcome.Commit = record.Pull.Repository, cmp.Or(record.Allowed().HeadSHA, record.Pull.HeadSHA)
 		outcome.State, outcome.Reason = record.State, record.Reason
 		outcome.Warnings, outcome.ImageWarning, outcome.Flips = record.Warnings(), record.ImageWarning(), record.Flips.Frequent()
+		outcome.EmptyDirs = emptyDirs(in)
 		outcome.Retired = in.App == nil && (record.Wanted != nil || !record.State.DeletesData() && in.HasObjects())
 	case in.App == nil:
 		outcome.Retired = in.HasObjects()
@@ -56,6 +60,18 @@ func outcomeOf(in *plan.Input, planned plan.Plan, done applied) Outcome {
 		outcome.Repository, outcome.State, outcome.Reason = in.App.Repository, preview.Skipped, planned.Skip
 	}
 	return outcome
+}
+
+func emptyDirs(in *plan.Input) (warnings []string) {
+	if in.App == nil || in.App.SleepAfter == 0 || !in.Record.Wanted.IsStack() {
+		return nil
+	}
+	for _, m := range in.Record.Wanted.Stack.Outline {
+		for _, path := range m.EmptyDirs {
+			warnings = append(warnings, render.EmptyDirWarning(strings.ReplaceAll(m.String(), in.Ref.Name(), in.Ref.App+"-pr-N"), path).String())
+		}
+	}
+	return warnings
 }
 
 // blockedOutcome is for a preview whose record's name cannot be used.
@@ -104,6 +120,7 @@ func (p *pass) logOutcome(o Outcome, before, after *preview.Record) {
 		log.Info(string(o.Change), "commit", commit, "why", o.Why)
 	case after == before:
 		log.Debug("nothing to write")
+	case after.Sleep.Phase != preview.Awake && !after.Sleep.Untried:
 	case o.State == preview.Failed:
 		log.Warn("the preview is failing", "commit", commit, "why", o.Reason.String())
 	case o.State == preview.Ready, o.State == preview.Starting:

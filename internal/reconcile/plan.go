@@ -11,8 +11,12 @@ import (
 
 // plan makes a plan that has no open question, and reads what the planner asks for on the way.
 func (p *pass) plan(ctx context.Context, source render.Source, in *plan.Input) (plan.Plan, error) {
-	if in.App != nil && !in.Record.Blank() && in.Record.State == preview.Queued && (in.Pull == nil || !in.Pull.Closed) {
-		queue, err := p.readQueue(ctx, preview.AppOf(in.Ref))
+	if !in.Record.Blank() && in.Record.Sleep.Phase == preview.FallingAsleep {
+		p.observeUse(ctx, in) // this pass may have written that itself, after its first read
+	}
+	in.Queue = nil
+	if plan.NeedsQueue(in.App, in.Record) && (in.Pull == nil || !in.Pull.Closed) {
+		queue, err := p.readQueue(ctx, in.App)
 		if err != nil {
 			return plan.Plan{}, err
 		}

@@ -30,6 +30,7 @@ type Cluster interface {
 	Objects
 	Originals
 	Namespaces
+	Uses
 	EnsureService(ctx context.Context, app preview.AppRef) error
 	DeleteService(ctx context.Context, app preview.AppRef) error
 }
@@ -79,6 +80,12 @@ type Namespaces interface {
 	Prepare(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error)
 	Expect(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error)
 	Capabilities(ctx context.Context, spec *stack.Spec) (stack.Capabilities, error)
+}
+
+// Uses is the part of [Cluster] for the apps with sleepAfter.
+type Uses interface {
+	Use(ctx context.Context, ref preview.Ref) (preview.Use, error)
+	Uses(ctx context.Context, instance, namespace string) (map[preview.Ref]preview.Use, error)
 }
 
 // GitHub is the desired state.

@@ -118,20 +118,6 @@ func (r *Reconciler) readRecord(ctx context.Context, ref preview.Ref) (preview.O
 	return observed, nil
 }
 
-func (r *Reconciler) readQueue(ctx context.Context, app preview.AppRef) (plan.Queue, error) {
-	objects, err := r.Cluster.Records(ctx, app)
-	if err != nil {
-		return nil, fmt.Errorf("listing the queue of %s: %w", app.App, cluster.Explain(err))
-	}
-	queue := plan.Queue{}
-	for i := range objects {
-		if record, err := preview.DecodeRecord(&objects[i]); err == nil {
-			queue = append(queue, record)
-		}
-	}
-	return queue, nil
-}
-
 // failure words an error of the cluster's about one preview.
 func failure(doing string, ref preview.Ref, err error) error {
 	return fmt.Errorf("%s of %s: %w", doing, ref.Name(), cluster.Explain(err))

@@ -90,6 +90,15 @@ func (s *rehearsal) CreatePod(ctx context.Context, pod *corev1.Pod) error {
 	return nil
 }
 
+// Uses are unknown to a person who may not read Leases. They can still plan the rest.
+func (s *rehearsal) Uses(ctx context.Context, instance, namespace string) (map[preview.Ref]preview.Use, error) {
+	uses, err := s.Cluster.Uses(ctx, instance, namespace)
+	if cluster.LacksRight(err) {
+		return nil, nil
+	}
+	return uses, err
+}
+
 func (*rehearsal) DeleteRecord(context.Context, *corev1.ConfigMap) error { return nil }
 func (*rehearsal) DeletePod(context.Context, *corev1.Pod) error          { return nil }
 func (*rehearsal) EnsureService(context.Context, preview.AppRef) error   { return nil }

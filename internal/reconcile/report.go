@@ -58,7 +58,10 @@ func (run *resync) progress() {
 
 func (run *resync) finish() report.Summary {
 	s := &run.summary
-	changes := map[plan.Change]*[]report.Item{plan.Create: &s.Created, plan.Replace: &s.Replaced, plan.Delete: &s.Deleted, plan.Clean: &s.Cleaned, plan.Repair: &s.Repaired}
+	changes := map[plan.Change]*[]report.Item{
+		plan.Create: &s.Created, plan.Replace: &s.Replaced, plan.Delete: &s.Deleted, plan.Clean: &s.Cleaned, plan.Repair: &s.Repaired,
+		plan.Sleep: &s.Slept, plan.Wake: &s.Woken,
+	}
 	slices.SortStableFunc(run.outcomes, func(a, b Outcome) int { return preview.CompareRefs(a.Ref, b.Ref) })
 	warned := map[string][]string{}
 	for rest := run.outcomes; len(rest) > 0; {
@@ -86,6 +89,11 @@ func (run *resync) finish() report.Summary {
 		}
 		if !o.ImageWarning.IsZero() && o.Change != "" {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("of %s, %s", o.Ref.Name(), o.ImageWarning))
+		}
+		for _, warning := range o.EmptyDirs {
+			if s.DryRun {
+				s.Warnings = append(s.Warnings, fmt.Sprintf("of the app %s, %s", o.Ref.App, warning))
+			}
 		}
 		if o.Flips {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("of %s, %s", o.Ref.Name(), preview.FlipWarning))

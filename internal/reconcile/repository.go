@@ -98,13 +98,20 @@ func (run *resync) findCommands(ctx context.Context, name repo.Name, work map[in
 	}
 }
 
-// fillSlots comes after the PRs, so that it hands out the slots that this resync has freed.
+// fillSlots comes after the PRs, so that it hands out the slots that this resync has freed. It first
+// frees those that visited previews need.
 func (run *resync) fillSlots(ctx context.Context, name repo.Name) {
 	for _, app := range run.snapshot.Config.AppsOf(name) {
 		if app.MaxPreviews == 0 || slices.Contains(run.unlisted, app.Namespace) {
 			continue
 		}
-		queue, err := run.readQueue(ctx, app.AppRef())
+		queue, err := run.readQueue(ctx, app)
+		if yielding := queue.Yielding(app, run.now()); len(yielding) > 0 {
+			for _, idle := range yielding {
+				run.pass(ctx, resyncRequest(name, idle.Ref.Number))
+			}
+			queue, err = run.readQueue(ctx, app)
+		}
 		run.fail(err)
 		for _, record := range queue.Due(app) {
 			run.pass(ctx, resyncRequest(name, record.Pull.Number))

@@ -94,6 +94,8 @@ func (run *resync) readCluster(ctx context.Context) {
 		}
 		if err != nil {
 			run.unlisted = append(run.unlisted, namespace)
+		} else if cfg := run.snapshot.Config; cfg.Sleeps(namespace) {
+			run.fail(run.addUses(ctx, cfg.Instance, namespace, all))
 		}
 		for _, observed := range all {
 			run.previews[observed.Ref] = observed

@@ -89,6 +89,9 @@ func TestADeploymentThatWritesToAClaimIsRecreated(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	const plainSpec = "{containers: [{name: a, image: a}]}"
 	writer := "{spec: " + mounting(ownClaim, "") + "}"
+	scratch := func(path, init string) string {
+		return "{spec: {volumes: [{name: v, emptyDir: {}}], initContainers: [" + init + "], containers: [{name: a, image: a, volumeMounts: [{name: v, mountPath: " + path + "}]}]}}"
+	}
 	for _, c := range []struct{ pod, keys, want string }{
 		{writer, resources(claim("ReadWriteOnce")), ""},
 		{writer, "strategy: RollingUpdate, " + resources(claim("ReadWriteOnce")), "its Pod writes to the claim web-pr-N under strategy: RollingUpdate"},
@@ -99,6 +102,10 @@ func TestWarnings(t *testing.T) {
 		{plainPod, resources(service(`app: "{{ .name }}"`), deployment(`app: "{{ .name }}"`, plainSpec, "")), ""},
 		{"{metadata: {labels: {app: x}}, spec: " + plainSpec + "}", resources(service("app: x")), ""},
 		{plainPod, resources(job("cleanup", "helm.sh/hook: pre-delete")), "its Job cleanup-N is left out"},
+		{scratch("/var/lib/data", ""), "", ""},
+		{scratch("/var/lib/data", ""), "sleepAfter: 1h", "its Pod has an emptyDir at /var/lib/data"},
+		{scratch("/app/.cache", ""), "sleepAfter: 1h", ""},
+		{scratch("/var/lib/data", "{name: seed, image: a, volumeMounts: [{name: v, mountPath: /v}]}"), "sleepAfter: 1h", ""},
 	} {
 		got := sourceOf(t, c.pod, c.keys).Warnings(isShared)
 		if c.want == "" && len(got) > 0 || c.want != "" && (len(got) != 1 || !strings.HasPrefix(got[0].Problem, c.want)) {

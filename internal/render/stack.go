@@ -67,6 +67,7 @@ func (s Source) Stack(pull preview.Pull, spec *stack.Spec, rendered *stack.Resul
 	bundle := s.stackBundle(pull, objects)
 	for i := range bundle.Manifests {
 		m := &bundle.Manifests[i]
+		m.EmptyDirs = emptyDirsOf(*m)
 		m.Exposed, m.Kept = slices.Contains(exposed, m.Key), m.Is(preview.Secret) && rendered.Generated.Reaches(m.Key)
 	}
 	return Stack{Manifests: bundle.Manifests, Changes: slices.Concat(changes, rendered.Notes, unused)}, nil

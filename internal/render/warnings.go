@@ -19,7 +19,7 @@ func (w Warning) String() string { return w.Problem + ": " + w.Fix }
 func (s Source) Warnings(isShared func(claim string) bool) []Warning {
 	sample := s.Sample()
 	s = s.withSharedClaims(isShared, sample)
-	warnings := slices.Concat(s.tagWarnings(sample), s.rollingWarnings(sample), s.sharingWarnings(sample), s.selectorWarnings(sample))
+	warnings := slices.Concat(s.tagWarnings(sample), s.rollingWarnings(sample), s.sharingWarnings(sample), s.selectorWarnings(sample), s.emptyDirWarnings(sample))
 	objects, _ := s.App.Render(&sample.Pull).Resources() // each preview reports a template that fails
 	for _, object := range objects {
 		if preview.HookOf(object).LeftOut {

@@ -5,6 +5,9 @@ import "github.com/prpod/prpod/internal/preview"
 // LinkStatusPath is where a preview's link gives its [LinkStatus].
 const LinkStatusPath = "/.prpod/status"
 
+// LinkWakePath takes a POST, which counts as a visit and is answered at once with the [LinkStatus].
+const LinkWakePath = "/.prpod/wake"
+
 // NoPreview is the state of a link whose PR has no preview, or none yet.
 const NoPreview preview.State = "none"
 

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -30,6 +31,8 @@ type Row struct {
 	Retired   bool      `json:"retired,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	// AsleepSince is zero for a preview that is awake.
+	AsleepSince time.Time `json:"asleepSince,omitzero"`
 }
 
 // RowOf describes a preview. It reports false for one that has no record to go by.
@@ -49,7 +52,9 @@ func RowOf(cfg *config.Config, observed *preview.Observed) (Row, bool) {
 	} else {
 		row.Retired = true
 	}
-	if pod := preview.Serving(record, observed.Pods); pod != nil {
+	if record.Sleep.IsAsleep() {
+		row.AsleepSince = record.Sleep.Since
+	} else if pod := preview.Serving(record, observed.Pods); pod != nil {
 		row.Serving = pod.SHA
 	} else if record.Wanted.IsStack() {
 		row.Serving = record.Serving
@@ -74,10 +79,14 @@ func Rows(cfg *config.Config, all []*preview.Observed) []Row {
 // Age is written as kubectl writes it.
 func (r Row) Age() string { return duration.HumanDuration(time.Since(r.CreatedAt)) }
 
-// Note is the reason, and whether the preview has lost its app.
+// Note is the reason, since when the preview sleeps, and whether it has lost its app.
 func (r Row) Note() string {
-	if r.Retired && r.Reason == "" {
-		return "its app is no longer in the configuration"
+	note := r.Reason
+	if r.Retired && note == "" {
+		note = "its app is no longer in the configuration"
 	}
-	return r.Reason
+	if r.AsleepSince.IsZero() {
+		return note
+	}
+	return strings.TrimSuffix("asleep for "+duration.HumanDuration(time.Since(r.AsleepSince))+"; "+note, "; ")
 }

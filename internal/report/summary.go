@@ -28,6 +28,9 @@ type Summary struct {
 	Cleaned []Item `json:"cleaned"`
 	// Repaired lists the previews whose resources were applied or deleted, with no new Pod.
 	Repaired []Item `json:"repaired"`
+	// Slept and Woken list the previews that were put to sleep, and those that were woken.
+	Slept []Item `json:"slept"`
+	Woken []Item `json:"woken"`
 	// Waiting lists the previews that wait for an image, a slot or an approval.
 	Waiting []Item `json:"waiting"`
 	// Failed lists the previews that fail for a reason of their own.
@@ -57,13 +60,13 @@ func NewSummary(startedAt time.Time, dryRun bool) Summary {
 	return Summary{
 		Version: 1, DryRun: dryRun, StartedAt: startedAt,
 		Created: []Item{}, Replaced: []Item{}, Deleted: []Item{}, Cleaned: []Item{}, Failed: []Item{}, Skipped: []Item{}, Retired: []Item{},
-		Repaired: []Item{}, Waiting: []Item{}, Warnings: []string{}, Errors: []string{},
+		Repaired: []Item{}, Slept: []Item{}, Woken: []Item{}, Waiting: []Item{}, Warnings: []string{}, Errors: []string{},
 	}
 }
 
 // Changes counts the previews whose objects were changed.
 func (s Summary) Changes() int {
-	return len(s.Created) + len(s.Replaced) + len(s.Deleted) + len(s.Cleaned) + len(s.Repaired)
+	return len(s.Created) + len(s.Replaced) + len(s.Deleted) + len(s.Cleaned) + len(s.Repaired) + len(s.Slept) + len(s.Woken)
 }
 
 // ExitCode returns 1 if something could not be read or written, else 2 if a preview is failing,
@@ -81,26 +84,25 @@ func (s Summary) ExitCode() int {
 // Headline returns the summary in one line.
 func (s Summary) Headline() string {
 	line := fmt.Sprintf("Resync: %d created, %d replaced, %d deleted", len(s.Created), len(s.Replaced), len(s.Deleted))
-	cleaned, repaired := ", %d cleaned up", ", %d repaired"
+	cleaned, repaired, slept, woken := "cleaned up", "repaired", "put to sleep", "woken"
 	if s.DryRun {
 		line = fmt.Sprintf("Plan: %d to create, %d to replace, %d to delete", len(s.Created), len(s.Replaced), len(s.Deleted))
-		cleaned, repaired = ", %d to clean up", ", %d to repair"
+		cleaned, repaired, slept, woken = "to clean up", "to repair", "to put to sleep", "to wake"
 	}
 	if s.Changes() == 0 && len(s.Errors) == 0 {
 		line = "No changes"
 	}
-	if len(s.Cleaned) > 0 {
-		line += fmt.Sprintf(cleaned, len(s.Cleaned))
+	count := func(items []Item, what string) {
+		if len(items) > 0 {
+			line += fmt.Sprintf(", %d %s", len(items), what)
+		}
 	}
-	if len(s.Repaired) > 0 {
-		line += fmt.Sprintf(repaired, len(s.Repaired))
-	}
-	if len(s.Waiting) > 0 {
-		line += fmt.Sprintf(", %d waiting", len(s.Waiting))
-	}
-	if len(s.Failed) > 0 {
-		line += fmt.Sprintf(", %d failing", len(s.Failed))
-	}
+	count(s.Cleaned, cleaned)
+	count(s.Repaired, repaired)
+	count(s.Slept, slept)
+	count(s.Woken, woken)
+	count(s.Waiting, "waiting")
+	count(s.Failed, "failing")
 	if len(s.Errors) > 0 {
 		line += ", " + text.Count(len(s.Errors), "error")
 	}
@@ -124,6 +126,8 @@ func (s Summary) WriteText(w io.Writer) error {
 	rows("-", "deleted", "delete", s.Deleted)
 	rows("-", "cleaned up", "clean up", s.Cleaned)
 	rows("~", "repaired", "repair", s.Repaired)
+	rows("-", "put to sleep", "put to sleep", s.Slept)
+	rows("+", "woken", "wake", s.Woken)
 	rows(".", "waiting", "waiting", s.Waiting)
 	rows("!", "failing", "failing", s.Failed)
 	rows("?", "retired", "retired", s.Retired)

@@ -84,7 +84,7 @@ func (w *world) runObject(at int) {
 		w.note("%s is collected", key)
 		w.judgeDataLoss(object)
 		w.deleteObject(at)
-	case key.Is(preview.Job) && object.Object["status"] == nil:
+	case key.Is(preview.Job) && object.Object["status"] == nil && preview.ReadObject(object).Active:
 		w.finishJob(at)
 	case key.Is(preview.StatefulSet) && w.findObject(claimName(ref)) < 0:
 		w.makeClaim(object, ref)
@@ -144,19 +144,19 @@ func (w *world) setWorkload(at int, ready bool) {
 	w.note("%s at %.7s: ready=%t", workload.GetName(), commitOf(workload), ready)
 	w.editObject(at, func(workload *unstructured.Unstructured) { workload.Object["status"] = workloadStatus(workload, ready) })
 	w.objectFacts[workload.GetUID()].readySince = time.Time{}
-	if ready {
+	if ready && preview.ReplicasOf(workload) > 0 {
 		w.worked[workload.GetName()+imageOf(workload)] = true
 		w.objectFacts[workload.GetUID()].readySince = w.now
 	}
 }
 
 func workloadStatus(workload *unstructured.Unstructured, ready bool) map[string]any {
-	count, available := int64(0), "False"
-	if ready {
-		count, available = 1, "True"
+	wanted, count, available := preview.ReplicasOf(workload), int64(0), "False"
+	if ready || wanted == 0 {
+		count, available = wanted, "True"
 	}
 	return map[string]any{
-		"observedGeneration": workload.GetGeneration(), "replicas": int64(1), "updatedReplicas": int64(1), "currentReplicas": int64(1),
+		"observedGeneration": workload.GetGeneration(), "replicas": wanted, "updatedReplicas": wanted, "currentReplicas": wanted,
 		"readyReplicas": count, "availableReplicas": count, "conditions": []any{map[string]any{"type": "Available", "status": available}},
 	}
 }
@@ -170,7 +170,7 @@ func (w *world) advance(d time.Duration) {
 		}
 	}
 	for at, object := range w.objects {
-		if d > 0 && object.GetKind() == "Deployment" && is(commitOf(object), workerFlaps) {
+		if d > 0 && object.GetKind() == "Deployment" && is(commitOf(object), workerFlaps) && preview.ReplicasOf(object) > 0 {
 			w.setWorkload(at, false)
 		}
 	}
@@ -245,7 +245,7 @@ func (k *worker) WorkloadPods(_ context.Context, workload preview.Manifest) ([]c
 		return nil, err
 	}
 	at := k.findObject(workload.Name)
-	if at < 0 || workload.Is(preview.Job) || k.objects[at].Object["status"] == nil {
+	if at < 0 || workload.Is(preview.Job) || k.objects[at].Object["status"] == nil || preview.ReplicasOf(k.objects[at]) == 0 {
 		return nil, nil
 	}
 	pod := corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}}}
@@ -269,6 +269,12 @@ func (k *worker) ApplyObject(ctx context.Context, object *unstructured.Unstructu
 }
 
 func (k *worker) PatchObject(ctx context.Context, fields *unstructured.Unstructured) (string, error) {
+	if at := k.locate(fields.GetNamespace(), fields.GetName()); k.off == markingAtWake && at >= 0 && fields.GetLabels() == nil && fields.Object["spec"] == nil {
+		return k.objects[at].GetResourceVersion(), nil
+	}
+	if at := k.locate(fields.GetNamespace(), fields.GetName()); at >= 0 && preview.ReadObject(fields).Suspension.Suspended {
+		k.invite(k.ownerOf(k.objects[at]), 600)
+	}
 	return k.writeObject(ctx, "patches", fields, k.Cluster.PatchObject)
 }
 
@@ -278,6 +284,9 @@ func (k *worker) writeObject(ctx context.Context, verb string, object *unstructu
 		return "", err
 	}
 	ref := k.ownerOf(object)
+	if at := k.locate(object.GetNamespace(), object.GetName()); at >= 0 && object.GetLabels() == nil {
+		return k.writeSleepPatch(ctx, k.ownerOf(k.objects[at]), object)
+	}
 	if at := k.locate(object.GetNamespace(), object.GetName()); k.off == pinnedValues && at >= 0 && object.GetName() == "prpod.generated" {
 		object.SetResourceVersion(k.objects[at].GetResourceVersion())
 	}
@@ -308,6 +317,7 @@ func (k *worker) DeleteObject(ctx context.Context, object *unstructured.Unstruct
 	k.say("deletes %s: %v", object.GetName(), err)
 	if there && err == nil {
 		k.judgeDataLoss(object)
+		k.judgeJobDelete(object)
 	}
 	if there && err == nil && k.stacks {
 		k.judgeStackDelete(object)

@@ -31,6 +31,7 @@ type Cluster struct {
 	records []*corev1.ConfigMap
 	objects []*unstructured.Unstructured
 	pods    []*corev1.Pod
+	uses    map[preview.Ref]preview.Use
 	// entered has the namespaces in which a stack's account has its role.
 	entered []types.UID
 	// cachedPods is what the server's cache shows, if that lags.

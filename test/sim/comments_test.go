@@ -109,12 +109,12 @@ func (k *worker) judgeRules(ref preview.Ref, before, after *preview.Record) {
 			k.fail("%s came back from expiry with no push and no command", ref.Name())
 		}
 	}
-	if !k.rules || after.Wanted == nil {
+	if !k.rules || !after.TakesSlot() {
 		return
 	}
 	running, passedOver := 0, 0
-	for _, other := range k.queue(ref) {
-		if other.Wanted != nil {
+	for _, observed := range k.queue(ref) {
+		if other := observed.Record; other.Wanted != nil && !other.Sleep.IsAsleep() {
 			running++
 		} else if other.State == preview.Queued && other.Ticket != 0 && other.Ticket < after.Ticket {
 			passedOver++
@@ -123,7 +123,7 @@ func (k *worker) judgeRules(ref preview.Ref, before, after *preview.Record) {
 	switch {
 	case running > slots:
 		k.fail("%s is preview number %d under a cap of %d", ref.Name(), running, slots)
-	case !before.Blank() && before.Wanted == nil && running+passedOver > slots:
+	case !before.Blank() && before.Wanted == nil && running+passedOver > slots && !k.isSleepy(): // there a visit may jump it
 		k.fail("%s jumped the queue", ref.Name())
 	}
 }
@@ -133,7 +133,7 @@ func (k *worker) judgeRules(ref preview.Ref, before, after *preview.Record) {
 // that the commit was approved.
 func (w *world) allowed(ref preview.Ref, head preview.Pull, record *preview.Record) string {
 	sure := slices.ContainsFunc(w.ordered(ref.Number, "/preview approve "+head.HeadSHA), func(c comment) bool { return !c.Edited })
-	running := len(slices.DeleteFunc(w.queue(ref), func(r *preview.Record) bool { return r.Wanted == nil }))
+	running := len(slices.DeleteFunc(w.queue(ref), func(o *preview.Observed) bool { return o.Record.Wanted == nil }))
 	switch {
 	case w.stopped(ref.Number), w.rules && record.State == preview.Queued && running == slots:
 		return ""

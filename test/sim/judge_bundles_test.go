@@ -113,8 +113,10 @@ func (w *world) judgeDataLoss(object *unstructured.Unstructured) {
 // judgeServing checks that the link does not move from a commit that works to one that flaps.
 func (w *world) judgeServing(ref preview.Ref) {
 	observed := w.observe(ref, w.pods)
-	works := slices.ContainsFunc(observed.Pods, func(pod preview.Pod) bool { return pod.Ready && w.podFacts[pod.UID].proven })
-	if pod := preview.Serving(observed.Record, observed.Pods); works && pod != nil && isBroken(pod.SHA) && w.factsOf(ref).served {
+	works := slices.ContainsFunc(observed.Pods, func(pod preview.Pod) bool {
+		return pod.Ready && w.podFacts[pod.UID].proven && !observed.Record.SleptSince(pod)
+	})
+	if pod := observed.Serving(""); works && pod != nil && isBroken(pod.SHA) && w.factsOf(ref).served {
 		w.fail("the link of %s leads to %.7s", ref.Name(), pod.SHA)
 	}
 }

@@ -26,6 +26,8 @@ type judge struct {
 	broken error
 	// renders counts those of a stack.
 	renders int
+	// visitsFrom is zero until a history with sleepAfter has come to its last visits.
+	visitsFrom time.Time
 	// slowNamespaces lists those that were made after their data had ended.
 	slowNamespaces []types.UID
 }
@@ -42,6 +44,9 @@ type facts struct {
 	expiredAt time.Time
 	// endings counts the writes of the record that have ended the data.
 	endings int
+	// owesWake is true from a note for a preview that sleeps until it is awake, or has ended.
+	owesWake   bool
+	passedOnAt time.Time
 }
 
 type podFacts struct {
@@ -148,7 +153,7 @@ func (k *worker) judgeDelete(object *corev1.Pod) {
 	pod, observed := preview.ReadPod(object), k.observe(ref, k.pods)
 	// A Pod of a broken commit may replace one that was never called ready, but no other.
 	replaced := slices.ContainsFunc(readyPods(observed.Pods), func(other preview.Pod) bool { return !isBroken(other.SHA) || !k.podFacts[pod.UID].proven })
-	if !pod.Ready || replaced || is(pod.SHA, podFlaps) || k.recreates(ref) {
+	if !pod.Ready || replaced || is(pod.SHA, podFlaps) || k.recreates(ref) || k.known[ref].SleptSince(pod) {
 		return
 	}
 	history, from := k.versions[ref.Number-1], k.podFacts[pod.UID].from

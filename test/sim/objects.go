@@ -90,13 +90,31 @@ func (c *Cluster) ApplyObject(ctx context.Context, object *unstructured.Unstruct
 	})
 }
 
-// PatchObject is pinned, and changes only metadata.
+// PatchObject is pinned. It changes only the metadata and the spec.
 func (c *Cluster) PatchObject(_ context.Context, fields *unstructured.Unstructured) (string, error) {
 	at := c.locate(fields.GetNamespace(), fields.GetName())
 	if at < 0 {
 		return "", apierrors.NewNotFound(corev1.Resource("objects"), fields.GetName())
 	}
-	return c.change(at, fields, func(*unstructured.Unstructured) {})
+	return c.change(at, fields, func(stored *unstructured.Unstructured) {
+		spec, _, _ := unstructured.NestedMap(stored.Object, "spec")
+		if given, has, _ := unstructured.NestedMap(fields.Object, "spec"); has {
+			merge(spec, given)
+			stored.Object["spec"] = spec
+			stored.SetGeneration(stored.GetGeneration() + 1)
+		}
+	})
+}
+
+func merge(into, fields map[string]any) {
+	for key, value := range fields {
+		inner, isMap := value.(map[string]any)
+		if old, wasMap := into[key].(map[string]any); isMap && wasMap {
+			merge(old, inner)
+		} else {
+			into[key] = value
+		}
+	}
 }
 
 // change merges the given metadata into an object, and edits the rest. A write that changes nothing keeps the version.
@@ -109,7 +127,9 @@ func (c *Cluster) change(at int, given *unstructured.Unstructured, edit func(*un
 		if annotations := given.GetAnnotations(); annotations != nil {
 			stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), annotations))
 		}
-		stored.SetOwnerReferences(given.GetOwnerReferences())
+		if given.GetLabels() != nil { // a patch for sleep has no labels, and leaves the owners
+			stored.SetOwnerReferences(given.GetOwnerReferences())
+		}
 		edit(stored)
 	})
 	return c.objects[at].GetResourceVersion(), nil

@@ -2,15 +2,17 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/prpod/prpod/internal/event"
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/reconcile"
 )
 
-const seedWithABundle = 4
+const seedWithABundle, seedWithSleepAndACap = 4, 25
 
 // A pass reads the cluster again after a slow answer from GitHub. Random histories seldom lose
 // the record before the first read and its objects before the second, so this one is scripted.
@@ -74,11 +76,51 @@ func TestPRClosedWritesNothingAfterAStaleClose(t *testing.T) {
 	w.objects = late
 
 	writes, closer := w.version, startReading(1, event.Closed)
-	for running := true; running; {
-		_, running = closer.resume()
-	}
+	finish(closer)
 	if w.version != writes || !errors.Is(closer.err, reconcile.ErrLagging) {
 		t.Errorf("pr-closed made %d writes, and ended with: %v", w.version-writes, closer.err)
+	}
+}
+
+// A queued preview has seen its turn come, and is slow to take the last slot. Meanwhile a visit moves a sleeper ahead of it.
+func TestAVisitDoesNotTakeASlotThatASlowPassIsTaking(t *testing.T) {
+	for off, wantsBroken := range map[safeguard]bool{"": false, entering: true} {
+		w := newWorld(seedWithSleepAndACap, off, false)
+		w.quiet = true
+		pass := func(number int) *worker {
+			w.startWorker(delivery{function: event.Opened, Hint: event.Hint{Repository: repository, Number: number}})
+			return w.workers[len(w.workers)-1]
+		}
+		note := func(ref preview.Ref) {
+			if _, err := w.NoteUse(t.Context(), &preview.Observed{Ref: ref}, w.now); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for at := range 3 {
+			w.versions[at] = []preview.Pull{{Repository: repository, RepositoryID: 1, Number: at + 1, HeadSHA: fmt.Sprintf("aaa%037d", at), UpdatedAt: w.now, Title: "0"}}
+			pass(at + 1)
+			w.drain()
+		}
+		sleeper, busy, queued := w.refs()[0], w.refs()[1], w.refs()[2]
+		w.advance(time.Minute)
+		note(busy)
+		finish(pass(sleeper.Number))
+
+		slow := pass(queued.Number)
+		runUntil(t, slow, func() bool { return w.recordOf(queued).Entering })
+		slow.resume() // it reads the queue, and stops before its write
+		note(sleeper)
+		finish(pass(sleeper.Number))
+		finish(slow)
+		if w.failsWith("under a cap of") != wantsBroken || !w.recordOf(queued).TakesSlot() {
+			t.Errorf("without %q: %v", off, w.broken)
+		}
+	}
+}
+
+func finish(k *worker) {
+	for running := true; running; {
+		_, running = k.resume()
 	}
 }
 

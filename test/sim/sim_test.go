@@ -30,24 +30,10 @@ func play(seed uint64, off safeguard, traced bool) *world {
 	w.quiet, w.lagging = true, false
 	w.note("the faults stop")
 	w.settle()
-	if !w.lossy && !w.ties && !w.noNATS && !w.unwatched {
-		// A PR that is filtered out has no record to refute a stale read with, and nor has
-		// one whose record was deleted. Those may take a resync.
-		w.judgeSettled("with no event lost, and no resync", func(ref preview.Ref) bool {
-			history := w.versions[ref.Number-1]
-			return w.factsOf(ref).meddled || len(history[len(history)-1].Labels) > 0
-		})
-	}
-
-	w.run(delivery{function: event.Resync})
-	w.run(delivery{function: event.Resync})
-	if w.bundles {
-		// Each phase of a rollout, and each wait between two, takes a resync.
-		w.repeatUntilStill(func() { w.run(delivery{function: event.Resync}) })
-	}
-	w.judgeSettled("after the resyncs", func(preview.Ref) bool { return false })
-	if w.noNATS && w.snapshot().Config.App("db") != nil {
-		w.run(delivery{function: event.Resync}) // under Recreate one deletes, one creates, and this one notes "ready"
+	if w.isSleepy() {
+		w.finishSleepy()
+	} else {
+		w.finishAwake()
 	}
 
 	// A closed PR whose record has been forgotten, or had ended before the close, gets one more write.
@@ -76,6 +62,29 @@ func play(seed uint64, off safeguard, traced bool) *world {
 	return w
 }
 
+// finishAwake holds each preview against its PR, before and after the resyncs.
+func (w *world) finishAwake() {
+	if !w.lossy && !w.ties && !w.noNATS && !w.unwatched {
+		// A PR that is filtered out has no record to refute a stale read with, and nor has
+		// one whose record was deleted. Those may take a resync.
+		w.judgeSettled("with no event lost, and no resync", func(ref preview.Ref) bool {
+			history := w.versions[ref.Number-1]
+			return w.factsOf(ref).meddled || len(history[len(history)-1].Labels) > 0
+		})
+	}
+
+	w.run(delivery{function: event.Resync})
+	w.run(delivery{function: event.Resync})
+	if w.bundles {
+		// Each phase of a rollout, and each wait between two, takes a resync.
+		w.repeatUntilStill(func() { w.run(delivery{function: event.Resync}) })
+	}
+	w.judgeSettled("after the resyncs", func(preview.Ref) bool { return false })
+	if w.noNATS && w.snapshot().Config.App("db") != nil {
+		w.run(delivery{function: event.Resync}) // under Recreate one deletes, one creates, and this one notes "ready"
+	}
+}
+
 func (w *world) run(e delivery) {
 	w.startWorker(e)
 	w.drain()
@@ -90,10 +99,10 @@ func (w *world) settle() {
 // repeatUntilStill lets the longest back-off pass before each call, until a call writes nothing.
 func (w *world) repeatUntilStill(do func()) {
 	for range 30 {
-		before := w.version
+		before := w.version - w.notes // a request that is held goes on being noted
 		w.advance(6 * time.Minute)
 		do()
-		if w.version == before {
+		if w.version-w.notes == before {
 			return
 		}
 	}
@@ -114,6 +123,7 @@ func (w *world) drain() {
 		for at := len(w.objects) - 1; at >= 0; at-- {
 			w.runObject(min(at, len(w.objects)-1)) // a namespace's controller removes other objects
 		}
+		w.drainRequests()
 		w.watch()
 		if w.version == before && len(w.events) == 0 {
 			return
@@ -196,6 +206,10 @@ func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 		{endOfDataNoted, 48, "data that had ended"},
 		{stampOnNamespace, 27, "that a slow pass has made"},
 		{pinnedValues, 165, "the password of"},
+		{secondLook, 190, "passed on"},
+		{freshRecord, 168, "passed on"},
+		{pinnedNotes, 7813, "passed on"},
+		{markingAtWake, 567, "suspended after its wake"},
 	} {
 		t.Run(string(c.off), func(t *testing.T) {
 			found := c.seed

@@ -30,7 +30,7 @@ func (w *world) recordOf(ref preview.Ref) *preview.Record {
 }
 
 func (w *world) observe(ref preview.Ref, pods []*corev1.Pod) preview.Observed {
-	observed := preview.Observed{Ref: ref, Record: w.recordOf(ref)}
+	observed := preview.Observed{Ref: ref, Record: w.recordOf(ref), Use: w.uses[ref]}
 	for _, pod := range pods {
 		if belongs(pod, ref) {
 			observed.Pods = append(observed.Pods, preview.ReadPod(pod))
@@ -66,7 +66,8 @@ func (w *world) watched(ref preview.Ref) preview.Observed {
 func (w *world) queue(ref preview.Ref) (queue plan.Queue) {
 	for _, object := range w.records {
 		if record, _ := preview.DecodeRecord(object); object.Labels[preview.LabelApp] == ref.App {
-			queue = append(queue, record)
+			other, _ := preview.RefOf(object)
+			queue = append(queue, &preview.Observed{Ref: other, Record: record, Use: w.uses[other]})
 		}
 	}
 	return queue
@@ -74,12 +75,12 @@ func (w *world) queue(ref preview.Ref) (queue plan.Queue) {
 
 func (w *world) watch() {
 	for _, ref := range w.refs() {
-		if w.noNATS || w.raised[ref] == w.version && !w.quiet {
+		if w.noNATS || w.raised[ref] == w.version && !w.quiet && !w.isSleepy() {
 			continue
 		}
 		observed := w.watched(ref)
 		var queue plan.Queue
-		if !observed.Record.Blank() && observed.Record.State == preview.Queued {
+		if plan.NeedsQueue(w.snapshot().Config.AppOf(ref), observed.Record) {
 			queue = w.queue(ref)
 		}
 		need := plan.Attention(dispatch.WatchInput(w.snapshot().Config, observed, queue, w.now))
@@ -88,7 +89,7 @@ func (w *world) watch() {
 			need = plan.Attention(dispatch.WatchInput(w.snapshot().Config, observed, queue, w.now))
 		}
 		pollIsDue := !w.nextPoll[ref].IsZero() && !w.now.Before(w.nextPoll[ref])
-		if need.Pass || pollIsDue || w.hadRecord[ref] && observed.Record == nil {
+		if need.Pass && (w.raised[ref] != w.version || w.quiet) || pollIsDue || w.hadRecord[ref] && observed.Record == nil {
 			w.raised[ref] = w.version
 			w.publish(delivery{function: event.Opened, fromWatch: true, Hint: event.Hint{Repository: repository, Number: ref.Number}})
 		}

@@ -49,6 +49,12 @@ const (
 	// Stacks.
 	stampOnNamespace safeguard = "the stamp on a stack's namespace"
 	pinnedValues     safeguard = "pinned writes of generated values"
+	// Sleep.
+	secondLook    safeguard = "reading the Lease again before anything stops"
+	freshRecord   safeguard = "a router's read of the record after its note"
+	pinnedNotes   safeguard = "pinned writes of the Lease"
+	markingAtWake safeguard = "marking every workload at a wake"
+	entering      safeguard = "counting the previews that are entering"
 )
 
 var errFault = errors.New("a fault")
@@ -253,10 +259,18 @@ func (k *worker) Records(ctx context.Context, app preview.AppRef) ([]corev1.Conf
 			return record.State == preview.Queued && record.Pull.Number != k.event.Number && k.known[app.Preview(record.Pull.Number)] == nil
 		})
 	}
+	for i := range records {
+		if record, _ := preview.DecodeRecord(&records[i]); k.off == entering && record.Entering {
+			record.Entering = false
+			object, _ := record.Encode(preview.Ref{})
+			records[i] = *object
+		}
+	}
 	return records, err
 }
 
 func (k *worker) SaveRecord(ctx context.Context, object *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	k.inviteAtSave(object)
 	if err := k.turn(); err != nil {
 		return nil, err
 	}
@@ -271,13 +285,14 @@ func (k *worker) SaveRecord(ctx context.Context, object *corev1.ConfigMap) (*cor
 	}
 	before := k.recordOf(ref)
 	saved, err := k.Cluster.SaveRecord(ctx, object)
-	k.say("saves %s: generation %d, %s (%s), version %s: %v", ref.Name(), record.Generation, record.State, record.Reason, record.Pull.Title, err)
+	k.say("saves %s: generation %d, %s (%s) %s, version %s: %v", ref.Name(), record.Generation, record.State, record.Reason, record.Sleep.Phase, record.Pull.Title, err)
 	if err == nil {
 		record.Meta, k.known[ref] = &saved.ObjectMeta, record
 		k.judgeSave(ref, before, record)
 		k.noteEndOfData(ref, before, record)
 		k.endingsKnown[ref] = k.factsOf(ref).endings
 		k.judgeRules(ref, before, record)
+		k.judgeSleep(ref, before, record)
 	}
 	return saved, k.wrote(err)
 }

@@ -38,13 +38,20 @@ const (
 	cappedStack
 )
 
-// configurations holds two editions of each.
-var configurations = sync.OnceValue(func() (all [cappedStack + 1][2]*load.Snapshot) {
+type allConfigurations [cappedStack + 1][2]*load.Snapshot
+
+// configurations holds two editions of each, and sleepyConfigurations the same with sleepAfter.
+var (
+	configurations       = sync.OnceValue(func() allConfigurations { return parseConfigurations("never") })
+	sleepyConfigurations = sync.OnceValue(func() allConfigurations { return parseConfigurations(sleepAfter.String()) })
+)
+
+func parseConfigurations(sleepAfter string) (all allConfigurations) {
 	const plain = "minReady: 0s, pod: TEMPLATE"
 	rules := fmt.Sprintf("forks: approve, maxPreviews: %d, ", slots)
 	for edition := range 2 {
 		app := func(name, keys string) string {
-			return fmt.Sprintf("\n- {name: %s, repository: acme/web, filter: {excludeLabels: [skip]}, %s}", name, bundleKeys(keys, edition))
+			return fmt.Sprintf("\n- {name: %s, repository: acme/web, filter: {excludeLabels: [skip]}, sleepAfter: %s, %s}", name, sleepAfter, bundleKeys(keys, edition))
 		}
 		for which, apps := range map[int]string{
 			oneApp:            app("web", plain),
@@ -65,7 +72,7 @@ var configurations = sync.OnceValue(func() (all [cappedStack + 1][2]*load.Snapsh
 		}
 	}
 	return all
-})
+}
 
 // world is one history. Everything in it follows from the seed.
 type world struct {
@@ -83,6 +90,12 @@ type world struct {
 	bundles, sidecar, unwatched bool
 	// stacks, with bundles, gives the app a stack in the place of a Pod.
 	stacks bool
+	// routers is empty unless the app has sleepAfter. With wildClocks theirs are minutes off.
+	routers    []*router
+	requests   []*request
+	wildClocks bool
+	// notes counts the writes of a Lease.
+	notes int
 	// cascading holds the UIDs of the deleted records whose objects the garbage collector deletes.
 	cascading map[types.UID]bool
 	editions  [2]*load.Snapshot
@@ -129,13 +142,19 @@ func newWorld(seed uint64, off safeguard, traced bool) *world {
 		prs, w.pace = slots+1+w.random.IntN(2), 1
 	}
 	w.editions, w.versions, w.cascading = configurations()[which], make([][]preview.Pull, prs), map[types.UID]bool{}
+	if slices.Contains([]uint64{0, 3, 8, 12}, seed%13) {
+		w.editions, w.pace = sleepyConfigurations()[which], w.pace/3
+		w.addRouters()
+	}
 	w.watcher = watcher{raised: map[preview.Ref]int{}, hadRecord: map[preview.Ref]bool{}, nextPoll: map[preview.Ref]time.Time{}}
 	w.judge = judge{facts: map[preview.Ref]*facts{}, podFacts: map[types.UID]*podFacts{}, objectFacts: map[types.UID]*objectFacts{}, worked: map[string]bool{}}
 	if traced {
-		w.trace = []string{fmt.Sprintf("configuration=%d lossy=%t ties=%t noNATS=%t unwatched=%t", which, w.lossy, w.ties, w.noNATS, w.unwatched)}
+		w.trace = []string{fmt.Sprintf("configuration=%d lossy=%t ties=%t noNATS=%t unwatched=%t routers=%d wildClocks=%t", which, w.lossy, w.ties, w.noNATS, w.unwatched, len(w.routers), w.wildClocks)}
 	}
 	return w
 }
+
+func (w *world) isSleepy() bool { return len(w.routers) > 0 }
 
 func (w *world) chance(p float64) bool { return w.random.Float64() < p }
 
@@ -161,6 +180,11 @@ func (w *world) refs() (refs []preview.Ref) {
 
 // step lets one thing happen.
 func (w *world) step() {
+	if w.isSleepy() {
+		w.stepRouters()
+		w.deliver()
+		w.stepWorker()
+	}
 	if w.bundles {
 		// A pass over a bundle takes more turns, and its objects need theirs.
 		for range 3 {
@@ -231,7 +255,7 @@ func (w *world) changePR() {
 	}
 	at := w.random.IntN(len(w.versions))
 	history := w.versions[at]
-	pull := preview.Pull{Repository: repository, RepositoryID: 1, Number: at + 1, Fork: w.rules && at%3 == 0}
+	pull := preview.Pull{Repository: repository, RepositoryID: 1, Number: at + 1, Fork: w.rules && at%3 == 0 && (at > 0 || !w.isSleepy())}
 	if len(history) > 0 {
 		pull = history[len(history)-1]
 	}

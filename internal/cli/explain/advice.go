@@ -22,6 +22,16 @@ func advice(app *config.App, outcome reconcile.Outcome, record *preview.Record) 
 		return "Comment on the PR: /preview start " + app.Name
 	case state == preview.Expired:
 		return "Push a commit, or comment on the PR: /preview start " + app.Name
+	case record.IsQueued() && record.Sleep.Visited:
+		return "Wait. It gets the place of the next preview that is not in use. Or raise maxPreviews."
+	case record.IsQueued() && app.SleepAfter > 0:
+		return "Wait for its turn, or open the link, which puts it first."
+	case record.Sleep.IsAsleep() && state == preview.Ready:
+		return "Open the link, which wakes it."
+	case record.Sleep.IsAsleep() && state == preview.Failed && reason.IsPodTrouble():
+		return "Open the link, which wakes it, and ask again to see where its logs are. Or push a fix."
+	case record.Sleep.Phase == preview.Waking && !record.Sleep.Untried:
+		return "Wait for it to wake."
 	case state == preview.Queued:
 		return "Wait for its turn. To free a place, close another PR or comment /preview stop there. Or raise maxPreviews."
 	case reason.HasCode(preview.ImageNotPushed):

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/reconcile"
 )
@@ -27,6 +28,9 @@ type Explanation struct {
 	// Code is the kind of reason, and Object the kind and name of the object that it is about.
 	Code   preview.Code `json:"code,omitempty"`
 	Object string       `json:"object,omitempty"`
+	// AsleepSince is set for a preview that sleeps, and SleepsAt for one that will unless it is used.
+	AsleepSince time.Time `json:"asleepSince,omitzero"`
+	SleepsAt    time.Time `json:"sleepsAt,omitzero"`
 	// Warnings are the API server's, and prpod's own about the images and about a template that keeps changing.
 	Warnings []string `json:"warnings,omitempty"`
 	// Stack is nil for a preview that is none.
@@ -72,6 +76,7 @@ func Of(app *config.App, number int, r *reconcile.Rehearsed) Explanation {
 		e.Warnings = append(e.Warnings, preview.FlipWarning)
 	}
 	record := cmp.Or(r.Record, &preview.Record{})
+	e.addSleep(app, record, r.Use)
 	if warning := record.ImageWarning(); !warning.IsZero() {
 		e.Warnings = append(e.Warnings, warning.String())
 	}
@@ -104,6 +109,21 @@ func Of(app *config.App, number int, r *reconcile.Rehearsed) Explanation {
 	return e
 }
 
+func (e *Explanation) addSleep(app *config.App, record *preview.Record, use preview.Use) {
+	switch sleep := record.Sleep; {
+	case sleep.Phase != preview.Awake:
+		state, reason := record.Standing()
+		e.State, e.Reason, e.Code, e.Object = state, reason.String(), reason.Code, reason.Object
+		if sleep.IsAsleep() {
+			e.AsleepSince = sleep.Since
+		}
+	case !sleep.SettledAt.IsZero() && !use.Unknown:
+		e.SleepsAt = plan.SleepsAt(app, record, use)
+	}
+}
+
+func timeText(t time.Time) string { return t.UTC().Format(time.DateTime + " MST") }
+
 func rules(app *config.App, pull *preview.Pull, record *preview.Record, r *reconcile.Rehearsed) []Rule {
 	all := []Rule{{Key: "open", Met: !pull.Closed}}
 	for _, rule := range app.Rules(pull) {
@@ -130,16 +150,18 @@ func rules(app *config.App, pull *preview.Pull, record *preview.Record, r *recon
 	add(record.State != preview.Skipped, "not stopped", preview.Stopped, "")
 	until := ""
 	if !record.ExpiresAt.IsZero() {
-		until = "until " + record.ExpiresAt.UTC().Format(time.DateTime+" MST")
+		until = "until " + timeText(record.ExpiresAt)
 	}
 	add(until != "" || record.State == preview.Expired, "ttl", preview.Expired, until)
 
 	running, queued := r.Queue.Ahead(record)
 	places := fmt.Sprintf("%d of %d places are taken by other PRs", running, app.MaxPreviews)
-	if record.State == preview.Queued {
+	if record.IsQueued() {
 		places += fmt.Sprintf(", and this one is number %d in the queue", queued+1)
 	}
-	add(app.MaxPreviews > 0 && (record.Wanted != nil || record.State == preview.Queued), "maxPreviews", preview.Queued, places)
+	if app.MaxPreviews > 0 && (record.Wanted != nil || record.IsQueued()) {
+		all = append(all, Rule{Key: "maxPreviews", Met: !record.IsQueued(), Detail: places})
+	}
 	if record.Wanted != nil && (app.WaitForImage || app.Replicate != nil) {
 		all = append(all, Rule{Key: "can start", Met: record.Wanted.Obstacle.Reason.IsZero(), Detail: record.Wanted.Obstacle.Reason.String()})
 	}

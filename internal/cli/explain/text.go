@@ -37,6 +37,12 @@ func (e Explanation) WriteText(w io.Writer) error {
 	}
 	fmt.Fprintln(table)
 	rows := [][2]string{{"State", string(e.State)}, {"Reason", e.Reason}}
+	if !e.AsleepSince.IsZero() {
+		rows = append(rows, [2]string{"Asleep", "since " + timeText(e.AsleepSince)})
+	}
+	if !e.SleepsAt.IsZero() {
+		rows = append(rows, [2]string{"Sleeps", "at " + timeText(e.SleepsAt) + ", unless it is used"})
+	}
 	for _, warning := range e.Warnings {
 		rows = append(rows, [2]string{"Warning", warning})
 	}

@@ -83,7 +83,7 @@ func (i Installation) Roles(cfg *config.Config, namespaces []string) (roles []Ro
 			})
 			add(app.Namespace, Role{Name: "events", Accounts: i.accounts("pr-opened", "resync"), Rules: []Rule{rule("events", "list")}})
 		}
-		for _, role := range slices.Concat(i.kindRoles(app), i.claimRoles(app)) {
+		for _, role := range slices.Concat(i.kindRoles(app), i.claimRoles(app), i.sleepRoles(app)) {
 			add(app.Namespace, role)
 		}
 		if app.Stack != nil {
@@ -142,6 +142,17 @@ func (i Installation) claimRoles(app *config.App) (roles []Role) {
 		})
 	}
 	return roles
+}
+
+// sleepRoles are for the Leases in which the routers note use.
+func (i Installation) sleepRoles(app *config.App) []Role {
+	if app.SleepAfter == 0 {
+		return nil
+	}
+	role := func(name, verbs string, parts ...string) Role {
+		return Role{Name: name, Accounts: i.accounts(parts...), Rules: []Rule{{Group: preview.LeaseKind.GroupKind().Group, Resource: "leases", Verbs: strings.Fields(verbs)}}}
+	}
+	return []Role{role("note-use", "create patch", "router"), role("read-use", "get list watch", "pr-opened", "resync", "dispatch", "router")}
 }
 
 // GuessPlural is right for Kubernetes' own kinds, and for nearly all others.

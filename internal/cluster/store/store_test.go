@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/reconcile"
+	"github.com/prpod/prpod/internal/web/use"
 	"github.com/prpod/prpod/test/controlplane"
 	"github.com/prpod/prpod/test/sim"
 )
@@ -48,6 +50,35 @@ func TestTheServerAndItsModelKeepOneContract(t *testing.T) {
 		t.Run(name+"/records", func(t *testing.T) { recordContract(t, cluster, ref) })
 		t.Run(name+"/pods", func(t *testing.T) { podContract(t, cluster, ref) })
 		t.Run(name+"/objects", func(t *testing.T) { objectContract(t, cluster, ref) })
+		t.Run(name+"/leases", func(t *testing.T) { leaseContract(t, cluster.(notingCluster), ref) })
+	}
+}
+
+type notingCluster interface {
+	reconcile.Uses
+	use.Leases
+}
+
+func leaseContract(t *testing.T, c notingCluster, ref preview.Ref) {
+	ctx, record := t.Context(), &preview.Record{Meta: &metav1.ObjectMeta{Name: ref.Name(), UID: "a"}}
+	last, err := c.Use(ctx, ref)
+	if last != (preview.Use{}) || err != nil {
+		t.Fatalf("an absent Lease: %v, %v", last, err)
+	}
+	// The second router's clock is behind the first's.
+	for _, at := range []time.Time{time.Unix(2000, 1000), time.Unix(1000, 0)} {
+		seen := &preview.Observed{Ref: ref, Record: record, Use: last}
+		version, err := c.NoteUse(ctx, seen, at)
+		want(t, "a note", ok, err)
+		_, err = c.NoteUse(ctx, seen, at.Add(time.Second))
+		want(t, "a note from an old read", apierrors.IsConflict, err)
+		read, err := c.Use(ctx, ref)
+		want(t, "a read", ok, err)
+		all, err := c.Uses(ctx, ref.Instance, ref.Namespace)
+		if err != nil || !read.At.Equal(at) || read.Version != version || version == last.Version || len(all) != 1 || all[ref].Version != version {
+			t.Errorf("a note at %s with the version %s reads as %v, and lists as %v, %v", at, version, read, all, err)
+		}
+		last = read
 	}
 }
 

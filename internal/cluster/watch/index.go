@@ -35,6 +35,8 @@ type Index struct {
 	configOnly bool
 	// routes is true if the index also keeps the Pods that stacks' links lead to.
 	routes bool
+	// uses is true if it also keeps the previews' last uses.
+	uses bool
 
 	snapshot atomic.Pointer[load.Snapshot]
 
@@ -127,6 +129,7 @@ func (x *Index) follow(ctx context.Context, snapshot *load.Snapshot) {
 			x.watches[s] = x.startWatch(ctx, s)
 		}
 		x.followKinds(ctx, s, snapshot.Config)
+		x.followUses(ctx, s, snapshot.Config)
 	}
 	for s, w := range x.watches {
 		if !wanted[s] {
@@ -177,21 +180,21 @@ func (x *Index) All() []*preview.Observed {
 	return slices.DeleteFunc(all, isGone)
 }
 
-// isGone reports whether a preview has nothing left but perhaps its share links, which outlive it.
+// isGone reports whether a preview has nothing left but perhaps its share links and its Lease.
 func isGone(o *preview.Observed) bool {
 	return o.Record == nil && o.Unreadable == nil && len(o.Pods)+len(o.Objects) == 0
 }
 
-// Records lists the records of an app, in no order.
-func (x *Index) Records(app preview.AppRef) (records []*preview.Record) {
+// OfApp lists those of an app's previews that have a record, in no order.
+func (x *Index) OfApp(app preview.AppRef) (previews []*preview.Observed) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	for ref, observed := range x.previews {
 		if preview.AppOf(ref) == app && observed.Record != nil {
-			records = append(records, observed.Record)
+			previews = append(previews, observed)
 		}
 	}
-	return records
+	return previews
 }
 
 // Ready waits for one namespace, not for all: one that cannot be read must hold up no other.
@@ -224,7 +227,7 @@ func (x *Index) change(ref preview.Ref, edit func(*preview.Observed)) {
 	after := *before
 	edit(&after)
 	x.joinStack(&after)
-	if isGone(&after) && after.Share == "" {
+	if isGone(&after) && after.Share == "" && after.Use.Version == "" {
 		delete(x.previews, ref)
 	} else {
 		x.previews[ref] = &after

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
@@ -38,7 +39,7 @@ func (x *Index) GetWithKinds(ref preview.Ref, kindsFor func(*preview.Observed) [
 		return *all, false
 	}
 	observed := *all
-	observed.Objects = nil
+	observed.Objects, observed.Use.Unknown = nil, !w.leases.isCurrent()
 	addObjects(&observed, all, kindsFor(all), w.kinds, func(object preview.Object) bool { return !object.IsOfStack() })
 	x.addStack(&observed, all)
 	return observed, true
@@ -87,6 +88,11 @@ func (x *Index) followKinds(ctx context.Context, s scope, cfg *config.Config) {
 }
 
 func (x *Index) startKindWatch(ctx context.Context, s scope, kind preview.Kind) *kindWatch {
+	// An installation with older roles is refused for good, so this retries slowly.
+	return x.startSelectedWatch(ctx, s, kind, s.objectSelector(), nil)
+}
+
+func (x *Index) startSelectedWatch(ctx context.Context, s scope, kind preview.Kind, selector string, retry *wait.Backoff) *kindWatch {
 	ctx, stop := context.WithCancel(ctx)
 	w := &kindWatch{kind: kind, stop: stop}
 	source := &cache.ListWatch{
@@ -95,7 +101,7 @@ func (x *Index) startKindWatch(ctx context.Context, s scope, kind preview.Kind) 
 			if err != nil {
 				return nil, err
 			}
-			options.LabelSelector = s.objectSelector()
+			options.LabelSelector = selector
 			return api.List(ctx, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
@@ -103,14 +109,13 @@ func (x *Index) startKindWatch(ctx context.Context, s scope, kind preview.Kind) 
 			if err != nil {
 				return nil, err
 			}
-			options.LabelSelector = s.objectSelector()
+			options.LabelSelector = selector
 			changes, err := api.Watch(ctx, options)
 			x.noteWatch(s, w, err)
 			return changes, err
 		},
 	}
-	// An installation with older roles is refused for good, so this retries slowly.
-	x.inform(ctx, s, source, &unstructured.Unstructured{}, nil, func() {
+	x.inform(ctx, s, source, &unstructured.Unstructured{}, retry, func() {
 		w.synced = true
 		x.changeAll(s, func(*preview.Observed) {})
 	})

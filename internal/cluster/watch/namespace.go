@@ -43,6 +43,8 @@ type namespaceWatch struct {
 	stopInformers context.CancelFunc
 	records, pods coreWatch
 	kinds         map[schema.GroupKind]*kindWatch
+	// leases is nil unless an app in the namespace has sleepAfter.
+	leases *kindWatch
 }
 
 // coreWatch is the informer for a namespace's records, or for its Pods.
@@ -70,6 +72,9 @@ func (w *namespaceWatch) synced() bool { return w.records.synced && w.pods.synce
 
 func (w *namespaceWatch) stop() {
 	w.stopInformers()
+	if w.leases != nil {
+		w.leases.stop()
+	}
 	for _, kind := range w.kinds {
 		kind.stop()
 	}

@@ -39,20 +39,33 @@ func (x *Index) Reread(ctx context.Context, ref preview.Ref) (*preview.Observed,
 	}
 }
 
-// read lists, since the router may not get. The Pods come last, so that they include the record's.
-func (x *Index) read(ctx context.Context, ref preview.Ref) (*preview.Observed, error) {
-	selector := fmt.Sprintf("%s,%s=%s,%s=%d", preview.Selector(ref.Instance), preview.LabelApp, ref.App, preview.LabelPR, ref.Number)
-	records, err := x.core.ConfigMaps(ref.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector, FieldSelector: "metadata.name=" + ref.Name()})
-	if err != nil {
-		return nil, err
-	}
-	pods, err := x.core.Pods(ref.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+func selectorOf(ref preview.Ref) string {
+	return fmt.Sprintf("%s,%s=%s,%s=%d", preview.Selector(ref.Instance), preview.LabelApp, ref.App, preview.LabelPR, ref.Number)
+}
+
+// RereadRecord returns a preview with nothing but its record, as the API server has it now. It lists,
+// since the router may not get.
+func (x *Index) RereadRecord(ctx context.Context, ref preview.Ref) (*preview.Observed, error) {
+	records, err := x.core.ConfigMaps(ref.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selectorOf(ref), FieldSelector: "metadata.name=" + ref.Name()})
 	if err != nil {
 		return nil, err
 	}
 	observed := &preview.Observed{Ref: ref}
 	if len(records.Items) > 0 {
 		observed.Record, observed.Unreadable = preview.DecodeRecord(&records.Items[0])
+	}
+	return observed, nil
+}
+
+// read takes the Pods last, so that they include the record's.
+func (x *Index) read(ctx context.Context, ref preview.Ref) (*preview.Observed, error) {
+	observed, err := x.RereadRecord(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	pods, err := x.core.Pods(ref.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selectorOf(ref)})
+	if err != nil {
+		return nil, err
 	}
 	for i := range pods.Items {
 		observed.Pods = append(observed.Pods, preview.ReadPod(&pods.Items[i]))

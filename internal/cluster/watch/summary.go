@@ -60,6 +60,9 @@ func partOf(object metav1.Object) (preview.Ref, part) {
 	case *corev1.Pod:
 		return ref, podPart{preview.ReadPod(object)}
 	case *unstructured.Unstructured:
+		if _, use, isUse := preview.ReadUse(object); isUse {
+			return ref, usePart{use}
+		}
 		return ref, withoutContent(preview.ReadObject(object))
 	}
 	return preview.Ref{}, nil

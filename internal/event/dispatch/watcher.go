@@ -114,14 +114,18 @@ func (w *Watcher) setTimer(ref preview.Ref, at time.Time) {
 	}
 }
 
-// run looks at each queued preview that a free slot or a ticket is due to.
+// run looks at each queued preview that a free slot or a ticket is due to, and at each that may have to make room.
 func (t queueTask) run(_ context.Context, w *Watcher) error {
 	app := w.index.Snapshot().Config.App(t.App)
 	if app == nil || app.AppRef() != preview.AppRef(t) || app.MaxPreviews == 0 {
 		return nil
 	}
-	for _, record := range plan.Queue(w.index.Records(app.AppRef())).Due(app) {
+	queue := plan.Queue(w.index.OfApp(app.AppRef()))
+	for _, record := range queue.Due(app) {
 		w.due.Add(previewTask(app.Ref(record.Pull.Number)))
+	}
+	for _, candidate := range queue.Candidates(app) {
+		w.due.Add(previewTask(candidate.Ref))
 	}
 	return nil
 }
@@ -129,9 +133,9 @@ func (t queueTask) run(_ context.Context, w *Watcher) error {
 func (t previewTask) run(ctx context.Context, w *Watcher) error {
 	snapshot, ref := w.index.Snapshot(), preview.Ref(t)
 	cfg := snapshot.Config
-	observed, known := w.index.GetWithKinds(ref, func(o *preview.Observed) []preview.Kind { return plan.Kinds(cfg.AppFor(o), o.Record) })
+	in, known := watched(w.index, cfg, ref)
 	if known {
-		return w.lookAt(ctx, cfg, observed)
+		return w.lookAt(ctx, cfg, in)
 	}
 	if ref.Instance == cfg.Instance && slices.Contains(snapshot.Namespaces(), ref.Namespace) {
 		w.due.AddAfter(t, debounce)
@@ -147,13 +151,22 @@ func WatchInput(cfg *config.Config, observed preview.Observed, queue plan.Queue,
 	return in
 }
 
-func (w *Watcher) lookAt(ctx context.Context, cfg *config.Config, observed preview.Observed) error {
-	ref, record := observed.Ref, observed.Record
-	var queue plan.Queue
-	if !record.Blank() && record.State == preview.Queued {
-		queue = w.index.Records(preview.AppOf(ref))
+// watched is the [WatchInput] of a preview as the index has it. It reports false while its namespace has not been read.
+func watched(index *watch.Index, cfg *config.Config, ref preview.Ref) (plan.Input, bool) {
+	observed, known := index.GetWithKinds(ref, func(o *preview.Observed) []preview.Kind { return plan.Kinds(cfg.AppFor(o), o.Record) })
+	if !known {
+		return plan.Input{}, false
 	}
-	need := plan.Attention(WatchInput(cfg, observed, queue, time.Now()))
+	var queue plan.Queue
+	if plan.NeedsQueue(cfg.AppFor(&observed), observed.Record) {
+		queue = index.OfApp(preview.AppOf(ref))
+	}
+	return WatchInput(cfg, observed, queue, time.Now()), true
+}
+
+func (w *Watcher) lookAt(ctx context.Context, cfg *config.Config, in plan.Input) error {
+	observed, ref, record := in.Observed, in.Ref, in.Record
+	need := plan.Attention(in)
 	w.setTimer(ref, need.Next)
 	name, app := observed.Repository(), cfg.AppOf(ref)
 	if app != nil {
@@ -165,7 +178,7 @@ func (w *Watcher) lookAt(ctx context.Context, cfg *config.Config, observed previ
 	pass := alarm{alarmKey: alarmKey{ref, events.TypePodChanged}, repository: name}
 	switch {
 	case need.Pass:
-		pass.state, pass.patience, pass.times = fmt.Sprint(deleted, need.Next, versions(observed), running(queue)), patience(record), math.MaxInt
+		pass.state, pass.patience, pass.times = fmt.Sprint(deleted, need.Next, stateOf(in)), patience(&observed), math.MaxInt
 	case need.Poll:
 		pass.state, pass.times = fmt.Sprint(need.Next), 1
 		if w.raised[pass.alarmKey].state == "" {
@@ -192,37 +205,33 @@ func (w *Watcher) lookAt(ctx context.Context, cfg *config.Config, observed previ
 }
 
 // patience is how long to leave a record that is half-way: its Pod has not been noted, or it has
-// no ticket. Most likely the pass that wrote it is still at work.
-func patience(record *preview.Record) time.Duration {
-	switch {
+// no ticket. Most likely the pass that wrote it is still at work. A wake is left
+// to the [Waker] for as long.
+func patience(observed *preview.Observed) time.Duration {
+	switch record := observed.Record; {
 	case record.Blank():
-	case record.State == preview.Queued && record.Ticket == 0,
+	case plan.IsUrgent(observed), record.IsQueued() && record.Ticket == 0,
 		record.State == preview.Starting && record.Reason.HasCode(preview.WaitingForPod) && !record.Wanted.Recreate && record.Wanted.StartedAt.IsZero():
 		return 2 * time.Second
 	}
 	return 0
 }
 
-// running lists the PRs that have a slot. With it, a slot that comes free again is a new state,
-// and gets an event of its own.
-func running(queue plan.Queue) (numbers []int) {
-	for _, record := range queue {
-		if record.State.TakesSlot() {
-			numbers = append(numbers, record.Pull.Number)
-		}
-	}
-	slices.Sort(numbers)
-	return numbers
-}
-
-func versions(observed preview.Observed) []string {
-	all := []string{observed.Record.Version()}
-	for _, pod := range observed.Pods {
+// stateOf changes whenever the plan for a preview may. It has the previews that have a slot or are
+// about to, so a slot that comes free again is a new state, and gets an event of its own.
+func stateOf(in plan.Input) string {
+	all := []string{in.Record.Version(), in.Use.Version}
+	for _, pod := range in.Pods {
 		all = append(all, pod.ResourceVersion)
 	}
-	for _, object := range observed.Objects {
+	for _, object := range in.Objects {
 		all = append(all, object.ResourceVersion)
 	}
+	for _, other := range in.Queue {
+		if record := other.Record; record.TakesSlot() || record.Entering || record.Sleep.Visited {
+			all = append(all, fmt.Sprint(other.Ref.Number, record.TakesSlot(), record.Entering))
+		}
+	}
 	slices.Sort(all)
-	return all
+	return fmt.Sprint(all)
 }

@@ -133,6 +133,7 @@ func (f *Functions) storeResult(ctx context.Context, result report.Summary, full
 	repairs := counts.Counts{Repairs: map[string]uint64{}}
 	for change, items := range map[string][]report.Item{
 		"created": result.Created, "replaced": result.Replaced, "deleted": result.Deleted, "cleaned": result.Cleaned, "repaired": result.Repaired,
+		"slept": result.Slept, "woken": result.Woken,
 	} {
 		repairs.Repairs[change] = uint64(len(items))
 	}

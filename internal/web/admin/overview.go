@@ -74,7 +74,7 @@ func (o *overview) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func countByState(rows []report.Row) string {
 	line := text.Count(len(rows), "preview")
-	for _, state := range []preview.State{preview.Ready, preview.Starting, preview.Failed, preview.Expired, preview.Skipped} {
+	for _, state := range []preview.State{preview.Ready, preview.Starting, preview.Failed, preview.Asleep, preview.Expired, preview.Skipped} {
 		n := 0
 		for _, row := range rows {
 			if row.State == state {
