@@ -8,6 +8,7 @@ chartSources: [oci://registry-1.docker.io/bitnamicharts]
 apps:
 - name: shop
   repository: acme/shop
+  sleepAfter: 30m
   stack:
     helm:
       path: deploy/chart

@@ -15,6 +15,7 @@ import (
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/cluster/portforward"
+	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/cluster/watch"
 	"github.com/prpod/prpod/internal/config/env"
 	"github.com/prpod/prpod/internal/config/load"
@@ -30,6 +31,7 @@ import (
 	"github.com/prpod/prpod/internal/web/console"
 	"github.com/prpod/prpod/internal/web/guard"
 	"github.com/prpod/prpod/internal/web/router"
+	"github.com/prpod/prpod/internal/web/use"
 )
 
 // Process is what a command hands to the parts. The bridge needs no Target and no Source.
@@ -137,9 +139,11 @@ func (p *Process) addIndex() *watch.Index {
 
 func (p *Process) addDispatch(ctx context.Context, q *stream.Client, index *watch.Index, sender *dispatch.Sender, resync http.Handler) error {
 	index.WatchObjects(plan.ConfiguredKinds)
+	index.WatchUses()
 	m := metrics.New(index, q)
 	p.start((&dispatch.Dispatcher{Stream: q, Sender: sender, Policy: dispatch.DefaultPolicy(), Log: p.Log, Count: m.CountEvent}).Run)
 	p.start(dispatch.NewWatcher(index, q, p.Log).Run)
+	p.start(dispatch.NewWaker(index, sender, p.Log).Run)
 	handler := admin.New(admin.Options{Index: index, Stream: q, Resync: resync, Metrics: m, GitHubURL: p.Settings.GitHubURL})
 	return p.listen(ctx, "the overview", "PRPOD_ADMIN_ADDR", cmp.Or(p.Settings.AdminAddr, env.DefaultAdminAddr), web.Serve, handler)
 }
@@ -170,9 +174,25 @@ func (p *Process) addRouter(ctx context.Context, index *watch.Index, guard *guar
 			return portforward.Dial(ctx, p.Target, pod.Namespace, pod.Name, pod.Port)
 		}
 	}
-	handler, err := router.New(index, dial, guard, p.Settings.RouterTrust, p.Log)
+	uses, err := p.addUses(index)
+	if err != nil {
+		return err
+	}
+	handler, err := router.New(index, dial, guard, uses, p.Settings.RouterTrust, p.Log)
 	if err != nil {
 		return err
 	}
 	return p.listen(ctx, "previews", "PRPOD_ROUTER_ADDR", p.Settings.RouterAddr, web.ServeProxy, handler)
+}
+
+func (p *Process) addUses(index *watch.Index) (*use.Tracker, error) {
+	leases, err := store.New(p.Target)
+	if err != nil {
+		return nil, err
+	}
+	uses := use.NewTracker(index, leases, p.Log)
+	index.WatchUses()
+	index.Listen(&watch.Listener{Preview: func(_, after *preview.Observed) { uses.Changed(after.Ref) }})
+	p.start(uses.Run)
+	return uses, nil
 }

@@ -92,6 +92,11 @@ func (l *Link) Status(ctx context.Context) (report.LinkStatus, error) {
 	return status, &refusal{text: "the link needs a login: set PRPOD_TOKEN to what `prpod token OWNER/REPOSITORY` prints"}
 }
 
+// Wake counts as a visit.
+func (l *Link) Wake(ctx context.Context) error {
+	return l.call(ctx, http.MethodPost, report.LinkWakePath, l.Token, json.Valid)
+}
+
 func (l *Link) askStatus(ctx context.Context) (status report.LinkStatus, _ error) {
 	err := l.call(ctx, http.MethodGet, report.LinkStatusPath, l.Token, func(body []byte) bool {
 		return json.Unmarshal(body, &status) == nil && status.Name != "" && status.State != ""

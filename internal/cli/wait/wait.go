@@ -39,12 +39,15 @@ type Result struct {
 }
 
 // For waits until a commit is ready at the link, or can no longer be. sha may be abbreviated, or ""
-// for whichever commit is the newest. progress is told of each change.
+// for whichever commit is the newest. It wakes a preview that sleeps at that commit. progress is told of each change.
 func For(ctx context.Context, link *Link, sha string, progress func(string)) Result {
 	result, start := Result{Version: 1, Outcome: Unknown}, time.Now()
 	hasBeenNewest, hasBeenLive := false, false
 	for {
 		status, err := link.Status(ctx)
+		if err == nil && isCommit(status.Commit, sha) && (status.State == preview.Asleep || status.State == preview.Queued) {
+			_ = link.Wake(ctx) // it is tried again for as long as the status calls for it
+		}
 		before := result.Message
 		switch {
 		case isRefusal(err):

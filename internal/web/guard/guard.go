@@ -61,6 +61,8 @@ type Next func(w http.ResponseWriter, r *http.Request, entry Entry)
 // Entry is how a request got in. It is zero for one that needed no login.
 type Entry struct {
 	User string
+	// IsPreflight is true for a CORS preflight that only the login's rule for those has let through.
+	IsPreflight bool
 	// framePolicy is a Content-Security-Policy for the answer, or "".
 	framePolicy string
 }

@@ -57,7 +57,7 @@ func (v *visit) preflight(next Next) {
 	}
 	answer := &headersOnly{header: http.Header{}}
 	if !strings.HasPrefix(v.r.URL.Path, login.PathPrefix) && !v.mayBeAForkOnASharedHost() {
-		next(answer, request, Entry{})
+		next(answer, request, Entry{IsPreflight: !v.isPublicPath()})
 	}
 	origin := answer.header.Get("Access-Control-Allow-Origin")
 	allows := answer.status/100 == 2 && (origin == "*" || origin == v.r.Header.Get("Origin"))

@@ -26,6 +26,11 @@ type Notice struct {
 	Status int
 	// RetryAfter is in seconds, and so is Poll, the time between a browser's checks for a change. Zero is for none.
 	RetryAfter, Poll int
+	// Held has the browser check at once, with [HeaderNotice], and the router answer when there is a change.
+	Held bool
+	// Asleep marks the notice that a check never leads to. The reload would wake the preview, so an open
+	// tab would keep it from ever sleeping.
+	Asleep bool
 
 	// State and Subject stand above the title.
 	State, Subject      string
@@ -54,7 +59,12 @@ type Button struct {
 }
 
 // ID is the value of [HeaderNotice].
-func (n Notice) ID() string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(n.Title+n.Reason))) }
+func (n Notice) ID() string {
+	if n.Asleep {
+		return "asleep"
+	}
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(n.Title+n.Reason)))
+}
 
 // Write answers with the notice.
 func (n Notice) Write(w http.ResponseWriter, r *http.Request) {

@@ -96,7 +96,7 @@ func newFixture(t *testing.T, trusted string, pr12 http.Handler) *fixture {
 	f.add("web-pr-12", serve(t, pr12).Port)
 	f.add("web-pr-13", serve(t, says("thirteen")).Port)
 	f.add("old-pr-1", serve(t, says("retired")).Port)
-	router, err := New(f, DialDirect, nil, trusted, slog.New(slog.DiscardHandler))
+	router, err := New(f, DialDirect, nil, nil, trusted, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -64,6 +64,9 @@ func statePage(observed *preview.Observed) *page.Notice {
 	if observed.Record.Blank() && !preview.AnyLive(observed.Pods) {
 		return unknownPreview
 	}
+	if p := sleepPage(observed); p != nil {
+		return p
+	}
 	state, reason := preview.Starting, preview.Reason{}
 	if !observed.Record.Blank() {
 		state, reason = observed.Record.State, observed.Record.Reason

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/web/guard"
 	"github.com/prpod/prpod/internal/web/page"
@@ -28,6 +29,8 @@ type hop struct {
 	// observed is what the preview has. known is false while its namespace has not been read.
 	observed *preview.Observed
 	known    bool
+	// owner is the app, if the preview exists and is not one that an app has left behind.
+	owner *config.App
 	// underLogin is true if the configuration has a login, and entry is then how the request got in.
 	underLogin bool
 	entry      guard.Entry

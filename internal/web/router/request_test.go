@@ -104,7 +104,7 @@ func TestAnUpgradeWhoseBodyNeverCameEndsWithoutAPanic(t *testing.T) {
 		defer conn.Close()
 		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
 	}))
-	router, err := New(f, DialDirect, nil, "", slog.New(slog.DiscardHandler))
+	router, err := New(f, DialDirect, nil, nil, "", slog.New(slog.DiscardHandler))
 	must(t, err)
 	panics := make(chan any, 1)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -17,6 +17,7 @@ import (
 	"github.com/prpod/prpod/internal/web/guard"
 	"github.com/prpod/prpod/internal/web/page"
 	"github.com/prpod/prpod/internal/web/site"
+	"github.com/prpod/prpod/internal/web/use"
 )
 
 // Previews is the router's view of the cluster, which it asks on every request.
@@ -35,15 +36,17 @@ type Dial func(ctx context.Context, pod preview.Pod) (net.Conn, error)
 type Router struct {
 	previews Previews
 	guard    *guard.Guard
+	uses     *use.Tracker
+	held     held
 	trusted  []netip.Prefix
 	log      *slog.Logger
 	proxy    *httputil.ReverseProxy
 }
 
-// New makes a router. The guard is asked only while the configuration has a login. trustedProxies
-// lists the networks whose forwarding headers are believed, with commas between them.
-func New(previews Previews, dial Dial, guard *guard.Guard, trustedProxies string, log *slog.Logger) (*Router, error) {
-	router := &Router{previews: previews, guard: guard, log: log}
+// New makes a router. The guard is asked only while the configuration has a login, and the tracker only
+// for an app with sleepAfter. trustedProxies lists the networks whose forwarding headers are believed, with commas between them.
+func New(previews Previews, dial Dial, guard *guard.Guard, uses *use.Tracker, trustedProxies string, log *slog.Logger) (*Router, error) {
+	router := &Router{previews: previews, guard: guard, uses: uses, held: held{counts: map[seat]int{}}, log: log}
 	for _, text := range strings.FieldsFunc(trustedProxies, func(r rune) bool { return r == ',' || r == ' ' }) {
 		prefix, err := netip.ParsePrefix(text)
 		if err != nil {
@@ -64,6 +67,9 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	hop := &hop{origin: rt.originOf(r, snapshot.Config.URL.Scheme)}
 	hop.choice = choose(snapshot, r, cookieName(hop.scheme))
 	hop.observed, hop.known = rt.find(snapshot, hop.choice)
+	if hop.App != nil && hop.observed.Ref == hop.App.Ref(hop.number) && hop.observed.Repository() == hop.App.Repository {
+		hop.owner = hop.App
+	}
 	hop.request, hop.underLogin = r, snapshot.Config.Login != nil
 	switch {
 	case r.Method == http.MethodConnect:
@@ -92,9 +98,11 @@ func (rt *Router) route(w http.ResponseWriter, r *http.Request, hop *hop) {
 	case hop.asked == "":
 		stop = toFallback(r, hop)
 	case hop.number != 0 && strings.HasPrefix(r.URL.Path, login.PathPrefix):
-		hop.serveOwnPath(w, r)
+		rt.serveOwnPath(w, r, hop)
 		return
 	default:
+		end := rt.attend(r, hop)
+		defer end()
 		stop = toPreview(hop)
 	}
 	if hop.byQuery && stop != unknownPreview && !isEmbeddedByAnotherSite(r) {
@@ -146,6 +154,9 @@ func toPreview(hop *hop) *page.Notice {
 	}
 	if !hop.known {
 		return routerStarting
+	}
+	if record := hop.observed.Record; hop.owner == nil && record != nil && record.Sleep.IsAsleep() {
+		return retiredSleeper
 	}
 	return statePage(hop.observed)
 }

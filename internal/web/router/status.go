@@ -10,20 +10,27 @@ import (
 )
 
 // serveOwnPath answers under /.prpod/, which is never the app's.
-func (h *hop) serveOwnPath(w http.ResponseWriter, r *http.Request) {
-	switch {
-	case r.URL.Path != report.LinkStatusPath || !isRead(r):
+func (rt *Router) serveOwnPath(w http.ResponseWriter, r *http.Request, h *hop) {
+	wakes := r.URL.Path == report.LinkWakePath && r.Method == http.MethodPost
+	if !wakes && (r.URL.Path != report.LinkStatusPath || !isRead(r)) {
 		h.show(w, r, unknownPath)
-	case !h.known:
-		h.show(w, r, routerStarting)
-	default:
-		status, code := h.status(), http.StatusOK
-		if status.State == report.NoPreview {
-			code = http.StatusNotFound
-		}
-		w.Header().Set("Cache-Control", "no-store")
-		web.JSON(w, code, status)
+		return
 	}
+	if !h.known {
+		h.show(w, r, routerStarting)
+		return
+	}
+	if wakes && h.sleeps() {
+		view, end := rt.uses.Begin(h.owner, h.observed)
+		defer end()
+		h.observed = view
+	}
+	status, code := h.status(), http.StatusOK
+	if status.State == report.NoPreview {
+		code = http.StatusNotFound
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	web.JSON(w, code, status)
 }
 
 // status says "ready" only if this router would send a request to a Pod of the record's commit.
@@ -35,6 +42,9 @@ func (h *hop) status() report.LinkStatus {
 	switch {
 	case !record.Blank():
 		status.State, status.Reason = record.State, record.Reason.Public()
+		if state, reason := record.Standing(); state != preview.Ending {
+			status.State, status.Reason = state, reason.Public()
+		}
 		status.Commit = cmp.Or(record.Allowed().HeadSHA, record.Pull.HeadSHA)
 		if status.State == preview.Ready && status.Serving != status.Commit {
 			status.State = preview.Starting

@@ -90,7 +90,7 @@ func TestIdleConnectionsAreDroppedBeforeServersDropThem(t *testing.T) {
 					}
 				}()
 				return near, nil
-			}, nil, "", slog.New(slog.DiscardHandler))
+			}, nil, nil, "", slog.New(slog.DiscardHandler))
 			must(t, err)
 			for range 3 {
 				router.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(method, "http://"+own, nil))
@@ -140,7 +140,7 @@ func TestAnH2CAppThatDiesLeavesNoRequestWaiting(t *testing.T) {
 	const settingsFrame = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
 	f := newFixture(t, "", says(""))
 	f.objects["web-pr-12"].Pods[0].H2C = true
-	router, err := New(f, func(context.Context, preview.Pod) (net.Conn, error) { return newResetConn(settingsFrame), nil }, nil, "", slog.New(slog.DiscardHandler))
+	router, err := New(f, func(context.Context, preview.Pod) (net.Conn, error) { return newResetConn(settingsFrame), nil }, nil, nil, "", slog.New(slog.DiscardHandler))
 	must(t, err)
 	status := make(chan int, 1)
 	go func() {

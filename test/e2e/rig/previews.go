@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/await"
@@ -133,4 +135,13 @@ func (r *Rig) PodsEver() (commits func() []string) {
 		seen.Range(func(sha, _ any) bool { all = append(all, sha.(string)); return true })
 		return all
 	}
+}
+
+// Use reads what the routers have noted of a preview.
+func (r *Rig) Use(app string, number int) preview.Use {
+	client, err := store.New(&cluster.Target{Core: r.Plane.Core, REST: r.Plane.REST})
+	r.Must(err)
+	use, err := client.Use(r.Context(), preview.Ref{Instance: preview.DefaultInstance, Namespace: r.Namespace, App: app, Number: number})
+	r.Must(err)
+	return use
 }
