@@ -89,6 +89,9 @@ func (g *globals) configMapCommand() *cobra.Command {
 			if cfg.HasStacks() {
 				object.Annotations["prpod/stacks"] = "true"
 			}
+			if cfg.Sleeps("") {
+				object.Annotations["prpod/sleep"] = "true"
+			}
 			if cfg.Login != nil {
 				object.Annotations["prpod/login"] = strings.Join(cfg.Login.Ways(), " ")
 			}

@@ -23,7 +23,7 @@ import (
 
 func shopImage(commit string) string { return os.Getenv("KO_DOCKER_REPO") + "/shop:" + commit }
 
-// addStacks adds the sample shop to the configuration, in each of its three forms.
+// addStacks adds the sample shop to the configuration, in each of its three forms, and once more with sleepAfter.
 func addStacks(t *testing.T) {
 	if world.repositories["chart"] != nil {
 		return
@@ -32,14 +32,16 @@ func addStacks(t *testing.T) {
 	text, err := os.ReadFile(file)
 	must(t, err)
 	images := fmt.Sprintf("images: {shop: %q, ", shopImage("{{ .head_sha }}"))
+	chart := fmt.Sprintf("helm: {path: chart}, %s postgres: %q}, expose: [{service: web}, {name: api, service: api}]", images, postgresImage())
 	for app, keys := range map[string]string{
-		"chart":   fmt.Sprintf("helm: {path: chart}, %s postgres: %q}, expose: [{service: web}, {name: api, service: api}]", images, postgresImage()),
+		"chart":   chart,
+		"sleeper": chart,
 		"overlay": "kustomize: {path: kustomize/preview}, " + images + "}",
 		"compose": fmt.Sprintf("compose: {files: [compose/compose.yaml]}, %s web: %q}", images, shopImage("{{ .head_sha }}")),
 	} {
 		world.repositories[app] = world.github.AddRepository("acme/" + app)
 		world.repositories[app].Merge(samples.Shop())
-		text = fmt.Appendf(text, "- {name: %s, repository: acme/%[1]s, stack: {%s}}\n", app, keys)
+		text = fmt.Appendf(text, "- {name: %s, repository: acme/%[1]s, stack: {%s}, sleepAfter: %s}\n", app, keys, map[bool]string{true: "5s", false: "never"}[app == "sleeper"])
 	}
 	must(t, os.WriteFile(file, text, 0o600))
 }
@@ -212,6 +214,7 @@ func stacksOnKnative(t *testing.T) {
 		t.Errorf("the function render should run with no token and no Secret:\n%s", pod)
 	}
 	t.Run("a chart", lifeOfAChart)
+	t.Run("a chart that sleeps", sleepOfAChart)
 	t.Run("a kustomization and a Compose file", func(t *testing.T) {
 		t.Parallel()
 		lifeOfAKustomization(t)

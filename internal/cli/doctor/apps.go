@@ -155,7 +155,7 @@ func (d *Doctor) readyPreview(ctx context.Context, app *config.App) (*preview.Re
 		return nil, err
 	}
 	for _, object := range list.Items {
-		if record, _ := preview.DecodeRecord(&object); record != nil && record.State == preview.Ready {
+		if record, _ := preview.DecodeRecord(&object); record != nil && record.State == preview.Ready && record.Sleep.Phase == preview.Awake {
 			return new(app.Ref(record.Pull.Number)), nil
 		}
 	}

@@ -45,7 +45,10 @@ const (
 // CronJob.
 type component struct {
 	Spec struct {
-		Suspend bool `json:"suspend"`
+		Suspend  bool `json:"suspend"`
+		Template struct {
+			Metadata metav1.ObjectMeta `json:"metadata"`
+		} `json:"template"`
 	} `json:"spec"`
 	Status struct {
 		AvailableReplicas int                `json:"availableReplicas"`
@@ -152,7 +155,7 @@ func (d *Doctor) checkKnative(ctx context.Context) {
 		why := "it has no status, so Knative Serving may not be running"
 		if at := slices.IndexFunc(p.Status.Conditions, func(c metav1.Condition) bool { return c.Type == "Ready" }); at >= 0 {
 			if ready := p.Status.Conditions[at]; ready.Status == metav1.ConditionTrue {
-				c.ok("ready")
+				d.checkWarm(c, name, p)
 				continue
 			}
 			why = "it is not ready: " + cmp.Or(p.Status.Conditions[at].Message, p.Status.Conditions[at].Reason)
@@ -169,6 +172,17 @@ func (d *Doctor) checkKnative(ctx context.Context) {
 	} else if err == nil {
 		c.ok("a CronJob calls resync")
 	}
+}
+
+// checkWarm is for a Knative Service that is ready. A wake would wait for pr-opened to start from zero.
+func (d *Doctor) checkWarm(c check, name string, p component) {
+	const minScale = "autoscaling.knative.dev/min-scale"
+	annotations := p.Spec.Template.Metadata.Annotations
+	if name != "pr-opened" || d.config == nil || !d.config.Sleeps("") || cmp.Or(annotations[minScale], annotations["autoscaling.knative.dev/minScale"], "0") != "0" {
+		c.ok("ready")
+		return
+	}
+	c.warn("it scales to zero, so waking a preview first waits for it to start", deployAgain+`, or give its template the annotation `+minScale+`: "1"`)
 }
 
 // askAdmin reads the status from the admin port. If there is no answer, it adds a finding and

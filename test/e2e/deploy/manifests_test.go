@@ -17,7 +17,7 @@ import (
 // The cluster tests apply what this API server has no schema for.
 func TestEveryShapeAndComponentIsValidAndRestricted(t *testing.T) {
 	r := rig.New(t)
-	for _, build := range []string{"knative", "knative warm nats-cluster ingress gateway eventing restore", "knative outside-nats", "knative openshift console", "standalone ingress restore"} {
+	for _, build := range []string{"knative", "knative sleep warm nats-cluster ingress gateway eventing restore", "knative outside-nats", "knative openshift console", "standalone ingress restore"} {
 		objects := r.Kustomize(strings.Fields(build)[0], strings.Fields(build)[1:]...)
 		r.CreatePrpodNamespace(objects)
 		for _, object := range objects {

@@ -28,8 +28,9 @@ spec:
     - alert: PrpodPreviewsFailing
       expr: >-
         max by (app) (prpod_previews{state="failed"}) >= 2 and
-        max by (app) (prpod_previews{state="failed"}) > max by (app) (prpod_previews{state="ready"})
+        max by (app) (prpod_previews{state="failed"}) >
+        sum by (app) (max by (app, state) (prpod_previews{state=~"ready|asleep"}))
       for: 15m
       labels: {severity: warning}
       annotations:
-        summary: More previews of {{ $labels.app }} are failing than are ready. Run prpod list.
+        summary: More previews of {{ $labels.app }} are failing than are ready or asleep. Run prpod list.

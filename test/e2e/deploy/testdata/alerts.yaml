@@ -11,6 +11,9 @@ tests:
   - {series: 'prpod_previews{app="web", state="ready"}', values: 0+0x60}
   - {series: 'prpod_previews{app="api", state="failed"}', values: 3+0x60}
   - {series: 'prpod_previews{app="api", state="ready"}', values: 9+0x60}
+  - {series: 'prpod_previews{app="shop", state="failed"}', values: 3+0x60}
+  - {series: 'prpod_previews{app="shop", state="ready"}', values: 0+0x60}
+  - {series: 'prpod_previews{app="shop", state="asleep"}', values: 9+0x60}
   promql_expr_test:
   - {expr: ALERTS, eval_time: 50m, exp_samples: []}
 
