@@ -45,7 +45,7 @@ tasks:
   test:cluster:
     desc: Install prpod in the cluster of KUBECONFIG, test it there, and remove it
     cmds:
-    - go test -count=1 -v -timeout 40m -tags cluster -run '{{.RUN | default "^TestCluster"}}' ./test/cluster
+    - go test -count=1 -v -timeout 40m -parallel 3 -tags cluster -run '{{.RUN | default "^TestCluster"}}' ./test/cluster
 
   bench:
     desc: Measure prpod against its targets ("task bench -- -small" only shows that it runs)
@@ -53,9 +53,9 @@ tasks:
     - go run ./test/bench {{.CLI_ARGS}}
 
   bench:cluster:
-    desc: Measure webhook to first answer in the cluster of KUBECONFIG, warm and from zero
+    desc: Measure the time to a first answer in the cluster of KUBECONFIG, from a webhook and from sleep
     cmds:
-    - go test -v -timeout 40m -tags cluster -run '^$' -bench . -benchtime 1x ./test/cluster
+    - go test -v -timeout 40m -tags cluster -run '^$' -bench '{{.RUN | default "."}}' -benchtime 1x ./test/cluster
 
   deploy:
     desc: Install or upgrade prpod on Knative Serving

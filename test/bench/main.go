@@ -20,8 +20,8 @@ import (
 
 // scale is how much of everything a run does.
 type scale struct {
-	// few, usual and many are numbers of open PRs.
-	few, usual, many           int
+	// few, usual, many and asleep are numbers of open PRs.
+	few, usual, many, asleep   int
 	events, deliveries, rounds int
 	load                       time.Duration
 	// stalled and large are numbers of senders in a flood, which more then multiplies.
@@ -47,14 +47,14 @@ func must(err error) {
 
 func main() {
 	small := flag.Bool("small", false, "a quick run at small sizes, whose figures mean little")
-	only := flag.String("only", "", "a regular expression for the parts to run: few, usual, many, first, feedback, start, stack, router, floods")
+	only := flag.String("only", "", "a regular expression for the parts to run: few, usual, many, first, feedback, start, stack, router, sleepers, floods")
 	deliverTo := flag.String("deliver-to", "", "for the benchmark's own use: send one delivery to this webhook, and end")
 	deliverSize := flag.Int("deliver-size", 0, "the size of that delivery")
 	flag.Parse()
-	b := &bench{scale: scale{few: 20, usual: 500, many: 5000, events: 100, deliveries: 10_000, rounds: 5, load: 3 * time.Second}}
+	b := &bench{scale: scale{few: 20, usual: 500, many: 5000, asleep: 1000, events: 100, deliveries: 10_000, rounds: 5, load: 3 * time.Second}}
 	b.stalled, b.large, b.more, b.floodTime = 1500, 24, 10, 2*time.Second
 	if *small {
-		b.scale = scale{few: 3, usual: 10, many: 20, events: 3, deliveries: 100, rounds: 1, load: 200 * time.Millisecond}
+		b.scale = scale{few: 3, usual: 10, many: 20, asleep: 5, events: 3, deliveries: 100, rounds: 1, load: 200 * time.Millisecond}
 		b.stalled, b.large, b.more, b.floodTime = 10, 1, 2, 20*time.Millisecond
 	}
 	var err error
@@ -98,7 +98,7 @@ func (b *bench) run(only string) (err error) {
 		run  func()
 	}{
 		{"few", func() { b.atSize(b.few) }}, {"usual", func() { b.atSize(b.usual) }}, {"many", func() { b.atSize(b.many) }},
-		{"first", b.firstResync}, {"feedback", b.appWithFeedback}, {"start", b.functionStart}, {"stack", b.stack}, {"router", b.router}, {"floods", b.floods},
+		{"first", b.firstResync}, {"feedback", b.appWithFeedback}, {"start", b.functionStart}, {"stack", b.stack}, {"router", b.router}, {"sleepers", b.sleepers}, {"floods", b.floods},
 	} {
 		if wanted.MatchString(part.name) {
 			part.run()

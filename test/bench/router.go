@@ -40,6 +40,7 @@ func (b *bench) router() {
 	s.launch("prpod route", "PRPOD_ADMIN_ADDR", "PRPOD_ROUTER_ADDR="+address, "PRPOD_ROUTER_DIAL=direct")
 	s.routerBesideTraefik(address)
 	s.routerWithLogin(address)
+	s.routerWithSleep(address)
 }
 
 func (s *stage) routerBesideTraefik(router string) {
