@@ -115,8 +115,7 @@ type meteredBody struct {
 	io.ReadCloser
 	exchange *exchange
 	owner    *http.Request
-	// The router's transport may still be reading when the router discards the rest.
-	read atomic.Int64
+	read     int
 }
 
 func (b *meteredBody) Read(p []byte) (int, error) {
@@ -127,7 +126,7 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	e.share.reading.begin()
 	n, err := b.ReadCloser.Read(p)
 	e.share.reading.end(time.Duration(n) * e.byteTime)
-	if b.read.Add(int64(n)) >= underWay {
+	if b.read += n; b.read >= underWay {
 		e.share.mayPause.Store(true)
 	}
 	if e.busy() {

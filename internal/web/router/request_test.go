@@ -157,6 +157,27 @@ func TestAClientThatStopsItsUploadGetsTheWholeRefusal(t *testing.T) {
 	}
 }
 
+// The transport and the router both wait for the end of this body. The race detector sees whether they take turns.
+func TestAnUploadMayEndWithATrailerAfterItsAnswer(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		fmt.Fprint(w, "enough")
+	}))
+	for range 10 {
+		conn := dial(t, f.address)
+		fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: %s\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n", own)
+		reader := bufio.NewReader(conn)
+		if _, body := readAnswer(t, reader); body != "enough" {
+			t.Fatalf("got %q", body)
+		}
+		fmt.Fprint(conn, "0\r\nX-Total: 1\r\n\r\n")
+		if rest, err := io.ReadAll(reader); len(rest) > 0 || err != nil {
+			t.Errorf("the connection ended with %q and the error %v", rest, err)
+		}
+	}
+}
+
 func TestAMalformedBodyIsNotBlamedOnTheApp(t *testing.T) {
 	f := newFixture(t, "", says(""))
 	response, body := f.raw("POST / HTTP/1.1\r\nHost: " + own + "\r\nTransfer-Encoding: chunked\r\n\r\nno size\r\n")

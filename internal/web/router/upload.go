@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -25,6 +26,8 @@ type upload struct {
 	answered chan struct{}
 	// The transport reads in a goroutine of its own, which may outlive the answer.
 	started, finished, broken atomic.Bool
+	// reading has that goroutine and discardRest take turns at the body, and so at its trailers.
+	reading sync.Mutex
 }
 
 // newUpload takes the server's own request, and not a copy, since the server adds the trailers to it.
@@ -68,6 +71,8 @@ func (u *upload) Read(p []byte) (int, error) {
 		}
 		u.started.Store(true)
 	}
+	u.reading.Lock()
+	defer u.reading.Unlock()
 	n, err := u.source.Read(p)
 	switch {
 	case errors.Is(err, io.EOF):
@@ -105,7 +110,9 @@ func (u *upload) discardRest(w http.ResponseWriter) {
 	for end := time.Now().Add(discardFor); err == nil && time.Now().Before(end); {
 		err = control.SetReadDeadline(time.Now().Add(discardPause))
 		if err == nil {
+			u.reading.Lock()
 			_, err = io.CopyN(io.Discard, u.in.Body, 8<<10)
+			u.reading.Unlock()
 		}
 	}
 }
