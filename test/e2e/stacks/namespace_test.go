@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -210,10 +209,11 @@ func TestAForkRunsItsApprovedFilesWithItsOwnSecrets(t *testing.T) {
 
 func TestAStackExpiresWithItsNamespace(t *testing.T) {
 	s := newRig(t, rig.Standalone)
-	s.Shop(stack(small), "ttl: "+(8*time.Second).String())
+	s.Shop(stack(small))
 	in := s.Serve()
 	in.Deliver(s.Web.Open())
 	s.Get(1, "apps/v1 Deployment", "web")
+	s.Shop(stack(small), "ttl: 1s")
 	s.AwaitState("shop-pr-1", preview.Expired, "")
 	awaitNoNamespace(s)
 }
