@@ -97,11 +97,12 @@ func (k *worker) judgeSleep(ref preview.Ref, before, after *preview.Record) {
 	}
 }
 
-// judgeSuspend checks that a slow pass does not stop a workload after its wake is over.
+// judgeSuspend checks that a slow pass does not stop a workload after its wake is over. It may stop
+// one that a reset has doomed, since that is only waiting to be deleted.
 func (k *worker) judgeSuspend(ref preview.Ref, object *unstructured.Unstructured) {
 	record, known := k.recordOf(ref), k.known[ref]
 	hasWoken := record.UID() == known.UID() && record.Sleep.Generation > known.Sleep.Generation && record.Sleep.Phase == preview.Awake
-	if known.Sleep.IsAsleep() && hasWoken && preview.ReadObject(object).Suspension.Suspended {
+	if live := preview.ReadObject(object); known.Sleep.IsAsleep() && hasWoken && live.Suspension.Suspended && !record.Dooms(live.Stamp) {
 		k.fail("%s was suspended after its wake", object.GetName())
 	}
 }
