@@ -57,9 +57,10 @@ func WithStacks(s *Stacks, shape Shape) func(*Rig) {
 		r.Web.Merge(samples.Shop())
 		r.Web.Permit("maintainer", "write")
 
-		status := r.Kubelet.Status
+		// The kubelet sees every test's Pods from a goroutine of its own, and a test may rename its instance.
+		status, namespace, prefix := r.Kubelet.Status, r.Namespace, s.Instance+"-"
 		r.Kubelet.Namespace, r.Kubelet.Status = "", func(pod *corev1.Pod) *corev1.PodStatus {
-			if pod.Namespace != r.Namespace && !strings.HasPrefix(pod.Namespace, s.Instance+"-") {
+			if pod.Namespace != namespace && !strings.HasPrefix(pod.Namespace, prefix) {
 				return nil
 			}
 			if special, ok := r.PodStatus.Load(strings.Join(pod.Spec.Containers[0].Command, " ")); ok {
