@@ -8,7 +8,7 @@ import (
 // Need is what the cluster alone tells about a preview.
 type Need struct {
 	// Pass is true when an object has turned ready, failed or gone, one is there that the record
-	// does not want, a slot has come free, or a time has passed.
+	// does not want, a slot has come free, a time has passed, or the console has asked for an action.
 	Pass bool
 	// Poll is true while something is awaited that no watch shows. It calls for a pass at each Next.
 	Poll bool
@@ -29,5 +29,5 @@ func Attention(in Input) Need {
 	if p.Build != nil && p.Build.Retry {
 		p.Build = nil
 	}
-	return Need{Pass: !p.Empty(), Poll: p.Polls, Next: p.NextCheck}
+	return Need{Pass: !p.Empty() || in.Record.HasPendingAction(), Poll: p.Polls, Next: p.NextCheck}
 }

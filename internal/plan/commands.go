@@ -33,7 +33,7 @@ func (p *planner) obey(formerHead string) asked {
 		known.Count, known.Newest, known.Behind = read.Count, max(known.Newest, read.Newest), read.Behind
 	}
 	p.chooseApproved(formerHead)
-	return a
+	return p.obeyAction(a)
 }
 
 // cannotObey refuses a reset that would leave the data as it is.
@@ -66,10 +66,30 @@ func (p *planner) obeyOne(c command.Command, a asked) asked {
 		a.start, a.restart = a.start || p.record.Wanted == nil, true
 	case command.Reset:
 		a.start, a.reset = true, true
-		known.Reset, p.record.Objects.Finished = c.Comment, nil
+		p.doomData(c)
 	}
-	known.Stopped = c.Verb == command.Stop
+	known.Stopped, known.InConsole = c.Verb == command.Stop, c.Comment == 0
 	return a
+}
+
+// doomData notes a reset. That of a comment goes by the comment's id, since a rebuilt record reads the
+// comment again. That of the console is never read again, and ends the data as a close does.
+func (p *planner) doomData(reset command.Command) {
+	record := p.record
+	record.Objects.Finished = nil
+	if reset.Comment == 0 {
+		record.DataFrom = record.Generation + 1
+	} else {
+		record.Commands.Reset = reset.Comment
+	}
+}
+
+// askedBy says where the last command came from.
+func (p *planner) askedBy(verb command.Verb) string {
+	if p.record.Commands.InConsole {
+		return "a " + string(verb) + " was asked for in the console"
+	}
+	return "/preview " + string(verb) + " asked for it"
 }
 
 // strangersAnswered is how many reactions to people without rights may wait. Any more could push a

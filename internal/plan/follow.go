@@ -19,6 +19,7 @@ var nothingAsked asked
 // followPull brings the record in line with what GitHub said.
 func (p *planner) followPull() asked {
 	var a asked
+	p.refuseLateAction()
 	switch pull := p.evidence(); {
 	case p.in.Remove && !p.record.State.DeletesData():
 		p.end(preview.Skipped, preview.Reason{Code: preview.Removed})
@@ -29,6 +30,9 @@ func (p *planner) followPull() asked {
 	}
 	if p.app != nil && p.app.Repository != p.record.Pull.Repository {
 		p.app = nil // the app has been pointed at another repository
+	}
+	if p.app == nil || p.record.State == preview.Closed {
+		p.refuseAction()
 	}
 	return a
 }
@@ -100,6 +104,7 @@ func (p *planner) follow(pull *preview.Pull) asked {
 	case otherPR:
 		p.end(preview.Closed, preview.Reason{Code: preview.PRClosed}) // the other PR's data is not this one's
 		record.Commands, record.Shown = preview.Commands{}, preview.Shown{}
+		p.refuseAction()
 		return p.followOpen(pull, miss)
 	default:
 		return p.followOpen(pull, miss)
@@ -124,6 +129,8 @@ func (p *planner) followOpen(pull *preview.Pull, miss preview.Reason) asked {
 	case before.State == preview.Expired && !renewed && !record.Commands.Stopped:
 	case !miss.IsZero():
 		p.end(preview.Skipped, miss)
+	case record.Commands.Stopped && record.Commands.InConsole:
+		p.end(preview.Stopped, preview.Reason{Code: preview.StopAction})
 	case record.Commands.Stopped:
 		p.end(preview.Stopped, preview.Reason{Code: preview.StopCommand})
 	case record.Allowed().HeadSHA == "":

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/command"
 )
 
 // mayRun reports whether the preview runs, or would if it had a slot.
@@ -35,11 +36,11 @@ func (p *planner) rollOut(a asked) (backsOff bool) {
 	case old == nil:
 		p.plan.Why = "the PR is open"
 	case a.reset:
-		p.plan.Why = "/preview reset asked for it"
+		p.plan.Why = p.askedBy(command.Reset)
 	case old.Pull.HeadSHA != pull.HeadSHA:
 		p.plan.Why = fmt.Sprintf("the head moved from %s to %s", preview.Short(old.Pull.HeadSHA), preview.Short(pull.HeadSHA))
 	case a.restart:
-		p.plan.Why = "/preview restart asked for it"
+		p.plan.Why = p.askedBy(command.Restart)
 	case p.hasLateImage(bundle):
 		p.plan.Why = "a new image was pushed under its tag"
 	case p.hasLostBundle():

@@ -224,6 +224,13 @@ func (s *scene) say(verb command.Verb, sha string) *scene {
 	return s
 }
 
+// ask stores an action, as the console does.
+func (s *scene) ask(verb command.Verb) *scene {
+	s.Record = s.Record.Clone()
+	s.Record.Action = preview.Action{Number: s.Record.Action.Number + 1, Verb: string(verb), By: "dev", At: s.Now}
+	return s
+}
+
 func short(name string) string { return strings.Replace(name, "web-pr-12-", "", 1) }
 
 // steps names every write of a plan. The record goes by its state and reason, a Pod by its

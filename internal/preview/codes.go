@@ -15,6 +15,7 @@ const (
 	ExcludedLabel  Code = "ExcludedLabel"
 	OtherPaths     Code = "OtherPaths"
 	StopCommand    Code = "Stopped"
+	StopAction     Code = "StoppedInConsole"
 	NotApproved    Code = "NotApproved"
 	NoFreeSlot     Code = "NoFreeSlot"
 	TTLPassed      Code = "Expired"
@@ -112,6 +113,8 @@ const (
 	UnknownPermission Code = "UnknownPermission"
 	EditedCommand     Code = "EditedCommand"
 	CannotReset       Code = "CannotReset"
+	ActionTooLate     Code = "ActionTooLate"
+	NothingToActOn    Code = "NothingToActOn"
 )
 
 // Verbatim is the code of a sentence that no other code matches, such as one from a record of version 1.
@@ -136,6 +139,7 @@ var wordings = map[Code]wording{
 	ExcludedLabel:  {public: "the PR has the label $value of filter.excludeLabels"},
 	OtherPaths:     {public: "the PR changes no file that matches filter.paths"},
 	StopCommand:    {public: "it was stopped by /preview stop"},
+	StopAction:     {public: "it was stopped in the console"},
 	NotApproved:    {public: "the PR comes from a fork, and its commit has not been approved"},
 	NoFreeSlot:     {public: "the app is at its maxPreviews of $value, and PRs get a place in turn"},
 	TTLPassed:      {public: "its ttl has passed with no push"},
@@ -213,6 +217,8 @@ var wordings = map[Code]wording{
 	UnknownPermission: {public: "GitHub does not tell prpod's credential who has write permission, so no command can be carried out."},
 	EditedCommand:     {public: "an edited comment is no command. Write a new one."},
 	CannotReset:       {public: "prpod has no right to delete this preview's volume claims. An administrator can give it that by applying what `prpod rbac` prints."},
+	ActionTooLate:     {public: "prpod did not get to it within 5 minutes, since GitHub or a part of prpod was away. Ask again."},
+	NothingToActOn:    {public: "the PR has been closed, or its app has left the configuration."},
 
 	Verbatim: {private: "$detail"},
 }

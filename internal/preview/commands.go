@@ -11,6 +11,8 @@ type Commands struct {
 	Behind bool `json:"behind,omitempty"`
 
 	Stopped bool `json:"stopped,omitempty"`
+	// InConsole is true if the last stop, start, restart or reset was an [Action].
+	InConsole bool `json:"inConsole,omitempty"`
 	// Reset is the id of the last /preview reset.
 	Reset int64 `json:"reset,omitempty"`
 	// Approvals lists the last commits that were approved, and Approved is the one that runs.

@@ -19,6 +19,8 @@ type Record struct {
 	Stack    StackNotes  `json:"stack,omitzero"`
 	Sleep    Sleep       `json:"sleep,omitzero"`
 
+	// Action is written by the console, and answered by the planner.
+	Action Action `json:"action,omitzero"`
 	// Shown is written by feedback, which also takes the reactions that it has made out of Commands.
 	Shown Shown `json:"shown,omitzero"`
 

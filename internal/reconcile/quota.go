@@ -24,10 +24,11 @@ import (
 var errNeedsPull = errors.New("the records are not enough")
 
 // recordsSuffice reports whether each configured app has a record of the PR, or needs none because
-// its filter leaves out the PR that another app's record shows.
+// its filter leaves out the PR that another app's record shows. An action from the console needs the
+// PR and its comments, as any command does.
 func recordsSuffice(previews []*plan.Input) bool {
 	at := slices.IndexFunc(previews, func(in *plan.Input) bool { return !in.Record.Blank() })
-	if at < 0 {
+	if at < 0 || slices.ContainsFunc(previews, func(in *plan.Input) bool { return in.Record.HasPendingAction() }) {
 		return false
 	}
 	known := &previews[at].Record.Pull

@@ -23,8 +23,12 @@ const (
 	Reset   Verb = "reset"
 )
 
-// Command is one comment's request.
+// IsAction reports whether the console may ask for the verb too. A fork is approved only on its PR.
+func (v Verb) IsAction() bool { return v == Stop || v == Start || v == Restart || v == Reset }
+
+// Command is one comment's request, or one from the console.
 type Command struct {
+	// Comment is zero for a command from the console.
 	Comment int64
 	Author  string
 	Verb    Verb
@@ -55,7 +59,7 @@ func Parse(line string, apps []string) Command {
 	c := Command{Verb: Verb(words[0])}
 	argument, more := words[1], len(words) > 2 && words[2] != ""
 	switch {
-	case !slices.Contains([]Verb{Approve, Stop, Start, Restart, Reset}, c.Verb):
+	case c.Verb != Approve && !c.Verb.IsAction():
 		c.Refusal = preview.Reason{Code: preview.UnknownCommand}
 	case c.Verb == Approve && (more || !fullSHA.MatchString(argument)):
 		c.Refusal = preview.Reason{Code: preview.NotACommit}
