@@ -105,7 +105,7 @@ func Of(app *config.App, number int, r *reconcile.Rehearsed) Explanation {
 	if r.Outcome.Change != "" {
 		e.Change = fmt.Sprintf("%s, because %s", r.Outcome.Change, r.Outcome.Why)
 	}
-	e.Next = advice(app, r.Outcome, record)
+	e.Next = next(app, r.Outcome, record)
 	return e
 }
 
