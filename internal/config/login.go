@@ -92,6 +92,14 @@ func IsAddress(text string) bool {
 // ConsoleHost is the name of the console's host, with no port.
 func (c *Config) ConsoleHost() string { return ConsoleLabel + "." + c.URL.Hostname() }
 
+// ConsolePage is the address of a preview's page in the console. It is "" without a login, since there is then no public console.
+func (c *Config) ConsolePage(previewName string) string {
+	if c.Login == nil {
+		return ""
+	}
+	return c.Origin(c.ConsoleHost()) + "/previews/" + previewName
+}
+
 // Origin is the address of one of the router's hosts, as a browser writes it in the Origin header.
 func (c *Config) Origin(host string) string {
 	if port := c.URL.Port(); port != "" && port != map[string]string{"http": "80", "https": "443"}[c.URL.Scheme] {

@@ -32,7 +32,7 @@ func body(instance string, rows []*row) string {
 		if !r.expires.IsZero() {
 			expires = r.expires.UTC().Format("2 Jan 2006 15:04 MST")
 		}
-		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", r.app, sentence(string(r.state)), link, code(preview.Short(r.serving)), code(preview.Short(r.coming)), expires)
+		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", r.app, r.stateCell(), link, code(preview.Short(r.serving)), code(preview.Short(r.coming)), expires)
 		notes = append(notes, r.note())
 		if !r.imageWarning.IsZero() {
 			notes = append(notes, "Warning for "+r.explain(r.imageWarning))
@@ -42,9 +42,6 @@ func body(instance string, rows []*row) string {
 		}
 		if r.flips {
 			notes = append(notes, fmt.Sprintf("**%s**: %s.", r.app, preview.FlipWarning))
-		}
-		for _, warning := range r.warnings {
-			notes = append(notes, fmt.Sprintf("**%s**: the cluster warns: %s", r.app, code(warning)))
 		}
 	}
 	for _, r := range rows {
@@ -59,7 +56,7 @@ func body(instance string, rows []*row) string {
 		}
 	}
 	for _, r := range rows {
-		notes = append(notes, r.foldedChanges())
+		notes = append(notes, r.folded("the cluster has warnings", r.warnings), r.folded("how the preview differs from its files", r.changes))
 	}
 	for i, note := range notes {
 		if note != "" && !slices.Contains(notes[:i], note) && out.Len()+len(note) < maxBody {
@@ -67,6 +64,17 @@ func body(instance string, rows []*row) string {
 		}
 	}
 	return out.String()
+}
+
+func (r *row) stateCell() string {
+	switch state := sentence(string(r.state)); {
+	case r.console == "":
+		return state
+	case r.state == preview.Failed:
+		return state + " · [See why](<" + r.console + ">)"
+	default:
+		return state + " · [Details](<" + r.console + ">)"
+	}
 }
 
 func (r *row) note() string {
@@ -89,19 +97,19 @@ func (r *row) note() string {
 	return r.explain(r.reason)
 }
 
-// foldedChanges takes one line until it is opened.
-func (r *row) foldedChanges() string {
+// folded takes one line until it is opened.
+func (r *row) folded(summary string, items []string) string {
 	const most = 30
-	if len(r.changes) == 0 {
+	if len(items) == 0 {
 		return ""
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "<details><summary><b>%s</b>: how the preview differs from its files (%d)</summary>\n\n", r.app, len(r.changes))
-	for _, change := range r.changes[:min(most, len(r.changes))] {
-		out.WriteString("- " + code(change) + "\n")
+	fmt.Fprintf(&out, "<details><summary><b>%s</b>: %s (%d)</summary>\n\n", r.app, summary, len(items))
+	for _, item := range items[:min(most, len(items))] {
+		out.WriteString("- " + code(item) + "\n")
 	}
-	if len(r.changes) > most {
-		fmt.Fprintf(&out, "- and %d more, which `prpod explain` lists\n", len(r.changes)-most)
+	if len(items) > most {
+		fmt.Fprintf(&out, "- and %d more, which `prpod explain` lists\n", len(items)-most)
 	}
 	return out.String() + "\n</details>"
 }

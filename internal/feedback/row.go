@@ -1,6 +1,7 @@
 package feedback
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -18,7 +19,9 @@ type row struct {
 	reason          preview.Reason
 	link            string
 	serving, coming string
-	expires         time.Time
+	// console is the preview's page there, or "".
+	console string
+	expires time.Time
 	// approve is a commit that waits for approval.
 	approve  string
 	hint     preview.Hint
@@ -66,9 +69,13 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 		sleeps = app.SleepAfter > 0
 	}
 	link = plainURL(link)
+	console := cfg.ConsolePage(observed.Ref.Name())
 
 	if on.Status {
 		v.status = statusOf(observed.Ref, record, link)
+	}
+	if v.status.State == github.Failure {
+		v.status.Link = cmp.Or(console, v.status.Link)
 	}
 	unwanted := record.State == preview.Closed || record.State == preview.Skipped
 	if on.Comment {
@@ -78,6 +85,9 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 		}
 		if record.Wanted != nil || sleeps && record.State == preview.Queued {
 			v.row.link, v.row.furtherLinks, v.row.sleeps = link, furtherLinks, sleeps
+		}
+		if !unwanted {
+			v.row.console = console
 		}
 		v.row.addStack(record)
 		if record.Wanted != nil && record.State != preview.Ready && allowed.HeadSHA != record.Serving {
@@ -143,6 +153,9 @@ func (r *row) digest() string {
 		return ""
 	}
 	facts := []string{string(r.state), r.reason.String(), r.link, r.serving, r.coming, r.approve, r.hint.Author, r.hint.Reason.String()}
+	if r.console != "" {
+		facts = append(facts, r.console)
+	}
 	if r.flips {
 		facts = append(facts, "flips")
 	}

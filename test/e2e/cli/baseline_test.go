@@ -45,7 +45,7 @@ func TestTheServerEnforcesTheBaselineAndTheAuthorHearsOfIt(t *testing.T) {
 		r.Contains(out, warned...)
 	}
 	in := r.Serve()
-	r.AwaitComment(1, append(warned, "| web | Ready |", "the cluster warns")...)
+	r.AwaitComment(1, append(warned, "| web | Ready |", "<details><summary><b>web</b>: the cluster has warnings")...)
 
 	rig.Configured(`pod: {spec: {hostNetwork: true, containers: [{name: a, image: "a:1"}]}}`)(r)
 	refused := []string{`violates PodSecurity "baseline:v1.30"`, "hostNetwork=true"}
