@@ -66,14 +66,14 @@ func New() *cobra.Command {
 		}
 	}
 	group("Set up", g.initCommand(), g.renderCommand(), g.rbacCommand(), g.configMapCommand())
-	group("Operate", g.planCommand(), g.resyncCommand(), g.listCommand(), g.explainCommand(), g.eventsCommand(), g.removeCommand())
+	group("Operate", g.planCommand(), g.resyncCommand(), g.listCommand(), g.explainCommand(), g.logsCommand(), g.eventsCommand(), g.removeCommand())
 	group("Let in", g.shareCommand(), g.tokenCommand(), g.waitCommand())
 	group("Check", g.doctorCommand(), g.baselineCommand())
 	group("Run",
 		g.processCommand("serve", "Run everything in one process, with NATS embedded and a resync timer", load.Keep, (*run.Process).Serve),
 		g.processCommand("dispatch", "Deliver stored events to the functions, and watch the previews", load.Follow, (*run.Process).Dispatch),
 		g.processCommand("route", "Send browsers to previews", load.Follow, (*run.Process).Route),
-		g.processCommand("console", "Sign people in and out, behind the router", load.Follow, (*run.Process).Console),
+		g.processCommand("console", "Sign people in, and show them their previews, behind the router", load.Follow, (*run.Process).Console),
 		&cobra.Command{
 			Use: "bridge", Short: "Check GitHub's webhooks and store them in NATS", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {

@@ -25,6 +25,11 @@ func (c *Core) Services(namespace string) Typed[corev1.Service, corev1.ServiceLi
 	return Typed[corev1.Service, corev1.ServiceList]{c, "services", namespace}
 }
 
+// Events is the client for a namespace's events.
+func (c *Core) Events(namespace string) Typed[corev1.Event, corev1.EventList] {
+	return Typed[corev1.Event, corev1.EventList]{c, "events", namespace}
+}
+
 // Namespaces is the client for namespaces.
 func (c *Core) Namespaces() Typed[corev1.Namespace, corev1.NamespaceList] {
 	return Typed[corev1.Namespace, corev1.NamespaceList]{c, "namespaces", ""}

@@ -8,6 +8,8 @@ const (
 	ApplyAccount = preview.ReservedPrefix + "apply"
 	// GuardBinding starts the name of a binding to [GuardRole].
 	GuardBinding = preview.ReservedPrefix + "guard."
+	// LogsBinding starts the name of a binding to [LogsRole].
+	LogsBinding = preview.ReservedPrefix + "logs."
 )
 
 // ApplyUser is the user name of [ApplyAccount] in one namespace.
@@ -20,6 +22,9 @@ func ApplyRole(instance string) string { return ClusterName("apply", instance) }
 
 // GuardRole names the ClusterRole that prpod's own accounts have in a stack's namespace.
 func GuardRole(instance string) string { return ClusterName("guard", instance) }
+
+// LogsRole names the ClusterRole that the console has in a stack's namespace.
+func LogsRole(instance string) string { return ClusterName("logs", instance) }
 
 // ClusterName names one of the cluster-wide objects that an instance's stacks need.
 func ClusterName(purpose, instance string) string {

@@ -231,7 +231,7 @@ func (d *Doctor) checkEvents(ctx context.Context) {
 	}
 
 	problems := ""
-	fix := "run a resync now, with `kn service invoke resync` or from the overview, and fix what it reports"
+	fix := "run a resync now, with `kn service invoke resync` or on the admin port's page, and fix what it reports"
 	if last := status.LastResync; len(last.Problems) > 0 && last.At.After(status.LastGoodResync) {
 		problems = ", and the last one said:\n" + strings.Join(last.Problems, "\n")
 	}

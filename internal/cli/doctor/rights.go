@@ -64,8 +64,9 @@ type right = authorization.ResourceAttributes
 
 func rightsOf(role rbac.Role) (rights []right) {
 	for _, rule := range role.Rules {
+		resource, subresource, _ := strings.Cut(rule.Resource, "/")
 		for _, verb := range rule.Verbs {
-			rights = append(rights, right{Namespace: role.Namespace, Verb: verb, Group: rule.Group, Resource: rule.Resource, Name: rule.Name})
+			rights = append(rights, right{Namespace: role.Namespace, Verb: verb, Group: rule.Group, Resource: resource, Subresource: subresource, Name: rule.Name})
 		}
 	}
 	return rights

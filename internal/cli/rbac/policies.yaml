@@ -28,7 +28,7 @@ spec:
     reason: Forbidden
     message: a stack's namespace must enforce the Pod Security level baseline or restricted
 ---
-# prpod may create bindings anywhere, since a stack's namespace is new. This holds it to two.
+# prpod may create bindings anywhere, since a stack's namespace is new. This holds it to three.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -50,13 +50,13 @@ spec:
   validations:
   # Where an app has bindings in its resources, prpod has a role for those, which includes patch.
   - expression: >-
-      !variables.inStack && !(object.roleRef.name in ['{{ .GuardRole }}', '{{ .ApplyRole }}']) &&
+      !variables.inStack && !(object.roleRef.name in ['{{ .GuardRole }}', '{{ .ApplyRole }}', '{{ .LogsRole }}']) &&
         authorizer.group('rbac.authorization.k8s.io').resource('rolebindings').namespace(request.namespace).check('patch').allowed() ||
       variables.inStack && object.roleRef.kind == 'ClusterRole' && (
-        object.roleRef.name == '{{ .GuardRole }}' && variables.subjects == ['User /' + request.userInfo.username] ||
+        object.roleRef.name in ['{{ .GuardRole }}', '{{ .LogsRole }}'] && variables.subjects == ['User /' + request.userInfo.username] ||
         object.roleRef.name == '{{ .ApplyRole }}' && variables.subjects == ['ServiceAccount ' + request.namespace + '/prpod.apply'])
     reason: Forbidden
-    message: prpod's accounts may bind only its two roles for stacks, to itself, in a stack's namespace
+    message: prpod's accounts may bind only its three roles for stacks, to itself, in a stack's namespace
 ---
 # What no stack may have, since it would lead out of its namespace.
 apiVersion: admissionregistration.k8s.io/v1

@@ -71,7 +71,7 @@ func (i Installation) Roles(cfg *config.Config, namespaces []string) (roles []Ro
 		}
 	}
 	for _, namespace := range namespaces {
-		for _, role := range i.base() {
+		for _, role := range slices.Concat(i.base(), i.consoleRoles(cfg, namespace)) {
 			add(namespace, role)
 		}
 	}
@@ -91,7 +91,7 @@ func (i Installation) Roles(cfg *config.Config, namespaces []string) (roles []Ro
 		}
 	}
 	if cfg.HasStacks() {
-		roles = append(roles, i.stackRoles(cfg)...)
+		roles = slices.Concat(roles, i.stackRoles(cfg), i.stackConsoleRoles(cfg))
 	}
 	return roles, nil
 }
@@ -150,9 +150,13 @@ func (i Installation) sleepRoles(app *config.App) []Role {
 		return nil
 	}
 	role := func(name, verbs string, parts ...string) Role {
-		return Role{Name: name, Accounts: i.accounts(parts...), Rules: []Rule{{Group: preview.LeaseKind.GroupKind().Group, Resource: "leases", Verbs: strings.Fields(verbs)}}}
+		return Role{Name: name, Accounts: i.accounts(parts...), Rules: []Rule{leases(verbs)}}
 	}
 	return []Role{role("note-use", "create patch", "router"), role("read-use", "get list watch", "pr-opened", "resync", "dispatch", "router")}
+}
+
+func leases(verbs string) Rule {
+	return Rule{Group: preview.LeaseKind.GroupKind().Group, Resource: "leases", Verbs: strings.Fields(verbs)}
 }
 
 // GuessPlural is right for Kubernetes' own kinds, and for nearly all others.

@@ -18,9 +18,6 @@ import (
 // them itself, in each stack's namespace.
 func (i Installation) stackRoles(cfg *config.Config) []Role {
 	apply, guard := stack.ApplyRole(cfg.Instance), stack.GuardRole(cfg.Instance)
-	bind := func(role string) Rule {
-		return Rule{Group: rbacv1.GroupName, Resource: "clusterroles", Name: role, Verbs: []string{"bind"}}
-	}
 	roles := []Role{
 		{Name: apply, Rules: slices.Concat(
 			rulesFor(slices.Concat(stack.Writable(), i.customResources(cfg)), "get list watch create update patch delete"),
@@ -60,6 +57,10 @@ func (i Installation) homeRole(cfg *config.Config, namespace string) Role {
 		rules = append(rules, Rule{Resource: "secrets", Name: name, Verbs: []string{"get"}})
 	}
 	return Role{Name: "stacks", Accounts: i.accounts("pr-opened", "resync"), Rules: rules}
+}
+
+func bind(clusterRole string) Rule {
+	return Rule{Group: rbacv1.GroupName, Resource: "clusterroles", Name: clusterRole, Verbs: []string{"bind"}}
 }
 
 func networkPolicies(verbs string) Rule {
@@ -105,7 +106,7 @@ func (i Installation) WritePolicies(w io.Writer, cfg *config.Config) error {
 		return nil
 	}
 	return template.Must(template.New("").Parse(policies)).Execute(w, struct {
-		Installation, Instance, Prefix, ApplyRole, GuardRole string
-		Names                                                []string
-	}{i.Namespace, cfg.Instance, preview.NamespacePrefix(cfg.Instance), stack.ApplyRole(cfg.Instance), stack.GuardRole(cfg.Instance), i.Policies(cfg.Instance)})
+		Installation, Instance, Prefix, ApplyRole, GuardRole, LogsRole string
+		Names                                                          []string
+	}{i.Namespace, cfg.Instance, preview.NamespacePrefix(cfg.Instance), stack.ApplyRole(cfg.Instance), stack.GuardRole(cfg.Instance), stack.LogsRole(cfg.Instance), i.Policies(cfg.Instance)})
 }

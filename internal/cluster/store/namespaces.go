@@ -97,6 +97,23 @@ func (c *Client) Enter(ctx context.Context, ref preview.Ref) error {
 	return err
 }
 
+// EnterToRead gives the caller the right to a stack's logs and events, and calls read once that holds.
+func (c *Client) EnterToRead(ctx context.Context, ref preview.Ref, read func() error) error {
+	user, err := c.whoAmI(ctx)
+	if err != nil {
+		return err
+	}
+	self := rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: user}
+	if err := c.bind(ctx, ref, stack.LogsBinding+user, stack.LogsRole(ref.Instance), self); err != nil {
+		return err
+	}
+	awaitServer(ctx, func() bool {
+		err = read()
+		return !cluster.LacksRight(err)
+	})
+	return err
+}
+
 func (c *Client) bind(ctx context.Context, ref preview.Ref, name, role string, subject rbacv1.Subject) error {
 	body, err := json.Marshal(rbacv1.RoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: pathSafe.Replace(name), Labels: ref.Labels()},

@@ -137,7 +137,7 @@ func TestTheServerHoldsPrpodToItsOwnNamespaces(t *testing.T) {
 		namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {%s}}}`
 		self      = "{kind: User, name: 'system:serviceaccount:INSTALLATION:pr-opened'}"
 		notOurs   = "only the namespaces of its stacks"
-		notBound  = "only its two roles"
+		notBound  = "only its three roles"
 	)
 	f.try(t.Context(), []attempt{
 		{"POST", fmt.Sprintf(namespace, "INSTANCE-shop-pr-3", ours+"baseline"), ""},
