@@ -24,7 +24,7 @@ spec:
         - {name: PRPOD_OPENED_URL, value: "http://pr-opened.prpod.svc"}
         - {name: PRPOD_CLOSED_URL, value: "http://pr-closed.prpod.svc"}
         - {name: PRPOD_RESYNC_URL, value: "http://resync.prpod.svc"}
-        - name: PRPOD_GITHUB_URL # for the links to PRs on the overview
+        - name: PRPOD_GITHUB_URL # for the links to PRs on the admin port's pages
           valueFrom: {secretKeyRef: {name: prpod-github, key: PRPOD_GITHUB_URL, optional: true}}
         envFrom:
         - secretRef: {name: prpod-nats}

@@ -71,8 +71,7 @@ func (s *session) share(cmd *cobra.Command, keys login.Keys, app *config.App, nu
 	if err != nil {
 		return cluster.ExplainToPerson(err)
 	}
-	grant := login.Grant{User: "share:" + ref.Name(), Repository: app.Repository, Preview: ref.Name(), Share: uid, Until: until}
-	fmt.Fprintf(cmd.OutOrStdout(), "%s/?%s=%s\n", cfg.HostURL(ref.Name()), login.QueryShare, login.Share.Sign(keys, cfg.URL.Hostname(), until, grant))
+	fmt.Fprintln(cmd.OutOrStdout(), login.ShareLink(keys, cfg, app, number, uid, until))
 	fmt.Fprintf(cmd.ErrOrStderr(), "Anyone who has this link can open %s until %s. `prpod share %s %d --revoke` ends it.\n", ref.Name(), until.Format(expiryLayout), app.Name, number)
 	if err := client.DeleteExpiredShares(ctx, cfg.Instance, ref.Namespace, time.Now()); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: the ConfigMaps of expired links were not deleted:", cluster.ExplainToPerson(err))

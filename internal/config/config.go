@@ -60,6 +60,8 @@ type App struct {
 	// Public exempts the app from the login, and PublicPaths does so for the paths that match a glob.
 	Public      bool
 	PublicPaths []string
+	// Badge has the app's pages show which preview they are.
+	Badge bool
 
 	config *Config
 	// pod is the Pod template, or with Replicate the images by container.

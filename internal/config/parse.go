@@ -64,6 +64,7 @@ type appKeys struct {
 	Resources    []deferred     `json:"resources"`
 	WaitForImage bool           `json:"waitForImage"`
 	MaxPreviews  int            `json:"maxPreviews"`
+	Badge        bool           `json:"badge"`
 	Public       bool           `json:"public"`
 	PublicPaths  []string       `json:"publicPaths"`
 	Feedback     struct {
@@ -132,7 +133,7 @@ func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile)
 	public := new(!IsLocal(config.URL.Hostname()))
 	app := &App{
 		Name: keys.Name, Namespace: cmp.Or(keys.Namespace, DefaultNamespace), Filter: keys.Filter,
-		WaitForImage: keys.WaitForImage, MaxPreviews: keys.MaxPreviews, Public: keys.Public, PublicPaths: keys.PublicPaths, config: config,
+		WaitForImage: keys.WaitForImage, MaxPreviews: keys.MaxPreviews, Public: keys.Public, PublicPaths: keys.PublicPaths, Badge: keys.Badge, config: config,
 		Feedback: Feedback{Comment: *cmp.Or(keys.Feedback.Comment, public), Deployment: *cmp.Or(keys.Feedback.Deployment, public), Status: keys.Feedback.Status},
 	}
 	if c.require(v, "name", "a name such as web") {

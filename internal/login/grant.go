@@ -64,6 +64,13 @@ type Ticket struct {
 // After returns the time at which something that starts now expires, in the whole seconds of a pass.
 func After(life time.Duration) time.Time { return time.Now().Add(life).UTC().Truncate(time.Second) }
 
+// ShareLink makes a link that opens one preview with no account. share is the UID of the preview's share object.
+func ShareLink(keys Keys, cfg *config.Config, app *config.App, number int, share types.UID, until time.Time) string {
+	name := app.Ref(number).Name()
+	grant := Grant{User: "share:" + name, Repository: app.Repository, Preview: name, Share: share, Until: until}
+	return cfg.HostURL(name) + "/?" + QueryShare + "=" + Share.Sign(keys, cfg.URL.Hostname(), until, grant)
+}
+
 // IssuedToken is the answer to a request for one preview's token. Its JSON form is public.
 type IssuedToken struct {
 	Token     string    `json:"token"`

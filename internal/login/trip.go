@@ -90,6 +90,12 @@ func IsNavigation(r *http.Request) bool {
 	return r.Method == http.MethodGet && r.Header["Origin"] == nil && strings.Contains(r.Header.Get("Accept"), "text/html")
 }
 
+// IsByAnotherSitesPage reports whether a page of another origin has made a request, other than by a link.
+func IsByAnotherSitesPage(r *http.Request) bool {
+	relation := r.Header.Get("Sec-Fetch-Site")
+	return (relation == "same-site" || relation == "cross-site") && !IsNavigation(r)
+}
+
 // IsPassedOnByWorker reports whether a request is a navigation that the host's service worker has
 // passed on. The browser then no longer says whether it is for a window or for a frame.
 func IsPassedOnByWorker(r *http.Request) bool {

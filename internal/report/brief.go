@@ -9,7 +9,7 @@ import (
 // function scales to zero, so it cannot be asked later.
 const BriefKey = "last-resync"
 
-// Brief is what the overview shows of the last full resync.
+// Brief is what the admin port shows of the last full resync.
 type Brief struct {
 	Version  int       `json:"version"`
 	At       time.Time `json:"at"`

@@ -19,4 +19,6 @@ type LinkStatus struct {
 	Commit  string `json:"commit"`
 	Serving string `json:"serving"`
 	Reason  string `json:"reason"`
+	// Next is the step to take for a commit that has failed or is waiting.
+	Next string `json:"next,omitempty"`
 }

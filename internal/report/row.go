@@ -27,6 +27,8 @@ type Row struct {
 	// Links are a stack's further links, and StackNamespace is where it runs.
 	Links          []config.Link `json:"links,omitempty"`
 	StackNamespace string        `json:"stackNamespace,omitempty"`
+	// NoPort is true when the Pod that serves has no port, so that the link leads nowhere.
+	NoPort bool `json:"noPort,omitempty"`
 	// Retired is true when the app has left the configuration.
 	Retired   bool      `json:"retired,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
@@ -55,7 +57,7 @@ func RowOf(cfg *config.Config, observed *preview.Observed) (Row, bool) {
 	if record.Sleep.IsAsleep() {
 		row.AsleepSince = record.Sleep.Since
 	} else if pod := preview.Serving(record, observed.Pods); pod != nil {
-		row.Serving = pod.SHA
+		row.Serving, row.NoPort = pod.SHA, pod.Port == 0
 	} else if record.Wanted.IsStack() {
 		row.Serving = record.Serving
 	}
@@ -84,6 +86,9 @@ func (r Row) Note() string {
 	note := r.Reason
 	if r.Retired && note == "" {
 		note = "its app is no longer in the configuration"
+	}
+	if r.NoPort && note == "" {
+		note = "it has no port, so its link does not open"
 	}
 	if r.AsleepSince.IsZero() {
 		return note

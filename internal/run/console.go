@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/prpod/prpod/internal/cluster/inspect"
+	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/cluster/watch"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/github"
@@ -13,6 +15,7 @@ import (
 	"github.com/prpod/prpod/internal/run/wire"
 	"github.com/prpod/prpod/internal/web"
 	"github.com/prpod/prpod/internal/web/console"
+	"github.com/prpod/prpod/internal/web/console/pages"
 )
 
 // Console runs until ctx ends.
@@ -26,17 +29,31 @@ func (p *Process) Console(ctx context.Context) error {
 		return err
 	}
 	index := p.addIndex()
-	index.WatchConfigOnly()
-	handler := p.newConsole(keys, gitHub, index.Snapshot)
-	if err := errors.Join(p.listen(ctx, "the console", "PRPOD_CONSOLE_ADDR", p.Settings.ConsoleAddr, web.Serve, handler), p.listenForProbes(ctx, index.Ready)); err != nil {
+	index.WatchUses()
+	shown, err := p.newPages(ctx, index, keys, true)
+	if err != nil {
+		return err
+	}
+	handler := p.newConsole(keys, gitHub, shown)
+	// Signing in needs only the configuration, so it goes on while the previews cannot be read.
+	if err := errors.Join(p.listen(ctx, "the console", "PRPOD_CONSOLE_ADDR", p.Settings.ConsoleAddr, web.Serve, handler), p.listenForProbes(ctx, index.Configured)); err != nil {
 		return err
 	}
 	return p.run(ctx)
 }
 
-func (p *Process) newConsole(keys login.Keys, gitHub *github.Client, snapshot func() *load.Snapshot) http.Handler {
+// newPages makes the console's pages. entersStacks is false for a part whose roles do not let it.
+func (p *Process) newPages(ctx context.Context, index *watch.Index, keys login.Keys, entersStacks bool) (*pages.Pages, error) {
+	client, storeErr := store.New(p.Target)
+	inspector, err := inspect.New(p.Target)
+	inspector.Enters = entersStacks
+	options := pages.Options{Index: index, Inspector: inspector, Store: client, Keys: keys, GitHubURL: p.Settings.GitHubURL, Stopping: ctx.Done(), Log: p.Log}
+	return pages.New(options), errors.Join(storeErr, err)
+}
+
+func (p *Process) newConsole(keys login.Keys, gitHub *github.Client, shown *pages.Pages) http.Handler {
 	return console.New(console.Options{
-		Snapshot: snapshot, Keys: keys, Log: p.Log,
+		Snapshot: shown.Index.Snapshot, Pages: shown, Keys: keys, Log: p.Log,
 		GitHub:  &provider.GitHub{API: gitHub, Client: provider.GitHubClient(p.Settings)},
 		OIDC:    &provider.OIDC{Client: provider.OIDCClient(p.Settings)},
 		Actions: &provider.Actions{API: gitHub},

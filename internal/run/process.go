@@ -17,6 +17,7 @@ import (
 	"github.com/prpod/prpod/internal/cluster/portforward"
 	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/cluster/watch"
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/env"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/event/bridge"
@@ -29,6 +30,7 @@ import (
 	"github.com/prpod/prpod/internal/web"
 	"github.com/prpod/prpod/internal/web/admin"
 	"github.com/prpod/prpod/internal/web/console"
+	"github.com/prpod/prpod/internal/web/console/pages"
 	"github.com/prpod/prpod/internal/web/guard"
 	"github.com/prpod/prpod/internal/web/router"
 	"github.com/prpod/prpod/internal/web/use"
@@ -125,7 +127,12 @@ func (p *Process) Dispatch(ctx context.Context) error {
 		return err
 	}
 	defer q.Close()
-	if err := p.addDispatch(ctx, q, p.addIndex(), sender, admin.RemoteResync(p.Settings.ResyncURL)); err != nil {
+	index := p.addIndex()
+	shown, err := p.newPages(ctx, index, nil, false)
+	if err != nil {
+		return err
+	}
+	if err := p.addDispatch(ctx, q, index, shown, sender, admin.RemoteResync(p.Settings.ResyncURL)); err != nil {
 		return err
 	}
 	return p.run(ctx)
@@ -137,15 +144,17 @@ func (p *Process) addIndex() *watch.Index {
 	return index
 }
 
-func (p *Process) addDispatch(ctx context.Context, q *stream.Client, index *watch.Index, sender *dispatch.Sender, resync http.Handler) error {
+func (p *Process) addDispatch(ctx context.Context, q *stream.Client, index *watch.Index, shown *pages.Pages, sender *dispatch.Sender, resync http.Handler) error {
 	index.WatchObjects(plan.ConfiguredKinds)
 	index.WatchUses()
 	m := metrics.New(index, q)
 	p.start((&dispatch.Dispatcher{Stream: q, Sender: sender, Policy: dispatch.DefaultPolicy(), Log: p.Log, Count: m.CountEvent}).Run)
 	p.start(dispatch.NewWatcher(index, q, p.Log).Run)
 	p.start(dispatch.NewWaker(index, sender, p.Log).Run)
-	handler := admin.New(admin.Options{Index: index, Stream: q, Resync: resync, Metrics: m, GitHubURL: p.Settings.GitHubURL})
-	return p.listen(ctx, "the overview", "PRPOD_ADMIN_ADDR", cmp.Or(p.Settings.AdminAddr, env.DefaultAdminAddr), web.Serve, handler)
+	address := cmp.Or(p.Settings.AdminAddr, env.DefaultAdminAddr)
+	host, _, _ := net.SplitHostPort(address) // env.Read has checked it
+	handler := admin.New(admin.Options{Pages: shown, Index: index, Stream: q, Resync: resync, Metrics: m, Loopback: config.IsLocal(host)})
+	return p.listen(ctx, "the admin port", "PRPOD_ADMIN_ADDR", address, web.Serve, handler)
 }
 
 // Route runs until ctx ends.

@@ -49,10 +49,14 @@ func (p *Process) Serve(ctx context.Context) error {
 	}
 	functions := function.New(reconciler, shared)
 	index := p.addIndex()
+	shown, err := p.newPages(ctx, index, keys, true)
+	if err != nil {
+		return err
+	}
 
 	errs := []error{
-		p.addDispatch(ctx, client, index, dispatch.NewLocalSender(functions.Handler), functions.Handler(event.Resync)),
-		p.addRouter(ctx, index, guard.New(keys, p.newConsole(keys, gitHub, index.Snapshot), index)),
+		p.addDispatch(ctx, client, index, shown, dispatch.NewLocalSender(functions.Handler), functions.Handler(event.Resync)),
+		p.addRouter(ctx, index, guard.New(keys, p.newConsole(keys, gitHub, shown), index)),
 	}
 	interval := time.Duration(p.Settings.ResyncInterval)
 	if p.Settings.WebhookSecret != "" {

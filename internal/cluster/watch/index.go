@@ -31,8 +31,6 @@ type Index struct {
 	log    *slog.Logger
 	// kindsOf is nil for an index of records and Pods alone.
 	kindsOf func(*config.App) []preview.Kind
-	// configOnly is true if the index watches no previews.
-	configOnly bool
 	// routes is true if the index also keeps the Pods that stacks' links lead to.
 	routes bool
 	// uses is true if it also keeps the previews' last uses.
@@ -67,9 +65,6 @@ func New(core *cluster.Core, src *load.Source, log *slog.Logger) *Index {
 		rereadLimit: flowcontrol.NewTokenBucketRateLimiter(rereadsPerSecond, rereadBurst),
 	}
 }
-
-// WatchConfigOnly leaves out the previews, for a part that has no rights to them. Call it before Run.
-func (x *Index) WatchConfigOnly() { x.configOnly = true }
 
 // Listen adds a listener until stop is called.
 func (x *Index) Listen(listener *Listener) (stop func()) {
@@ -112,10 +107,6 @@ func (x *Index) follow(ctx context.Context, snapshot *load.Snapshot) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.loadError = nil
-	if x.configOnly {
-		x.snapshot.Store(snapshot)
-		return
-	}
 	x.followStacks(ctx, snapshot.Config)
 	before := x.snapshot.Swap(snapshot)
 	if before == snapshot {
@@ -197,13 +188,23 @@ func (x *Index) OfApp(app preview.AppRef) (previews []*preview.Observed) {
 	return previews
 }
 
-// Ready waits for one namespace, not for all: one that cannot be read must hold up no other.
-func (x *Index) Ready(context.Context) error {
+// Configured returns nil once there is a configuration.
+func (x *Index) Configured(context.Context) error {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if x.snapshot.Load() == nil {
 		return x.loadError
 	}
+	return nil
+}
+
+// Ready waits for one namespace, not for all: one that cannot be read must hold up no other.
+func (x *Index) Ready(ctx context.Context) error {
+	if err := x.Configured(ctx); err != nil {
+		return err
+	}
+	x.mu.RLock()
+	defer x.mu.RUnlock()
 	if w := x.stackWatch; x.routes && w != nil && !w.pods.synced && !w.pods.failing {
 		return errors.New("the Pods of the stacks have not been read yet")
 	}

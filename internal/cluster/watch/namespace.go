@@ -51,7 +51,8 @@ type namespaceWatch struct {
 type coreWatch struct {
 	synced bool
 	// failing is true from a failed call until a watch is open again.
-	failing bool
+	failing  bool
+	failedAt time.Time
 	// open is the latest watch, or nil. listing is true while it still sends the list that it began with.
 	open     apiwatch.Interface
 	listing  bool
@@ -99,7 +100,9 @@ func (x *Index) coreSource(s scope, resource string, w *coreWatch) *cache.ListWa
 		if !w.failing && ctx.Err() == nil {
 			x.log.Warn("cannot watch the previews, and keeps trying", "resource", resource, "namespace", s.namespace, "error", cluster.Explain(err))
 		}
-		w.failing = true
+		if !w.failing {
+			w.failing, w.failedAt = true, time.Now()
+		}
 	}
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

@@ -125,7 +125,7 @@ func (f *Functions) Resync(ctx context.Context, scope reconcile.Scope) (report.S
 }
 
 // storeResult stores a resync's counts in NATS for the metrics, and a full resync's brief for the
-// overview.
+// admin port.
 func (f *Functions) storeResult(ctx context.Context, result report.Summary, full bool) {
 	if f.shared.Cache == nil {
 		return

@@ -1,5 +1,5 @@
 // Package admin serves the admin port: health, metrics, resync, the events set aside, and the
-// overview. The port has no login, so it must be out of reach of anyone who should not see PR
+// console's pages. The port has no login, so it must be out of reach of anyone who should not see PR
 // titles.
 package admin
 
@@ -16,6 +16,7 @@ import (
 	"github.com/prpod/prpod/internal/cluster/watch"
 	"github.com/prpod/prpod/internal/event/stream"
 	"github.com/prpod/prpod/internal/web"
+	"github.com/prpod/prpod/internal/web/console/pages"
 )
 
 // Estimates of the memory that a request needs: one that lists all previews or events, and one that
@@ -27,20 +28,22 @@ const (
 
 // Options are the components that the admin port uses.
 type Options struct {
+	Pages  *pages.Pages
 	Index  *watch.Index
 	Stream *stream.Client
 	// Resync is the resync function, which takes a plain POST at "/".
 	Resync  http.Handler
 	Metrics http.Handler
-	// GitHubURL is "" for GitHub.com.
-	GitHubURL string
+	// Loopback is true if the port listens on nothing else. Only then do the pages have logs and actions.
+	Loopback bool
 }
 
 // New makes the handler.
 func New(o Options) http.Handler {
 	mux := http.NewServeMux()
 	web.Health(mux, o.Stream.Ready, o.Stream.Consuming, o.Index.Ready)
-	mux.Handle("GET /{$}", web.Holding(listCost, newOverview(o)))
+	mux.Handle("GET /{$}", showPages(o))
+	mux.Handle("/previews/", showPages(o))
 	mux.Handle("GET /metrics", web.Holding(listCost, o.Metrics))
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
 		web.JSON(w, http.StatusOK, statusOf(r.Context(), o.Stream))

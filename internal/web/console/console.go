@@ -1,15 +1,18 @@
 // Package console serves the host "prpod." under the configuration's url, where people sign in and
-// out. It holds the credentials that the router must not have.
+// out, and see their previews. It holds the credentials that the router must not have.
 package console
 
 import (
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/login"
 	"github.com/prpod/prpod/internal/login/provider"
+	"github.com/prpod/prpod/internal/preview/repo"
+	"github.com/prpod/prpod/internal/web/console/pages"
 	"github.com/prpod/prpod/internal/web/site"
 )
 
@@ -24,6 +27,7 @@ type Options struct {
 	Keys         login.Keys
 	GitHub, OIDC provider.Provider
 	Actions      *provider.Actions
+	Pages        *pages.Pages
 	Log          *slog.Logger
 }
 
@@ -40,7 +44,8 @@ type visit struct {
 func New(o Options) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*visit){
-		"GET /{$}":                              (*visit).home,
+		"GET /{$}":                              (*visit).showPage,
+		"/previews/":                            (*visit).showPage,
 		"GET " + login.ConsoleSignIn:            (*visit).signIn,
 		"GET " + login.ConsoleSignIn + "/{way}": (*visit).start,
 		"GET " + PathCallback:                   (*visit).callback,
@@ -58,7 +63,6 @@ func (o *Options) handler(serve func(*visit)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin") // a preview that opens the console keeps no hold on its window
 		w.Header().Set("X-Robots-Tag", "noindex")
-		relation := r.Header.Get("Sec-Fetch-Site")
 		switch snapshot := o.Snapshot(); {
 		case snapshot == nil:
 			away.Write(w, r)
@@ -66,7 +70,7 @@ func (o *Options) handler(serve func(*visit)) http.HandlerFunc {
 			notFound.Write(w, r)
 		case o.Keys == nil:
 			notSetUp.Write(w, r)
-		case (relation == "same-site" || relation == "cross-site") && !login.IsNavigation(r):
+		case login.IsByAnotherSitesPage(r):
 			otherSite.Write(w, r)
 		default:
 			serve(&visit{Options: o, snapshot: snapshot, cfg: snapshot.Config, w: w, r: r})
@@ -76,10 +80,10 @@ func (o *Options) handler(serve func(*visit)) http.HandlerFunc {
 
 func (v *visit) origin() string { return v.cfg.Origin(v.cfg.ConsoleHost()) }
 
-// destination returns the site at which a trip ends. It answers the request itself, and reports
+// destination returns the site at which a trip ends, which is zero for the console itself. It answers the request itself, and reports
 // false, if that is not one of prpod's.
 func (v *visit) destination(trip login.Trip) (site.Site, bool) {
-	if trip.To == "" {
+	if trip.To == "" || v.leadsToPage(trip) {
 		return site.Site{}, true
 	}
 	host, ok := login.ParseReturn(v.cfg, trip.To, func(host string) bool {
@@ -92,14 +96,27 @@ func (v *visit) destination(trip login.Trip) (site.Site, bool) {
 	return site.Of(v.snapshot, host), ok
 }
 
-func (v *visit) home() {
-	switch person, ok := v.person(); {
+// showPage serves the console's own pages to a person who has signed in, and has any other do so first.
+func (v *visit) showPage() {
+	switch p, ok := v.person(); {
 	case ok:
-		homePage(person, v.repositories()).Write(v.w, v.r)
+		all := v.repositories()
+		visitor := pages.Visitor{User: p.User, Name: p.name(), Until: p.Until, Role: func(name repo.Name) provider.Role { return p.role(all, name) }}
+		if p.Way == config.WayGitHub {
+			visitor.Login = p.User
+		}
+		v.Pages.Serve(v.w, v.r, visitor)
 	case login.IsNavigation(v.r):
-		v.signIn()
+		login.Redirect(v.w, login.Trip{To: v.origin() + v.r.URL.RequestURI()}.Via(login.ConsoleSignIn), http.StatusSeeOther)
 	default:
 		v.w.Header().Set("WWW-Authenticate", "Prpod-Session")
 		signInNeeded.Write(v.w, v.r)
 	}
+}
+
+// leadsToPage reports whether a trip ends at one of the console's own pages, which needs no ticket.
+func (v *visit) leadsToPage(trip login.Trip) bool {
+	_, ok := login.ParseReturn(v.cfg, trip.To, func(host string) bool { return host == v.cfg.ConsoleHost() })
+	rest := strings.TrimPrefix(trip.To, v.origin())
+	return ok && (rest == "/" || strings.HasPrefix(rest, "/?") || strings.HasPrefix(rest, "/previews/"))
 }

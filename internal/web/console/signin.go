@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -55,8 +56,8 @@ func (v *visit) signIn() {
 		v.sendToProvider(ways[0], trip)
 	case !signedIn || otherAccount:
 		choicePage(v.cfg, trip, otherAccount).Write(v.w, v.r)
-	case trip.To == "":
-		login.Redirect(v.w, "/", http.StatusSeeOther)
+	case end.Host == "":
+		login.Redirect(v.w, cmp.Or(trip.To, "/"), http.StatusSeeOther)
 	case person.role(v.repositories(), end.Repository) == provider.None:
 		v.Log.Info("a person was refused", "user", person.User, "host", end.Host)
 		refusedPage(v.cfg, person, trip, end).Write(v.w, v.r)

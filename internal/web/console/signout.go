@@ -13,7 +13,7 @@ func (v *visit) askToSignOut() {
 	person, signedIn := v.person()
 	switch {
 	case !ok:
-	case !signedIn && trip.To == "":
+	case !signedIn && end.Host == "":
 		signedOutPage(v.cfg).Write(v.w, v.r)
 	default:
 		signOutPage(v.cfg, person, trip, end).Write(v.w, v.r)
@@ -28,7 +28,7 @@ func (v *visit) signOut() {
 		return
 	}
 	login.ConsoleCookie.Clear(v.w, v.cfg)
-	if trip.To == "" {
+	if end.Host == "" {
 		login.Redirect(v.w, login.ConsoleSignOut, http.StatusSeeOther)
 		return
 	}

@@ -9,8 +9,14 @@ import (
 	"strings"
 )
 
-// HeaderNotice marks an answer as prpod's own. Its value differs from notice to notice.
-const HeaderNotice = "Prpod-Page"
+const (
+	// HeaderNotice marks an answer as prpod's own. Its value differs from notice to notice.
+	HeaderNotice = "Prpod-Page"
+	// PathPoll is where a waiting page asks, with a HEAD that has its own [HeaderNotice], what a reload would bring.
+	PathPoll = "/.prpod/poll"
+	// HeaderChosen is in the answer to that on a shared host. It has what [Choice.Cookie] is now.
+	HeaderChosen = "Prpod-Chosen"
+)
 
 var (
 	//go:embed notice.html
@@ -18,7 +24,7 @@ var (
 	//go:embed notice.js
 	noticeScript string
 
-	noticePage = New[Notice](noticeHTML, noticeScript)
+	noticePage = New[shownNotice](noticeHTML, noticeScript, "")
 )
 
 // Notice is a short answer of prpod's own: a page for a browser, and one line for a program.
@@ -26,7 +32,7 @@ type Notice struct {
 	Status int
 	// RetryAfter is in seconds, and so is Poll, the time between a browser's checks for a change. Zero is for none.
 	RetryAfter, Poll int
-	// Held has the browser check at once, with [HeaderNotice], and the router answer when there is a change.
+	// Held has the browser check at once, since the router answers only when there is a change.
 	Held bool
 	// Asleep marks the notice that a check never leads to. The reload would wake the preview, so an open
 	// tab would keep it from ever sleeping.
@@ -35,6 +41,12 @@ type Notice struct {
 	// State and Subject stand above the title.
 	State, Subject      string
 	Title, Reason, Next string
+	// Promise says that the page moves on by itself. It is shown only if it does.
+	Promise string
+	// MayBeDelivered is true if the app may have got the request.
+	MayBeDelivered bool
+	// Choice is set for a page on a shared host.
+	Choice *Choice
 	// ForPrograms takes the place of Next in the line, if it is set.
 	ForPrograms string
 	List        []string
@@ -49,13 +61,28 @@ type Notice struct {
 // Starting is for a request that comes before the router has read the cluster.
 var Starting = &Notice{
 	Status: http.StatusServiceUnavailable, RetryAfter: 2, Poll: 1, State: "starting",
-	Title: "The preview service is starting", Next: "This page moves on by itself in a moment.",
+	Title: "The preview service is starting", Promise: "This page moves on by itself in a moment.",
 }
 
 // Button is a link, or with Post a form.
 type Button struct {
 	Label, URL string
 	Post       bool
+	Destroys   bool
+}
+
+// Choice is the preview that a page on a shared host waits for.
+type Choice struct {
+	// Value is that of ?preview=, and Link leads to the page's own address with it.
+	Value, Link string
+	// Cookie is the preview that the browser remembers as it gets the page, or "".
+	Cookie string
+}
+
+// shownNotice is what notice.html needs.
+type shownNotice struct {
+	Notice
+	PollURL, Undelivered string
 }
 
 // ID is the value of [HeaderNotice].
@@ -80,10 +107,18 @@ func (n Notice) Write(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, n.line(), n.Status)
 		return
 	}
-	if r.Method != http.MethodGet {
-		n.Poll = 0 // a reload would send the form again
+	shown := shownNotice{Notice: n, PollURL: PathPoll}
+	if n.Choice != nil {
+		shown.PollURL += "?preview=" + n.Choice.Value
 	}
-	noticePage.Write(w, n.Status, n)
+	if n.Poll > 0 && r.Method != http.MethodGet {
+		shown.Poll = 0 // a reload would send the form again
+		shown.Undelivered = "Your form was not delivered. Go back, and send it again once the preview answers."
+		if n.MayBeDelivered {
+			shown.Undelivered = "Your form may not have been delivered. Check that before you send it again."
+		}
+	}
+	noticePage.Write(w, n.Status, shown)
 }
 
 func (n Notice) line() string {

@@ -1,4 +1,4 @@
-// Package page renders the pages of the router, the console and the overview. They share one style
+// Package page renders the pages of the router and the console. They share one style
 // sheet, and the headers that keep a page from running anything but its own script.
 package page
 
@@ -12,7 +12,7 @@ import (
 )
 
 //go:embed style.css
-var style string
+var sharedStyle string
 
 // Page is an HTML template with its style and script inline, so that it needs no other request.
 type Page[T any] struct {
@@ -21,8 +21,9 @@ type Page[T any] struct {
 }
 
 // New parses a page's template, and panics if it is invalid. The template includes the style sheet
-// with {{style}} and the script with {{script}}.
-func New[T any](html, script string) *Page[T] {
+// with {{style}} and the script with {{script}}. ownStyle follows the style that all pages share.
+func New[T any](html, script, ownStyle string) *Page[T] {
+	style := sharedStyle + ownStyle
 	funcs := template.FuncMap{
 		"style":  func() template.CSS { return template.CSS(style) }, //nolint:gosec // embedded
 		"script": func() template.JS { return template.JS(script) },  //nolint:gosec // embedded

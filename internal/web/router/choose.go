@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -9,11 +10,7 @@ import (
 	"github.com/prpod/prpod/internal/web/site"
 )
 
-const (
-	headerPreview = "X-Preview"
-	queryKey      = "preview"
-	off           = "off"
-)
+const headerPreview = "X-Preview"
 
 // choice is the app and preview that a request asks for.
 type choice struct {
@@ -24,6 +21,8 @@ type choice struct {
 	number int
 	// byQuery is true when the query named the preview. A cookie then remembers the choice.
 	byQuery bool
+	// sticky is the value of that cookie as the request has it.
+	sticky string
 }
 
 func choose(snapshot *load.Snapshot, r *http.Request, cookie string) choice {
@@ -41,14 +40,14 @@ func choose(snapshot *load.Snapshot, r *http.Request, cookie string) choice {
 func (c choice) isForFallback() bool { return c.asked == "" && c.App != nil && c.App.Fallback != nil }
 
 func onSharedHost(c choice, r *http.Request, cookie string) choice {
-	c.asked, c.byQuery = queryValue(r.URL.RawQuery)
-	if !c.byQuery {
-		c.asked = r.Header.Get(headerPreview)
-		if sticky, err := r.Cookie(cookie); c.asked == "" && err == nil {
-			c.asked = sticky.Value
-		}
+	c.asked, c.byQuery = site.Chosen(r.URL.RawQuery)
+	if sticky, err := r.Cookie(cookie); err == nil {
+		c.sticky = sticky.Value
 	}
-	if strings.EqualFold(c.asked, off) {
+	if !c.byQuery {
+		c.asked = cmp.Or(r.Header.Get(headerPreview), c.sticky)
+	}
+	if strings.EqualFold(c.asked, site.Off) {
 		c.asked = ""
 	}
 	if number, err := strconv.ParseUint(c.asked, 10, 31); err == nil {
@@ -61,23 +60,10 @@ func onSharedHost(c choice, r *http.Request, cookie string) choice {
 // header or query.
 func namesAnother(r *http.Request, number int) bool {
 	header := r.Header.Get(headerPreview)
-	query, _ := queryValue(r.URL.RawQuery)
+	query, _ := site.Chosen(r.URL.RawQuery)
 	queried, err := strconv.Atoi(query)
 	return header != "" && header != strconv.Itoa(number) || err == nil && queried != number
 }
-
-// queryValue returns the last value of ?preview= that is a number or "off". Any other value is the
-// app's own parameter. It does not use url.ParseQuery, which would decode every pair of every request.
-func queryValue(rawQuery string) (value string, found bool) {
-	for pair := range strings.SplitSeq(rawQuery, "&") {
-		if key, rest, _ := strings.Cut(pair, "="); key == queryKey && (isNumber(rest) || strings.EqualFold(rest, off)) {
-			value, found = rest, true
-		}
-	}
-	return value, found
-}
-
-func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // cookieName returns the name of the cookie that remembers a preview. The name has the __Host-
 // prefix where browsers allow it, so that code on one preview's host cannot set the cookie for
@@ -103,8 +89,17 @@ func stickyCookie(scheme string, number int) *http.Cookie {
 	return cookie
 }
 
-// isEmbeddedByAnotherSite reports whether a page of another site made the request, other than by
-// sending the browser there. An image with ?preview= must not change the choice in a person's other tabs.
-func isEmbeddedByAnotherSite(r *http.Request) bool {
-	return r.Header.Get("Sec-Fetch-Site") == "cross-site" && r.Header.Get("Sec-Fetch-Dest") != "document"
+// isAPersonsChoice reports whether a request with ?preview= may change the choice in a person's other tabs. An
+// image or a page's script may not, nor a frame in another site, nor a prefetch. A program says nothing of this.
+func isAPersonsChoice(r *http.Request) bool {
+	switch destination := r.Header.Get("Sec-Fetch-Dest"); {
+	case strings.Contains(r.Header.Get("Sec-Purpose"), "prefetch"):
+		return false
+	case destination == "document":
+		return true
+	case r.Header.Get("Sec-Fetch-Site") == "cross-site":
+		return false
+	default:
+		return destination == "" || r.Header.Get("Sec-Fetch-Mode") == "navigate"
+	}
 }

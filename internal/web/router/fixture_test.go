@@ -87,7 +87,7 @@ func says(text string) http.HandlerFunc {
 
 func newFixture(t *testing.T, trusted string, pr12 http.Handler) *fixture {
 	cfg, err := config.Parse("prpod.yaml", fmt.Appendf(nil, `{apiVersion: prpod/v1, url: "https://preview.example.com", apps: [
-  {name: web, repository: a/b, hosts: [staging.example.com], fallback: "http://%s", pod: &pod {spec: {containers: [{name: a, image: a}]}}},
+  {name: web, repository: a/b, badge: true, hosts: [staging.example.com], fallback: "http://%s", pod: &pod {spec: {containers: [{name: a, image: a}]}}},
   {name: api, repository: a/b, pod: *pod}]}`, serve(t, says("fallback"))), nil)
 	if err != nil {
 		t.Fatal(err)

@@ -3,11 +3,18 @@ package router
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/internal/report/text"
 	"github.com/prpod/prpod/internal/web/page"
+	"github.com/prpod/prpod/internal/web/site"
+)
+
+const (
+	thenGoesOn      = "This page then goes on to it by itself."
+	goesOnWhenReady = "This page goes on to it by itself as soon as it is ready."
 )
 
 // Anyone may see the router's own answers, so they hold no text from a PR, a Pod's spec or a log.
@@ -23,8 +30,9 @@ var (
 	}
 	unknownPreview = &page.Notice{
 		Status: http.StatusNotFound, Poll: 3, State: "not found",
-		Title: "There is no such preview",
-		Next:  "Its pull request may be closed, or one that gets no preview. If it was opened just now, this page moves on by itself.",
+		Title:   "There is no such preview",
+		Next:    "If its pull request is closed, reopening that brings the preview back. It may also be one that gets no preview.",
+		Promise: "If it was opened just now, this page moves on by itself.",
 	}
 	unknownPath = &page.Notice{
 		Status: http.StatusNotFound, State: "not found",
@@ -35,12 +43,12 @@ var (
 		Title: "No preview is chosen", Next: "Add ?preview= and the pull request's number to the address, as in ?preview=12.",
 	}
 	noPort = &page.Notice{
-		Status: http.StatusBadGateway, State: "failed",
+		Status: http.StatusBadGateway, State: "no port",
 		Title: "This preview has no port to open", Next: "It is running. To give it a link, set the app's port in the configuration.",
 	}
 	noAnswer = &page.Notice{
 		Status: http.StatusBadGateway, RetryAfter: 2, Poll: 2, State: "failed",
-		Title: "The app did not answer", Next: "It may be restarting. This page moves on by itself once it answers.",
+		Title: "The app did not answer", Next: "It may be restarting.", Promise: "This page moves on by itself once it answers.", MayBeDelivered: true,
 	}
 	brokenBody = &page.Notice{
 		Status: http.StatusBadRequest, State: "refused",
@@ -75,16 +83,16 @@ func statePage(observed *preview.Observed) *page.Notice {
 	switch state {
 	case preview.Failed:
 		p.Status, p.Poll, p.Title, p.Reason = http.StatusServiceUnavailable, 2, "This preview is not running", text.Sentence(reason.Public())
-		p.Next = "It keeps being tried, and a new commit replaces it. This page moves on by itself once it runs."
+		p.Next, p.Promise = "It keeps being tried, and a new commit replaces it.", "This page moves on by itself once it runs."
 	case preview.Waiting:
 		p.Status, p.RetryAfter, p.Poll, p.Title, p.Reason = http.StatusServiceUnavailable, 10, 2, "This preview is waiting", text.Sentence(reason.Public())
-		p.Next = "It starts as soon as it can, and this page then goes on to it by itself."
+		p.Next, p.Promise = "It starts as soon as it can.", thenGoesOn
 	case preview.Queued:
 		p.Status, p.RetryAfter, p.Title = http.StatusServiceUnavailable, 60, "This preview is in the queue"
-		p.Next = "The app has as many previews as it may. This one starts in its turn, when another ends, and this page then goes on to it by itself."
+		p.Next, p.Promise = "The app has as many previews as it may. This one starts in its turn, when another ends.", thenGoesOn
 	case preview.Unapproved:
 		p.Status, p.Title = http.StatusServiceUnavailable, "This preview is waiting for approval"
-		p.Next = "The pull request comes from a fork. It starts once a maintainer approves its commit there, and this page then goes on to it by itself."
+		p.Next, p.Promise = "The pull request comes from a fork. It starts once a maintainer approves its commit there.", thenGoesOn
 	case preview.Stopped:
 		p.Status, p.Title = http.StatusGone, "This preview has been stopped"
 		p.Next = "The comment /preview start on the pull request brings it back."
@@ -99,26 +107,53 @@ func statePage(observed *preview.Observed) *page.Notice {
 		p.Next = "It no longer meets the app's rules for one. The preview comes back when it does."
 	default: // also a record that still says ready, when its Pod has just stopped being so
 		p.Status, p.RetryAfter, p.Poll, p.State = http.StatusServiceUnavailable, 2, 1, string(preview.Starting)
-		p.Title, p.Next = "This preview is starting", "This page goes on to it by itself as soon as it is ready."
+		p.Title, p.Promise = "This preview is starting", goesOnWhenReady
 	}
 	return p
 }
 
-// show names the preview on a notice, and the way back to the app's fallback.
-func show(w http.ResponseWriter, r *http.Request, c choice, p *page.Notice) {
+// show answers with a notice. It names the preview, and adds the ways on: to the console, and to the app's fallback.
+func (h *hop) show(w http.ResponseWriter, r *http.Request, p *page.Notice) {
 	notice := *p
-	notice.Subject = c.Name
-	if c.number > 0 {
-		notice.Subject += fmt.Sprintf(" #%d", c.number)
+	notice.Subject = h.Name
+	if h.number > 0 {
+		notice.Subject += fmt.Sprintf(" #%d", h.number)
 	}
-	if c.asked != "" && c.App != nil && c.App.Fallback != nil {
-		notice.Back = "?" + queryKey + "=" + off
-		if !c.IsShared() {
-			notice.Back = c.App.SharedURL() + "/" + notice.Back
-		}
+	if h.cookie != nil {
+		http.SetCookie(w, h.cookie)
 	}
-	if c.asked != "" {
+	if h.asked != "" {
 		w.Header().Set(headerRobots, "noindex")
+		notice.Back = h.wayBack(r)
+	}
+	if h.IsShared() {
+		notice.Choice = h.shownChoice(r)
+	}
+	if h.number > 0 && h.underLogin && p.Poll > 0 {
+		notice.Buttons = []page.Button{{Label: "See it in the console", URL: h.config.ConsolePage(h.PreviewName(h.number))}}
 	}
 	notice.Write(w, r)
+}
+
+// wayBack leads to the request's path and query on the app's fallback. It is "" if there is none.
+func (h *hop) wayBack(r *http.Request) string {
+	switch {
+	case h.App == nil || h.App.Fallback == nil:
+		return ""
+	case h.IsShared():
+		return site.QueryWithPreview(r.URL, site.Off)
+	}
+	return h.App.SharedURL() + site.WithPreview(r.URL, site.Off)
+}
+
+func (h *hop) shownChoice(r *http.Request) *page.Choice {
+	shown := &page.Choice{Value: site.Off, Cookie: h.sticky}
+	if h.number > 0 {
+		shown.Value = strconv.Itoa(h.number)
+	}
+	if h.cookie != nil {
+		shown.Cookie = h.cookie.Value
+	}
+	shown.Link = site.QueryWithPreview(r.URL, shown.Value)
+	return shown
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/web/guard"
-	"github.com/prpod/prpod/internal/web/page"
 )
 
 // flushInterval is the longest that a part of an answer of known length waits for more. Other
@@ -24,6 +23,7 @@ const flushInterval = 50 * time.Millisecond
 type hop struct {
 	choice
 	origin
+	config *config.Config
 	// request is the server's own. The guard may pass on a copy.
 	request *http.Request
 	// observed is what the preview has. known is false while its namespace has not been read.
@@ -54,12 +54,7 @@ type hopKey struct{}
 
 func hopOf(r *http.Request) *hop { return r.Context().Value(hopKey{}).(*hop) }
 
-func (h *hop) show(w http.ResponseWriter, r *http.Request, p *page.Notice) {
-	if h.cookie != nil {
-		http.SetCookie(w, h.cookie)
-	}
-	show(w, r, h.choice, p)
-}
+func withHop(ctx context.Context, h *hop) context.Context { return context.WithValue(ctx, hopKey{}, h) }
 
 func (rt *Router) newProxy(dial Dial) *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{
@@ -79,7 +74,7 @@ func (rt *Router) forward(w http.ResponseWriter, r *http.Request, hop *hop) {
 	if r.ContentLength != 0 {
 		hop.upload = newUpload(w, hop.request)
 	}
-	rt.proxy.ServeHTTP(withInterimRules(w, r, hop), r.WithContext(context.WithValue(r.Context(), hopKey{}, hop)))
+	rt.proxy.ServeHTTP(withInterimRules(w, r, hop), r.WithContext(withHop(r.Context(), hop)))
 	if hop.upgraded == nil { // otherwise the connection is no longer net/http's
 		hop.upload.discardRest(w)
 	}

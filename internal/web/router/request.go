@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/prpod/prpod/internal/login"
+	"github.com/prpod/prpod/internal/web/badge"
 )
 
 // headerFallback marks a request that we sent to an app's fallback, in case that leads back to us.
@@ -31,6 +32,9 @@ func rewriteRequest(p *httputil.ProxyRequest) {
 		header[headerPreview] = []string{strconv.Itoa(hop.number)}
 	}
 	hop.translateConditions(p.Out)
+	if hop.wantsBadge(p.In) {
+		badge.Prepare(header)
+	}
 	hop.browsersMark = takePodCookie(header, hop.scheme)
 	if hop.underLogin {
 		login.RemoveCookies(header)

@@ -24,6 +24,9 @@ func rewriteResponse(response *http.Response) error {
 	hop.protectLogin(header)
 	hop.keepHeaders(response)
 	keepRefusal(response)
+	if hop.wantsBadge(hop.request) {
+		hop.addBadge(response)
+	}
 	hop.limitCaching(response)
 	for _, name := range []string{"Location", "Content-Location", "Refresh"} {
 		for i, value := range header[name] {

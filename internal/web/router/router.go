@@ -61,10 +61,10 @@ func New(previews Previews, dial Dial, guard *guard.Guard, uses *use.Tracker, tr
 func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	snapshot := rt.previews.Snapshot()
 	if snapshot == nil {
-		show(w, r, choice{}, routerStarting)
+		routerStarting.Write(w, r)
 		return
 	}
-	hop := &hop{origin: rt.originOf(r, snapshot.Config.URL.Scheme)}
+	hop := &hop{config: snapshot.Config, origin: rt.originOf(r, snapshot.Config.URL.Scheme)}
 	hop.choice = choose(snapshot, r, cookieName(hop.scheme))
 	hop.observed, hop.known = rt.find(snapshot, hop.choice)
 	if hop.App != nil && hop.observed.Ref == hop.App.Ref(hop.number) && hop.observed.Repository() == hop.App.Repository {
@@ -95,6 +95,9 @@ func (rt *Router) route(w http.ResponseWriter, r *http.Request, hop *hop) {
 		stop = unknownHost
 	case !hop.IsShared() && namesAnother(r, hop.number):
 		stop = twoPreviews
+	case r.URL.Path == page.PathPoll && r.Method == http.MethodHead:
+		rt.answerPoll(w, r, hop)
+		return
 	case hop.asked == "":
 		stop = toFallback(r, hop)
 	case hop.number != 0 && strings.HasPrefix(r.URL.Path, login.PathPrefix):
@@ -105,7 +108,7 @@ func (rt *Router) route(w http.ResponseWriter, r *http.Request, hop *hop) {
 		defer end()
 		stop = toPreview(hop)
 	}
-	if hop.byQuery && stop != unknownPreview && !isEmbeddedByAnotherSite(r) {
+	if hop.byQuery && stop != unknownPreview && isAPersonsChoice(r) {
 		hop.cookie = stickyCookie(hop.scheme, hop.number)
 	}
 	if stop != nil {

@@ -84,7 +84,7 @@ func TestTheCookieIsSentAcrossSitesAndSetOnlyByAVisit(t *testing.T) {
 	for _, c := range []struct{ scheme, site, destination, want string }{
 		{"https", "none", "document", "__Host-prpod-preview=12; Path=/; HttpOnly; Secure; SameSite=None"},
 		{"https", "cross-site", "document", "__Host-prpod-preview=12; Path=/; HttpOnly; Secure; SameSite=None"},
-		{"https", "same-origin", "empty", "__Host-prpod-preview=12; Path=/; HttpOnly; Secure; SameSite=None"},
+		{"https", "same-origin", "empty", ""},
 		{"https", "cross-site", "image", ""},
 		{"http", "none", "document", "prpod-preview=12; Path=/; HttpOnly; SameSite=Lax"},
 	} {

@@ -35,21 +35,27 @@ func (rt *Router) attend(r *http.Request, hop *hop) (end func()) {
 	if isUse {
 		hop.observed, end = rt.uses.Begin(hop.owner, hop.observed)
 	}
-	mustWait := func(o *preview.Observed) bool { return isComing(o) && o.Serving(hop.Link) == nil }
-	switch shown := r.Header.Get(page.HeaderNotice); {
-	case isUse && !login.IsNavigation(r) && mustWait(hop.observed):
-		rt.hold(r, hop, longestHold, mustWait)
-	case hop.entry.IsPreflight && mustWait(hop.observed):
+	switch {
+	case isUse && !login.IsNavigation(r) && hop.mustWait(hop.observed):
+		rt.hold(r, hop, longestHold, hop.mustWait)
+	case hop.entry.IsPreflight && hop.mustWait(hop.observed):
 		rt.hold(r, hop, longestHold, func(o *preview.Observed) bool {
-			return mustWait(o) && (o.Record.TakesSlot() || use.IsWanted(o))
-		})
-	case shown != "" && r.Method == http.MethodHead:
-		rt.hold(r, hop, longestPoll, func(o *preview.Observed) bool {
-			return mustWait(o) && (statePage(o).ID() == shown || statePage(o).Asleep)
+			return hop.mustWait(o) && (o.Record.TakesSlot() || use.IsWanted(o))
 		})
 	}
 	return end
 }
+
+// awaitChange holds the question of a page that shows a notice, for as long as that notice stands.
+func (rt *Router) awaitChange(r *http.Request, hop *hop, shown string) {
+	if hop.sleeps() && shown != "" {
+		rt.hold(r, hop, longestPoll, func(o *preview.Observed) bool {
+			return hop.mustWait(o) && (statePage(o).ID() == shown || statePage(o).Asleep)
+		})
+	}
+}
+
+func (h *hop) mustWait(o *preview.Observed) bool { return isComing(o) && o.Serving(h.Link) == nil }
 
 // isComing reports whether a preview will answer with no more than a wake or a start. One that had no
 // working commit when it fell asleep will not.
@@ -146,9 +152,9 @@ func sleepPage(observed *preview.Observed) *page.Notice {
 	case record.IsQueued() && sleep.Reason.HasCode(preview.SlotsInUse):
 		p.State, p.Title, p.RetryAfter = string(preview.Queued), "All of this app's previews are in use", 10
 		p.Reason = "The app runs as many as it may."
-		p.Next = "This one starts as soon as one of them is left alone, and this page then goes on to it by itself."
+		p.Next, p.Promise = "This one starts as soon as one of them is left alone.", thenGoesOn
 	default:
-		p.State, p.Title, p.Next = string(preview.Starting), "This preview is waking", "This page goes on to it by itself as soon as it is ready."
+		p.State, p.Title, p.Promise = string(preview.Starting), "This preview is waking", goesOnWhenReady
 		if sleep.Phase == preview.Waking && !sleep.Reason.IsZero() {
 			p.Reason = text.Sentence(sleep.Reason.Public())
 		}

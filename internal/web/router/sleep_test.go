@@ -268,7 +268,7 @@ func TestTheWaitingPageIsToldOfAChangeAtOnce(t *testing.T) {
 		if visit.isOpen() || !strings.Contains(visit.Body.String(), "This preview is waking") {
 			t.Fatalf("a navigation gets %s", visit.Body)
 		}
-		poll := s.send(1, "HEAD /", page.HeaderNotice, visit.Header().Get(page.HeaderNotice))
+		poll := s.send(1, "HEAD "+page.PathPoll, page.HeaderNotice, visit.Header().Get(page.HeaderNotice))
 		if !poll.isOpen() || s.send(1, "HEAD /").isOpen() {
 			t.Fatal("only the page's own HEAD should be held")
 		}
@@ -287,7 +287,7 @@ func TestASleeperWithNoWorkingCommitGivesItsReasonAtOnce(t *testing.T) {
 			record.State, record.Reason, record.Sleep.Phase = preview.Failed, preview.Reason{Code: preview.OutOfMemory}, preview.Sleeping
 		})
 		// A tab that still shows the failure must not take this for a change, and wake the preview by its reload.
-		if id := s.send(1, "HEAD /").Header().Get(page.HeaderNotice); id != "asleep" {
+		if id := s.send(1, "HEAD "+page.PathPoll).Header().Get(page.HeaderNotice); id != "asleep" {
 			t.Errorf("a HEAD gets the notice %q", id)
 		}
 		s.want("after a HEAD", 0, 0)

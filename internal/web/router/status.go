@@ -6,11 +6,17 @@ import (
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/report"
+	"github.com/prpod/prpod/internal/report/advice"
 	"github.com/prpod/prpod/internal/web"
+	"github.com/prpod/prpod/internal/web/badge"
 )
 
 // serveOwnPath answers under /.prpod/, which is never the app's.
 func (rt *Router) serveOwnPath(w http.ResponseWriter, r *http.Request, h *hop) {
+	if r.URL.Path == badge.Path && isRead(r) {
+		badge.ServeScript(w)
+		return
+	}
 	wakes := r.URL.Path == report.LinkWakePath && r.Method == http.MethodPost
 	if !wakes && (r.URL.Path != report.LinkStatusPath || !isRead(r)) {
 		h.show(w, r, unknownPath)
@@ -51,6 +57,9 @@ func (h *hop) status() report.LinkStatus {
 		}
 		if status.State == preview.Ready {
 			status.Reason = record.ImageWarning().Public()
+		}
+		if h.owner != nil && (record.State == preview.Failed || record.State == preview.Waiting) {
+			status.Next = advice.Next(h.owner, record.State, record.Reason, record)
 		}
 	case preview.AnyLive(h.observed.Pods):
 		status.State = preview.Starting

@@ -9,8 +9,6 @@ import (
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/login"
-	"github.com/prpod/prpod/internal/login/provider"
-	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/report/text"
 	"github.com/prpod/prpod/internal/web/page"
 	"github.com/prpod/prpod/internal/web/site"
@@ -94,7 +92,8 @@ func refusedPage(cfg *config.Config, p person, trip login.Trip, end site.Site) p
 		notice.Next = "Check the link, or ask an administrator to add you to the viewers."
 	}
 	if end.IsShared() && end.App != nil && end.App.Fallback != nil { // the fallback is public, so this tells nothing
-		notice.Back = cfg.Origin(end.Host) + "/?preview=off"
+		wanted, _ := url.Parse(trip.To) // destination has checked it
+		notice.Back = cfg.Origin(end.Host) + site.WithPreview(wanted, site.Off)
 	}
 	return notice
 }
@@ -129,33 +128,12 @@ func jobRefusedPage(cause error) page.Notice {
 	return page.Notice{Status: http.StatusForbidden, State: "refused", Title: "No token is given", Reason: text.Sentence(cause.Error())}
 }
 
-func homePage(p person, repositories []repo.Name) page.Notice {
-	notice := page.Notice{
-		Status: http.StatusOK, State: "signed in", Subject: "prpod", Title: "You are signed in as " + p.name(),
-		Reason: "You may open the previews of these repositories:", Next: "A preview's link is on its pull request.",
-		Buttons: []page.Button{{Label: "Sign out", URL: login.ConsoleSignOut, Post: true}},
-	}
-	for _, name := range repositories {
-		switch p.role(repositories, name) {
-		case provider.Operator:
-			notice.List = append(notice.List, string(name)+", as an operator")
-		case provider.Viewer:
-			notice.List = append(notice.List, string(name)+", as a viewer")
-		case provider.None:
-		}
-	}
-	if notice.List == nil {
-		notice.Reason, notice.Next = "This account may not open any previews.", "Once you have been given access, sign out and in again."
-	}
-	return notice
-}
-
 func signOutPage(cfg *config.Config, p person, trip login.Trip, end site.Site) page.Notice {
 	notice := page.Notice{
 		Status: http.StatusOK, State: "signed in", Subject: p.name(), Title: "Sign out?", Reason: "This ends your session here.", Next: otherSessions(cfg),
 		Buttons: []page.Button{{Label: "Sign out", URL: trip.Via(login.ConsoleSignOut), Post: true}},
 	}
-	if trip.To != "" {
+	if end.Host != "" {
 		notice.Reason = "This ends your sessions here and on " + firstLabel(end) + "."
 	}
 	return notice
