@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"html"
 	"io"
 	"net"
 	"net/http"
@@ -13,10 +12,6 @@ import (
 	"slices"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/prpod/prpod/pkg/kube"
 	"github.com/prpod/prpod/test/await"
 	"github.com/prpod/prpod/test/controlplane"
 	"github.com/prpod/prpod/test/fakegithub"
@@ -34,6 +29,7 @@ url: %s
 apps:
 - name: web
   repository: acme/web
+  badge: true
   pod:
     spec:
       containers:
@@ -86,7 +82,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 		return err
 	}
 	kubeletCtx, stopKubelet := context.WithCancel(ctx)
-	go (&fakekubelet.Kubelet{Core: s.plane.Core, Status: podStatus, App: podPage}).Run(kubeletCtx)
+	go (&fakekubelet.Kubelet{Core: s.plane.Core, Status: podStatus, App: podPage, Log: podLog}).Run(kubeletCtx)
 	s.github = fakegithub.Start()
 	s.repository, s.shop = s.github.AddRepository("acme/web"), s.github.AddRepository("acme/shop")
 	s.closers = append(s.closers, stopKubelet, s.github.Close)
@@ -151,28 +147,4 @@ func get(ctx context.Context, address, host, path string, want int) (string, err
 		err = fmt.Errorf("%s%s answered %d, not %d: %s", host, path, response.StatusCode, want, body)
 	}
 	return string(body), err
-}
-
-func podStatus(pod *corev1.Pod) *corev1.PodStatus {
-	if pod.Namespace == namespace && pod.Spec.Containers[0].Env[1].Value == crashes {
-		return fakekubelet.Crashing(pod)
-	}
-	time.Sleep(300 * time.Millisecond) // a real one takes a moment too
-	if pod.Labels[batchv1.JobNameLabel] != "" {
-		return fakekubelet.Succeeded()
-	}
-	return fakekubelet.Ready()
-}
-
-func podPage(pod *corev1.Pod) http.Handler {
-	container := pod.Spec.Containers[0]
-	title, line := container.Name, fmt.Sprintf("The image <code>%s</code>, in the namespace %s", container.Image, pod.Namespace)
-	if pod.Namespace == namespace {
-		title, line = container.Env[0].Value, fmt.Sprintf("PR %s at commit <code>%s</code>", pod.Labels[kube.LabelPR], pod.Labels[kube.LabelSHA])
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		fmt.Fprintf(w, `<!doctype html><title>%[1]s</title><body style="font: 1.1rem system-ui; margin: 4rem">`+
-			`<h1>%[1]s</h1><p>%[2]s</p><p>A stand-in answers for the Pod <code>%[3]s</code>.</p>`, html.EscapeString(title), line, pod.Name)
-	})
 }

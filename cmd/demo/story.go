@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -96,6 +98,19 @@ func (s *stage) check(ctx context.Context, change fakegithub.Change) error {
 	})
 }
 
+// checkLog checks that a preview's page in the console opens on a log that shows the crash.
+func (s *stage) checkLog(ctx context.Context, path string) error {
+	page, err := get(ctx, s.admin, "localhost", path, http.StatusOK)
+	source := regexp.MustCompile(`data-source="\.\.([^"]+)"`).FindStringSubmatch(page)
+	if err != nil || source == nil {
+		return errors.Join(fmt.Errorf("%s has no log", path), err)
+	}
+	if log, err := get(ctx, s.admin, "localhost", html.UnescapeString(source[1]), http.StatusOK); err != nil || !strings.Contains(log, crashLine) {
+		return errors.Join(fmt.Errorf("the log of %s lacks the crash", path), err)
+	}
+	return nil
+}
+
 // keep adds previews in other states, and waits for Ctrl-C.
 func (s *stage) keep(ctx context.Context) error {
 	good, bad := s.repository.Open(titled("Search as you type", "search")), s.repository.Open(titled("Try a new cache", crashes))
@@ -104,20 +119,25 @@ func (s *stage) keep(ctx context.Context) error {
 	if err := errors.Join(s.deliver(ctx, good), s.deliver(ctx, bad), os.WriteFile(envFile, []byte(exports), 0o600)); err != nil {
 		return err
 	}
+	const failed = "/previews/web-pr-4"
+	if err := await.Until(ctx, time.Minute, func() error { return s.checkLog(ctx, failed) }); err != nil {
+		return err
+	}
 	fmt.Printf(`
 Still running, with two more PRs. Open these in a browser:
-  http://%-38s the overview
+  http://%-38s the console
+  http://%-38s PR 4 there, whose commit crashes, with its log
   http://%-38s PR 2
   http://%-38s PR 3, chosen by the query
-  http://%-38s PR 4, whose commit crashes
 
 Or, in another terminal:
   . %s
   prpod list --watch
+  prpod logs web 4
   kubectl -n previews delete pod -l prpod/pr=2     # it is replaced
 
 Ctrl-C stops everything.
-`, localhost(s.admin), s.host(2), "web."+localhost(s.router)+"/?preview=3", s.host(4), envFile)
+`, localhost(s.admin), localhost(s.admin)+failed, s.host(2), "web."+localhost(s.router)+"/?preview=3", envFile)
 	<-ctx.Done()
 	return nil
 }

@@ -217,6 +217,7 @@ func TestClusterRestartingEveryPartLosesNoWebhookAndNoSession(t *testing.T) {
 	person.worksOnBothRouters(t)
 	routerHasNoCredentialAndNoLog(t)
 	doctorPassesTheLogin(t)
+	t.Run("the console", consoleInABrowser)
 	pods := func() []string {
 		return strings.Fields(kubectl(t, "-n prpod get pods -l !batch.kubernetes.io/job-name -o jsonpath={.items[*].metadata.uid}"))
 	}
@@ -282,7 +283,7 @@ func TestClusterRestartingEveryPartLosesNoWebhookAndNoSession(t *testing.T) {
 	person.worksOnBothRouters(t)
 	// The new console knows the person without asking GitHub.
 	asked := len(world.github.Requests("/login/"))
-	if answer := person.Open("https://prpod.previews.test/"); !strings.Contains(answer.Body, "signed in as dev") || len(world.github.Requests("/login/")) != asked {
+	if answer := person.Open("https://prpod.previews.test/"); !strings.Contains(answer.Body, "Signed in as <bdi>dev") || len(world.github.Requests("/login/")) != asked {
 		t.Errorf("the console answers %d, by way of %q", answer.Status, answer.Path)
 	}
 	for _, number := range sent {

@@ -127,7 +127,7 @@ func startGitHub() error {
 	}
 	const head = "apiVersion: prpod/v1\nurl: http://previews.test\napps:\n"
 	const silent = "feedback: {comment: false, deployment: false},"
-	installed := head + app("web", "0s", "", "") + app("fast", "0s", "", "", silent) + app("slow", "3s", "", "", silent, "minReady: 0s,") +
+	installed := head + app("web", "0s", "", "") + app("private", "0s", "", "") + app("fast", "0s", "", "", silent) + app("slow", "3s", "", "", silent, "minReady: 0s,") +
 		app("unprobed", "3s", `annotations: {prpod/default-probe: "false"}`, "", silent, "minReady: 0s,") +
 		app("gated", "0s", "", "schedulingGates: [{name: example.com/never}],", silent) + // its Pods cost the node nothing
 		strings.Replace(app("late", "0s", "", "", "waitForImage: true,"), world.image, lateImage("{{ .head_sha }}"), 1) +

@@ -6,11 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,8 +37,13 @@ type Kubelet struct {
 	// Drains has the app of a deleted Pod answer on for the Pod's preStop sleep, as on a node.
 	// Without it, the app ends at once.
 	Drains bool
+	// Log gives what a run of a container has printed. ctx has ended already unless the log is followed.
+	// With Log, the kubelet has a Node and binds its Pods to that, so that the API server can ask it for logs.
+	Log func(ctx context.Context, w io.Writer, pod *corev1.Pod, run Run)
 
 	servers sync.Map
+	// node is the name of the Node, once there is one.
+	node atomic.Pointer[string]
 }
 
 // Ready is the status of a Pod that serves.
@@ -75,11 +82,15 @@ func NoImage(pod *corev1.Pod) *corev1.PodStatus {
 // Run works until ctx ends.
 func (k *Kubelet) Run(ctx context.Context) {
 	var busy sync.WaitGroup
+	if k.Log != nil {
+		defer k.startNode(ctx)()
+	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(k.Core.Watches(), "pods", k.Namespace, fields.Everything()),
 		ObjectType:    &corev1.Pod{},
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc: func(object any) { busy.Go(func() { k.admit(ctx, object.(*corev1.Pod)) }) },
+			AddFunc:    func(object any) { busy.Go(func() { k.admit(ctx, object.(*corev1.Pod)) }) },
+			UpdateFunc: func(_, object any) { busy.Go(func() { k.finishDeletion(ctx, object.(*corev1.Pod)) }) },
 			DeleteFunc: func(object any) {
 				if pod, ok := object.(*corev1.Pod); ok {
 					busy.Go(func() { k.drain(ctx, pod); k.stopServer(pod.UID) })
@@ -116,6 +127,12 @@ func (k *Kubelet) SetStatus(ctx context.Context, pod *corev1.Pod, status *corev1
 		if _, err := pods.Patch(ctx, pod.Name, types.MergePatchType, portPatch(pod, server.Listener.Addr().(*net.TCPAddr).Port), metav1.PatchOptions{}); err != nil {
 			return err
 		}
+	}
+	if k.Log != nil {
+		if err := k.bind(ctx, pod); err != nil {
+			return err
+		}
+		addContainerStatuses(pod, status)
 	}
 	status.QOSClass = pod.Status.QOSClass
 	value, err := json.Marshal(status)

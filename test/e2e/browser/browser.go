@@ -3,31 +3,27 @@ package browser
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
+	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/prpod/prpod/test/await"
-	"github.com/prpod/prpod/test/e2e/rig"
 	"github.com/prpod/prpod/test/proc"
 )
 
-var screenshots = flag.String("screenshots", "", "save a picture of each page in this folder")
-
 // Browser is one tab.
 type Browser struct {
-	*rig.Rig
+	testing.TB
 	Tab context.Context
 }
 
 // Open starts headless Chromium with its cache on. It can resolve only loopback names.
-func Open(r *rig.Rig, extra ...chromedp.ExecAllocatorOption) *Browser {
+func Open(t testing.TB, extra ...chromedp.ExecAllocatorOption) *Browser {
+	b := &Browser{TB: t}
 	var path string
 	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
 		path, _ = exec.LookPath(name)
@@ -36,22 +32,23 @@ func Open(r *rig.Rig, extra ...chromedp.ExecAllocatorOption) *Browser {
 		}
 	}
 	if path == "" && os.Getenv("CI") == "" {
-		r.Skip("Chromium is not on PATH, and CHROMIUM does not name it")
+		t.Skip("Chromium is not on PATH, and CHROMIUM does not name it")
 	}
 	profile, remove, err := proc.TempDir()
-	r.Must(err)
-	r.Cleanup(remove)
+	b.Must(err)
+	t.Cleanup(remove)
 	// It is driven over a pipe, so it ends when this process does.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.UserDataDir(profile), chromedp.Env("TMPDIR="+profile),
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // it does not start as root otherwise
-	allocator, closeBrowser := chromedp.NewExecAllocator(r.Context(), append(options, extra...)...)
-	r.Cleanup(closeBrowser)
+	allocator, closeBrowser := chromedp.NewExecAllocator(t.Context(), append(options, extra...)...)
+	t.Cleanup(closeBrowser)
 	tab, closeTab := chromedp.NewContext(allocator)
-	r.Cleanup(closeTab)
-	r.Must(chromedp.Do(tab))
-	return &Browser{Rig: r, Tab: tab}
+	t.Cleanup(closeTab)
+	b.Must(chromedp.Do(tab))
+	b.Tab = tab
+	return b
 }
 
 // Do runs some actions, and ends the test if one fails.
@@ -87,24 +84,40 @@ func (b *Browser) Shows(parts ...string) {
 	})
 }
 
-// Look checks that the page fits a desk and a phone, and saves pictures of both if asked.
-func (b *Browser) Look(name string) {
+// Visit goes to an address.
+func (b *Browser) Visit(address string) { b.Helper(); b.Do(chromedp.Navigate(address)) }
+
+// Click waits for the link or the button with this label.
+func (b *Browser) Click(label string) {
 	b.Helper()
-	for _, view := range []struct {
-		scheme        string
-		width, height int64
-	}{{"dark", 375, 667}, {"light", 1100, 560}} {
-		b.Do(chromedp.EmulateViewport(view.width, view.height))
-		_, err := chromedp.Call(b.Tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}},
-		})
-		b.Must(err)
-		if overflow := Ask(b, chromedp.Evaluate[int](`document.documentElement.scrollWidth - innerWidth`)); overflow > 0 {
-			b.Errorf("%s is %d px too wide at %d px", name, overflow, view.width)
+	b.Shows(label)
+	b.Do(chromedp.Click(fmt.Sprintf("//a[.=%[1]q] | //button[.=%[1]q] | //summary[.=%[1]q]", label)))
+}
+
+// SignInToGitHub fills in the stand-in's form.
+func (b *Browser) SignInToGitHub(name string) {
+	b.Helper()
+	b.Shows("Sign in to GitHub")
+	b.Do(chromedp.SendKeys("//input[@name='login']", name))
+	b.Click("Sign in")
+}
+
+// Holds waits until an expression is true in the page.
+func (b *Browser) Holds(expression string) {
+	b.Helper()
+	await.NoError(b, func() error {
+		holds, err := chromedp.Run(b.Tab, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+		if err == nil && !holds {
+			err = fmt.Errorf("this does not hold: %s", expression)
 		}
-		if *screenshots != "" {
-			picture := Ask(b, chromedp.FullScreenshot(100))
-			b.Must(os.WriteFile(filepath.Join(*screenshots, name+"-"+view.scheme+".png"), picture, 0o600))
-		}
+		return err
+	})
+}
+
+// Must ends the test on an error.
+func (b *Browser) Must(err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
 	}
 }

@@ -46,21 +46,6 @@ func (w *world) newBrowser() tab {
 	return tab{browser.Open(w.Rig, chromedp.Flag("ignore-certificate-errors-spki-list", w.ingressKey))}
 }
 
-func (b tab) open(address string) { b.Helper(); b.Do(chromedp.Navigate(address)) }
-
-func (b tab) click(label string) {
-	b.Helper()
-	b.Shows(label)
-	b.Do(chromedp.Click(fmt.Sprintf("//a[.=%[1]q] | //button[.=%[1]q]", label)))
-}
-
-func (b tab) signInToGitHub(name string) {
-	b.Helper()
-	b.Shows("Sign in to GitHub")
-	b.Do(chromedp.SendKeys("//input[@name='login']", name))
-	b.click("Sign in")
-}
-
 // run gives the page an expression, and returns what it comes to, or "failed".
 func (b tab) run(format string, args ...any) (result string) {
 	b.Helper()
@@ -99,12 +84,12 @@ func TestAPersonSignsInWithGitHubAndOut(t *testing.T) {
 	w.serve().awaitReady("web-pr-1", "web-pr-2", "api-pr-1")
 	first, second := w.link("web-pr-1"), w.link("web-pr-2")
 
-	b.open(first + "/orders/7?tab=items&q=a%20b")
-	b.click("Cancel")
+	b.Visit(first + "/orders/7?tab=items&q=a%20b")
+	b.Click("Cancel")
 	b.Shows("GitHub did not sign you in")
 	b.Look("login-cancelled")
-	b.click("Try again")
-	b.signInToGitHub("dev")
+	b.Click("Try again")
+	b.SignInToGitHub("dev")
 	b.Shows("web-pr-1 shows /orders/7?tab=items&q=a%20b for dev")
 	w.Contains(b.run(useSocket, first), "web-pr-1 greets dev")
 	if cookies := b.run(`"[" + document.cookie + "]"`); cookies != "[]" {
@@ -112,23 +97,24 @@ func TestAPersonSignsInWithGitHubAndOut(t *testing.T) {
 	}
 
 	asked := len(w.GitHub.Requests("/login/"))
-	b.open(second + "/#part")
+	b.Visit(second + "/#part")
 	b.Shows("web-pr-2 shows / for dev")
 	if at := b.run("location.href"); at != second+"/#part" || len(w.GitHub.Requests("/login/")) != asked {
 		t.Errorf("the second preview led through GitHub, or to %s", at)
 	}
 
-	b.open(w.link("api-pr-1") + "/docs")
+	b.Visit(w.link("api-pr-1") + "/docs")
 	b.Shows("cannot open this address", "signed in as dev")
 	b.Look("login-refused")
-	b.open(w.link("prpod"))
+	b.Visit(w.link("prpod"))
+	b.Click("Your roles")
 	b.Shows("acme/web, as an operator", "!acme/api")
 	b.Look("login-home")
 
-	b.open(first + "/.prpod/logout")
+	b.Visit(first + "/.prpod/logout")
 	b.Shows("Sign out?", "here and on web-pr-1.")
 	b.Look("login-sign-out")
-	b.click("Sign out")
+	b.Click("Sign out")
 	b.Shows("You are signed out", "until 8 hours after you signed in")
 	b.Look("login-signed-out")
 	var left []string
@@ -141,9 +127,9 @@ func TestAPersonSignsInWithGitHubAndOut(t *testing.T) {
 		t.Errorf("there are sessions on %v", left)
 	}
 
-	b.open(w.link("api-pr-1") + "/docs")
-	b.click("Use another account")
-	b.signInToGitHub("other")
+	b.Visit(w.link("api-pr-1") + "/docs")
+	b.Click("Use another account")
+	b.SignInToGitHub("other")
 	b.Shows("api-pr-1 shows /docs for other")
 }
 
@@ -158,35 +144,35 @@ func TestAPersonChoosesTheOpenIDProvider(t *testing.T) {
 	w.configure()
 	w.serve().awaitReady("web-pr-1", "api-pr-1")
 	signIn := func(name string) {
-		b.click("Continue with 127.0.0.1")
+		b.Click("Continue with 127.0.0.1")
 		b.Shows("Username")
 		b.Do(chromedp.SendKeys("//input[@name='username']", name), chromedp.SendKeys("//input[@name='password']", idp.Password))
-		b.click("Login")
+		b.Click("Login")
 	}
 
-	b.open(w.link("web-pr-1") + "/deep?x=1")
+	b.Visit(w.link("web-pr-1") + "/deep?x=1")
 	b.Shows("Sign in to open previews", "Continue with GitHub")
 	b.Look("login-choice")
 	signIn("outsider")
 	b.Shows("signed in as <b>outsider</b>@agency.example")
-	b.click("Use another account")
+	b.Click("Use another account")
 	signIn("colleague")
 	b.Shows("web-pr-1 shows /deep?x=1 for colleague@example.com")
 
 	provider.Close()
-	b.open(w.link("api-pr-1"))
+	b.Visit(w.link("api-pr-1"))
 	b.Shows("api-pr-1 shows / for colleague@example.com")
 
-	b.open(w.link("prpod") + "/login/callback?state=old")
-	b.click("Sign out")
+	b.Visit(w.link("prpod") + "/login/callback?state=old")
+	b.Click("Sign out")
 	b.Shows("You are signed out")
-	b.open(w.link("prpod") + "/login/callback?state=old")
+	b.Visit(w.link("prpod") + "/login/callback?state=old")
 	b.Shows("did not finish")
 	b.Look("login-unfinished")
 	w.GitHub.Break(fakegithub.Answer(503, "").On("access_token"))
-	b.click("Try again")
-	b.click("Continue with GitHub")
-	b.signInToGitHub("dev")
+	b.Click("Try again")
+	b.Click("Continue with GitHub")
+	b.SignInToGitHub("dev")
 	b.Shows("Signing in through GitHub failed")
 	b.Look("login-provider-away")
 }
@@ -197,14 +183,14 @@ func TestOnePreviewsPageCannotUseAnotherOrSignThePersonOut(t *testing.T) {
 	w.configure()
 	w.serve().awaitReady("web-pr-1", "web-pr-2")
 	target, hostile, console := w.link("web-pr-1"), w.link("web-pr-2"), w.link("prpod")
-	b.open(target)
-	b.signInToGitHub("dev")
+	b.Visit(target)
+	b.SignInToGitHub("dev")
 	b.Shows("web-pr-1 shows")
 	// The same scripts work on the preview's own page, and leave its answers in the browser's cache.
 	data := target + "/data?set.Access-Control-Allow-Origin=" + hostile
 	w.Contains(b.run(fetchText, data)+b.run(useSocket, target)+b.run(runScript, target), "shows /data", "greets dev", "ran")
 
-	b.open(hostile)
+	b.Visit(hostile)
 	b.Shows("web-pr-2 shows")
 	for _, script := range []string{
 		fmt.Sprintf(`(await fetch(%q, {credentials: "include", cache: "force-cache"})).text()`, data),
@@ -219,7 +205,7 @@ func TestOnePreviewsPageCannotUseAnotherOrSignThePersonOut(t *testing.T) {
 	b.Shows("Another site's page may not use this preview")
 	b.Look("login-other-site")
 
-	b.open(hostile + "/?" + url.Values{"set.Clear-Site-Data": {`"cookies"`}}.Encode())
+	b.Visit(hostile + "/?" + url.Values{"set.Clear-Site-Data": {`"cookies"`}}.Encode())
 	for _, address := range []string{console + "/logout", target + "/.prpod/logout", hostile + "/.prpod/logout", hostile + "/.prpod/logout?ticket=x"} {
 		for _, method := range []string{"GET", "POST"} {
 			b.run(`fetch(%q, {method: %q, mode: "no-cors", credentials: "include"})`, address, method)
@@ -230,9 +216,9 @@ func TestOnePreviewsPageCannotUseAnotherOrSignThePersonOut(t *testing.T) {
 	b.Shows("!web-pr-2 shows")
 
 	w.GitHub.Break(fakegithub.Answer(503, "")) // or a lost session would come back unnoticed
-	b.open(console)
-	b.Shows("You are signed in as dev")
-	b.open(hostile)
+	b.Visit(console)
+	b.Shows("Signed in as dev")
+	b.Visit(hostile)
 	b.Shows("web-pr-2 shows / for dev")
 	b.leaveBy(`location = %q`, target+"/linked")
 	b.Shows("web-pr-1 shows /linked for dev")
@@ -256,12 +242,12 @@ func TestAStacksPageCallsItsOtherHosts(t *testing.T) {
 	w.serve().awaitReady("shop-pr-1", "api--shop-pr-1", "shop-pr-2")
 	page, api := w.link("shop-pr-1"), w.link("api--shop-pr-1")
 
-	b.open(page + "/cart?item=1")
-	b.signInToGitHub("reader")
+	b.Visit(page + "/cart?item=1")
+	b.SignInToGitHub("reader")
 	b.Shows("the stack's web shows /cart?item=1 for reader")
 	post := `(await fetch("%s/order", {credentials: "include", method: "POST", headers: {"content-type": "application/json"}})).text()`
 	w.Contains(b.run(post, api)+b.run(useSocket, api)+b.run(runScript, api), "the stack's api shows /order for reader", "api greets reader", "ran")
-	b.open(w.link("shop-pr-2"))
+	b.Visit(w.link("shop-pr-2"))
 	b.Shows("the stack's web shows")
 	if got := b.run(post, api); got != "failed" {
 		t.Errorf("another PR's page gets %s", got)
@@ -275,7 +261,7 @@ func TestAStacksPageCallsItsOtherHosts(t *testing.T) {
 	})
 	guest := w.newBrowser()
 	for person, visit := range map[tab]string{b: page + "/", guest: w.share("shop 1")} {
-		person.open(visit)
+		person.Visit(visit)
 		person.Shows("the stack's web shows / for")
 		for _, name := range more { // these lead to no Pod before the next rollout, so only the router's answer counts
 			cookies := mustCall(person, network.GetCookies, network.GetCookiesParams{URLs: []string{w.link(name + "--shop-pr-1")}}).Cookies
@@ -288,11 +274,11 @@ func TestAStacksPageCallsItsOtherHosts(t *testing.T) {
 	await.True(t, "the guest's page to reach the api", func() bool { return strings.Contains(guest.run(post, api), "for share:shop-pr-1") })
 	w.Prpod(0, "share shop 1 --revoke")
 	await.True(t, "the api to refuse the guest", func() bool { return guest.run(post, api) == "failed" })
-	guest.open(page)
+	guest.Visit(page)
 	guest.Shows("This link has expired or been revoked")
 	guest.Look("login-revoked")
-	guest.click("Sign in")
-	guest.signInToGitHub("dev")
+	guest.Click("Sign in")
+	guest.SignInToGitHub("dev")
 	guest.Shows("shows / for dev")
 	w.Contains(guest.run(post, api), "for dev")
 }
@@ -310,8 +296,8 @@ func TestAnAppsServiceWorkerDoesNotKeepAPersonFromTheLogin(t *testing.T) {
 			w.configure()
 			w.serve().awaitReady("web-pr-1")
 			link := w.link("web-pr-1")
-			b.open(link)
-			b.signInToGitHub("dev")
+			b.Visit(link)
+			b.SignInToGitHub("dev")
 			b.Shows("web-pr-1 shows")
 			worker := "/worker.js?source=" + url.QueryEscape(`addEventListener("fetch", e => e.respondWith(`+answer+`))`)
 			w.Contains(b.run(`{ localStorage.draft = "kept"; await navigator.serviceWorker.register(%q); return (await navigator.serviceWorker.ready).scope }`, worker), link)
@@ -338,7 +324,7 @@ func TestThePagesOfALoginThatGoesWrong(t *testing.T) {
 		{"token-in-address", first + "/?prpod_token=" + w.token("acme/web"), "does not work in an address"},
 		{"sign-out-failed", first + "/.prpod/logout?ticket=x", "still signed in"},
 	} {
-		b.open(page.address)
+		b.Visit(page.address)
 		b.Shows(page.text)
 		b.Look("login-" + page.name)
 	}

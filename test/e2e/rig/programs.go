@@ -213,10 +213,15 @@ func (r *Rig) Begin(args string, variables ...string) *Command {
 }
 
 // AwaitProgress waits for the command to print this text on standard error.
-func (c *Command) AwaitProgress(text string) {
+func (c *Command) AwaitProgress(text string) { c.rig.Helper(); c.await(&c.stderr, text) }
+
+// AwaitOutput does so for standard output.
+func (c *Command) AwaitOutput(text string) { c.rig.Helper(); c.await(&c.stdout, text) }
+
+func (c *Command) await(printed *proc.Log, text string) {
 	c.rig.Helper()
 	await.NoError(c.rig, func() error {
-		if said := c.stderr.String(); !strings.Contains(said, text) {
+		if said := printed.String(); !strings.Contains(said, text) {
 			return fmt.Errorf("prpod %s has not said %q, but: %s", c.args, text, said)
 		}
 		return nil

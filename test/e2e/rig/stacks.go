@@ -43,11 +43,16 @@ const (
 
 var controllers sync.Once
 
+// WithSharedControllers is [WithControllers] for the API server that a package's tests share.
+func WithSharedControllers(r *Rig) {
+	controllers.Do(func() { shared.controllersErr = r.Plane.StartControllers() })
+	r.needControllers(shared.controllersErr)
+}
+
 // WithStacks turns a rig into one for stacks. Its repository has the files of [samples.Shop].
 func WithStacks(s *Stacks, shape Shape) func(*Rig) {
 	return func(r *Rig) {
-		controllers.Do(func() { shared.controllersErr = r.Plane.StartControllers() })
-		r.needControllers(shared.controllersErr)
+		WithSharedControllers(r)
 		*s = Stacks{Rig: r, Instance: "i" + strings.TrimPrefix(r.Namespace, "previews-"), standalone: bool(shape)}
 		s.Installation = "prpod-" + s.Instance
 		r.Must(r.Plane.CreateNamespace(r.Context(), s.Installation))

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/test/e2e/browser"
@@ -107,41 +106,4 @@ func TestTheWaitingPageMovesOnByItself(t *testing.T) {
 	r.Configure(rig.App("web", "acme/web"))
 	r.Web.Edit(1, "edited", func(pr *fakegithub.PR) { pr.Fork = false })
 	b.Shows("PR 1 at " + in.Deliver(r.Web.Push(1)).SHA)
-}
-
-func TestTheOverviewIsLiveAndWorksByKeyboard(t *testing.T) {
-	r := rig.New(t)
-	b := browser.Open(r)
-	in := r.Serve()
-	b.Do(chromedp.Navigate(in.Dispatch.URL("/")))
-	b.Shows("no previews yet", "Last resync")
-	b.Look("overview-empty")
-
-	open := func(title string) fakegithub.Change { return r.Web.Open(func(pr *fakegithub.PR) { pr.Title = title }) }
-	in.Deliver(open("Redesign the checkout"), open("Search as you type"), open("Try a new cache for product pages"))
-	r.Converged()
-	in.Deliver(r.PushWith(2, rig.Pending), r.PushWith(3, fakekubelet.Crashing))
-	r.AwaitState("web-pr-3", preview.Failed, "")
-	b.Shows("3 previews, 1 ready, 1 starting, 1 failed", "still serves", "exit code 1")
-
-	b.Look("overview")
-
-	open("Add a dark theme")
-	b.Do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
-	b.Shows("Resync done: 1 created", "2 ready")
-
-	b.Do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent("failed"))
-	b.Shows("web-pr-3", "!web-pr-1")
-	// A push ends "failed" for a moment, which would take the row away.
-	b.Do(chromedp.KeyEvent(strings.Repeat(kb.Backspace, len("failed"))))
-	b.Shows("web-pr-1")
-	b.Do(chromedp.KeyEvent("cache"))
-	b.Shows("web-pr-3", "!web-pr-1", "!web-pr-2", "!web-pr-4")
-	b.Do(chromedp.KeyEvent(kb.Tab))
-	in.Deliver(r.PushWith(3, fakekubelet.NoImage))
-	b.Shows("cannot be pulled")
-	b.Look("overview-filtered")
-	if focused := browser.Ask(b, chromedp.Evaluate[string](`document.activeElement.href`)); focused != "http://web-pr-3.localhost:8081/" {
-		t.Errorf("after an update, the focus is on %q", focused)
-	}
 }

@@ -1,0 +1,279 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/test/await"
+	"github.com/prpod/prpod/test/e2e/browser"
+	"github.com/prpod/prpod/test/e2e/rig"
+	"github.com/prpod/prpod/test/fakegithub"
+	"github.com/prpod/prpod/test/fakekubelet"
+	"github.com/prpod/prpod/test/proc"
+	"github.com/prpod/prpod/test/visitor"
+)
+
+func withApps(r *rig.Rig) {
+	r.Kubelet.App = func(pod *corev1.Pod) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the app at ", pod.Labels["prpod/sha"]) })
+	}
+}
+
+func TestFromARedRowToTheLineInTheLog(t *testing.T) {
+	w := newWorld(t, withApps)
+	b := browser.Open(w)
+	w.configure("feedback: {comment: true, status: true}", rig.ResourcesKey(rig.ServiceResource))
+	first := w.Web.Open(by("dev", "Try a new cache for product pages"))
+	w.serve()
+	w.AwaitComment(1, "Ready · [Details](<"+w.page("web-pr-1")+">)")
+	broken := w.Deliver(w.PushWith(1, fakekubelet.Crashing))
+	comment := w.AwaitComment(1, "Failed · [See why]")
+	w.addEvent(w.podOf(broken.SHA), "BackOff", "Back-off restarting failed container app")
+
+	b.Visit(regexp.MustCompile(`\[See why\]\(<(.*?)>\)`).FindStringSubmatch(comment.Body)[1])
+	b.SignInToGitHub("dev")
+	b.Shows(crashLine, "INFO app starts", "![32m", "crashing with exit code 1", "Read the end of the log", "still shows the earlier commit "+first.SHA[:7],
+		"Failed "+broken.SHA[:7], "Back-off restarting", "3 times", "Service web-pr-1 ready", "in 30 days")
+	b.Look("preview-failed")
+	explained, _ := w.Prpod(0, "explain web 1")
+	w.Contains(explained, "Read the end of the log", "prpod logs web 1")
+
+	b.Do(chromedp.SendKeys("#search", "database_url"))
+	b.Shows("1 line matches", crashLine, "!goroutine")
+	b.Look("preview-search")
+
+	// The page follows a fix with no click, and so does its log.
+	b.Visit(w.page("web-pr-1"))
+	fixed := w.Deliver(w.PushWith(1, rig.Pending))
+	b.Shows("On its way "+fixed.SHA[:7], "!"+crashLine)
+	b.Look("preview-starting")
+	w.Must(w.Kubelet.SetStatus(t.Context(), new(w.podOf(fixed.SHA)), fakekubelet.Ready()))
+	b.Shows("Serving "+fixed.SHA[:7], "Live", "starts in "+w.podOf(fixed.SHA).Name, "!Next:")
+	b.Look("preview-ready")
+
+	before := w.podOf(fixed.SHA).Name
+	w.PodStatus.Delete(fixed.SHA)
+	b.Do(chromedp.Focus("#restart button"), chromedp.KeyEvent(kb.Enter))
+	b.Shows("dev asked for a restart", "It was carried out", "!"+before)
+	b.Click("Stop")
+	b.Shows("It was stopped in the console", "asked for a stop", "Nothing of it is running", "!Restart")
+	b.Look("preview-stopped")
+	w.AwaitComment(1, "Stopped")
+	b.Click("Start")
+	b.Shows("asked for a start", "Serving "+fixed.SHA[:7])
+	w.Contains(w.Opened.Output(), "user=dev action=restart app=web pr=1", "user=dev action=stop", "user=dev action=start", "a restart was asked for in the console")
+
+	b.Click("Make a link")
+	b.Shows("shown only this once")
+	b.Look("share")
+	link, guest := browser.Ask(b, chromedp.Evaluate[string](`document.getElementById("link").value`)), visitor.New(t, w.router, domain)
+	w.awaitPage(guest, link, "the app at "+fixed.SHA)
+	b.Click("Back to the preview")
+	b.Click("Revoke all links")
+	b.Shows("Its share links have ended")
+	b.Look("revoked")
+	await.True(t, "the link to end", func() bool { return guest.Get(w.link("web-pr-1")).Status != http.StatusOK })
+
+	b.Click("Back to the preview")
+	b.Click("Reset…")
+	b.Shows("cannot be undone")
+	b.Look("reset")
+	b.Click("Keep the data")
+	b.Shows("asked for a start")
+	w.Deliver(w.Web.Close(1))
+	b.Shows("Reopen the PR", "!Restart", "!Reset")
+	b.Look("preview-closed")
+	b.Visit(w.page("web-pr-7"))
+	b.Shows("reopening that brings the preview back")
+	b.Look("preview-absent")
+}
+
+func TestThePagesOfPreviewsThatDoNotRun(t *testing.T) {
+	w := newWorld(t, withApps)
+	b := browser.Open(w)
+	w.configure("sleepAfter: 5s", "forks: approve", "filter: {drafts: false}")
+	w.Web.Open(by("dev", "Add a dark theme"))
+	fork := w.Web.Open(rig.FromAFork)
+	w.Web.Open(by("dev", "Search as you type"))
+	w.PodStatus.Store(w.Web.Open(by("dev", "Pay by invoice")).SHA, fakekubelet.NoImage)
+	w.serve()
+	w.Deliver(w.Web.Edit(3, "converted_to_draft", func(pr *fakegithub.PR) { pr.Draft = true }))
+
+	b.Visit(w.page("web-pr-4"))
+	b.SignInToGitHub("dev")
+	b.Shows("cannot be pulled", "imagePullSecrets")
+	b.Look("preview-waiting")
+	b.Visit(w.page("web-pr-2"))
+	b.Shows("/preview approve "+fork.SHA, "!Start", "!Restart")
+	b.Look("preview-unapproved")
+	b.Visit(w.page("web-pr-3"))
+	b.Shows("is a draft", "meets the rule")
+	b.Look("preview-skipped")
+	b.Visit(w.page("web-pr-1"))
+	b.Shows("It fell asleep", "Open the link, which wakes it")
+	b.Look("preview-asleep")
+	w.configure("sleepAfter: 30m", "forks: approve", "filter: {drafts: false}")
+	b.Click("Wake")
+	b.Shows("It was carried out", "minutes, unless it is used", "Live")
+}
+
+func TestRightsAreCheckedForEachPageLogAndAction(t *testing.T) {
+	w := newWorld(t)
+	w.configure()
+	opened := w.Web.Open()
+	w.api.Open(by("other", "A secret of the API's"))
+	w.serve()
+	w.Converged()
+	w.addEvent(w.podOf(opened.SHA), "Unhealthy", "Readiness probe failed: the password is hunter2")
+	dev, reader, other, stranger := w.person("dev"), w.person("reader"), w.person("other"), visitor.New(t, w.router, domain)
+	page, log := w.page("web-pr-1"), w.logOf(dev, "web-pr-1")
+	w.want(dev.Get(log), http.StatusOK, "INFO app starts")
+	w.awaitPage(dev, page, "hunter2")
+
+	shown := textOf(w.awaitPage(reader, page, "Readiness probe failed", "Logs and actions are for operators"))
+	for _, offer := range []string{"/log", "/restart", "/stop", "/reset", "/share", "hunter2"} {
+		if strings.Contains(strings.ReplaceAll(shown, "/logout", ""), offer) {
+			t.Errorf("a viewer is shown %q", offer)
+		}
+	}
+	requests := [][2]string{{"GET", log}, {"GET", log + "&follow=1"}, {"GET", log + "&download=1"}, {"GET", log + "&q=INFO"}, {"GET", page + "/reset"}}
+	for _, verb := range []string{"restart", "stop", "start", "wake", "reset", "share", "revoke"} {
+		requests = append(requests, [2]string{"POST", page + "/" + verb + "?after=0&confirmed=1&for=2h"})
+	}
+	for _, r := range requests {
+		w.want(reader.Do(r[0], r[1]), http.StatusForbidden, "for operators")
+		w.want(other.Do(r[0], r[1]), http.StatusNotFound)
+		w.want(stranger.Do(r[0], r[1]), http.StatusUnauthorized)
+		w.want(dev.Do(r[0], r[1], "Sec-Fetch-Site", "same-site", "Sec-Fetch-Dest", "iframe", "Origin", w.link("web-pr-1")), http.StatusForbidden)
+	}
+	w.want(dev.Do("POST", page+"/approve?after=0"), http.StatusNotFound)
+	w.want(dev.Do("POST", page+"/reset?after=0"), http.StatusBadRequest)
+	if action := w.Record("web-pr-1").Action; action.Number != 0 {
+		t.Errorf("the record has %+v", action)
+	}
+
+	// Both apps have their Pods in one namespace.
+	w.want(dev.Get(page+"/log?container=app&pod="+w.Pods("api", 1)[0].Name), http.StatusNotFound)
+	if list := textOf(dev.Open(w.link("prpod") + "/?app=api")); strings.Contains(list, "secret") || strings.Contains(list, "acme/api") {
+		t.Errorf("the list tells of another repository: %s", list)
+	}
+	if hidden, absent := dev.Open(w.page("api-pr-1")), dev.Open(w.page("nothing-pr-1")); hidden.Status != http.StatusNotFound || hidden.Body != absent.Body {
+		t.Errorf("a hidden preview answers %d, and can be told from none", hidden.Status)
+	}
+	for _, address := range []string{w.link("prpod") + "/", page, log} {
+		w.Contains(dev.Get(address).Header.Get("Content-Security-Policy"), "frame-ancestors 'none'")
+	}
+
+	b := browser.Open(w)
+	b.Visit(page)
+	b.SignInToGitHub("reader")
+	b.Shows("Logs and actions are for operators", "!Restart", "!Download")
+	b.Look("preview-viewer")
+	b.Visit(page + "/reset")
+	b.Look("viewer-refused")
+	b.Visit(w.page("api-pr-1"))
+	b.Look("hidden")
+}
+
+func TestTheAdminPortHasLogsAndActionsOnlyOnLoopback(t *testing.T) {
+	w := newWorld(t)
+	w.Web.Open()
+	w.serve() // with no login
+	w.Converged()
+	anyone := visitor.New(t, w.router, domain)
+	log := "/previews/web-pr-1/log?container=app&pod=" + w.Pods("web", 1)[0].Name
+	w.awaitPage(anyone, w.Dispatch.URL(log), "INFO app starts")
+	w.want(anyone.Get(w.Dispatch.URL(log), "Sec-Fetch-Site", "same-site", "Sec-Fetch-Dest", "script"), http.StatusForbidden)
+	w.want(anyone.Do("POST", w.Dispatch.URL("/previews/web-pr-1/stop?after=0"), "Sec-Fetch-Site", "same-site"), http.StatusForbidden)
+	w.AwaitStatus("http://"+w.router+"/previews/web-pr-1", http.StatusNotFound, "Host", "prpod.localhost")
+
+	// A port-forward to a port that listens on all addresses also arrives on loopback.
+	w.Dispatch.Kill()
+	w.Begin("serve", "PRPOD_ADMIN_ADDR="+strings.TrimPrefix(w.Dispatch.Address, "127.0.0.1"), "PRPOD_ROUTER_ADDR="+w.router, "PRPOD_WEBHOOK_SECRET=")
+	w.Dispatch.AwaitReady()
+	w.awaitPage(anyone, w.Dispatch.URL("/previews/web-pr-1"), "only while it listens on loopback", "Objects")
+	w.want(anyone.Get(w.Dispatch.URL(log)), http.StatusForbidden)
+	w.want(anyone.Do("POST", w.Dispatch.URL("/previews/web-pr-1/stop?after=0")), http.StatusForbidden)
+}
+
+func TestAnActionIsObeyedOnceAndWaitsForGitHub(t *testing.T) {
+	w := newWorld(t)
+	w.configure()
+	w.Web.Permit("second", "write")
+	w.Web.Open()
+	w.serve()
+	w.Converged()
+	dev, second, page := w.person("dev"), w.person("second"), w.page("web-pr-1")
+	generation := w.Record("web-pr-1").Generation
+
+	w.GitHub.Break(fakegithub.Answer(http.StatusServiceUnavailable, ""))
+	w.want(dev.Do("POST", page+"/restart?after=0"), http.StatusSeeOther)
+	w.want(dev.Do("POST", page+"/restart?after=0"), http.StatusSeeOther)
+	w.want(second.Do("POST", page+"/stop?after=1"), http.StatusConflict, "restart that dev asked for has yet to be carried out")
+	w.awaitPage(dev, page, "has yet to carry it out")
+	w.GitHub.Break(nil)
+	w.Resync()
+	w.awaitPage(dev, page, "It was carried out")
+	w.Converged()
+
+	w.want(dev.Do("POST", page+"/restart?after=0"), http.StatusSeeOther)
+	w.want(second.Do("POST", page+"/restart?after=0"), http.StatusConflict, "action has been taken since")
+	w.want(second.Do("POST", page+"/start?after=1"), http.StatusConflict, "nothing to start")
+	w.WantChanges(w.Resync(), 0, 0, 0)
+	if now := w.Record("web-pr-1").Generation; now != generation+1 || strings.Count(w.Opened.Output(), "an action was asked for") != 1 {
+		t.Errorf("the generation went from %d to %d", generation, now)
+	}
+
+	// The two ways in take turns.
+	w.want(second.Do("POST", page+"/stop?after=1"), http.StatusSeeOther)
+	w.AwaitState("web-pr-1", preview.Stopped, "in the console")
+	w.Deliver(w.Web.Say(1, "dev", "/preview start"))
+	w.AwaitState("web-pr-1", preview.Ready, "")
+}
+
+// Each part runs by itself, under its own account and the roles that `prpod rbac` prints.
+func TestAStacksFailedJobIsShownAndItsDataReset(t *testing.T) {
+	s := &rig.Stacks{}
+	w := newWorld(t, rig.WithStacks(s, rig.Functions))
+	b := browser.Open(w)
+	s.Head = w.head()
+	s.Shop(`stack: {helm: {path: chart}, images: {shop: "shop:{{ .head_sha }}"}, expose: [{service: web}, {name: api, service: api}]}`)
+	w.StartNATS(1)
+	w.Set("PRPOD_RENDER_URL=" + w.Launch("render", "PORT").URL("/"))
+	w.Installation = w.Separate()
+	console := proc.FreeAddress()
+	w.Launch("prpod console", "PRPOD_ADMIN_ADDR", "PRPOD_CONSOLE_ADDR="+console).AwaitReady()
+	w.Launch("prpod route", "PRPOD_ADMIN_ADDR", "PRPOD_ROUTER_ADDR="+w.router, "PRPOD_CONSOLE_URL=http://"+console).AwaitReady()
+	s.AwaitReady(1, w.Deliver(w.Web.Open(by("dev", "Add gift cards"))).SHA)
+	w.PodStatus.Store("psql -c nonsense", rig.Failed)
+	pushed := w.Deliver(w.Web.PushFiles(1, fakegithub.Files{"chart/values.yaml": "{image: shop, greeting: hi, migration: nonsense}"}))
+	w.AwaitState("shop-pr-1", preview.Failed, "a Job has failed")
+
+	b.Visit(w.page("shop-pr-1"))
+	b.SignInToGitHub("dev")
+	b.Shows("A Job has failed", "Read the Job's log", "migrate starts in", crashLine, "Deployment web ready", "api--shop-pr-1."+domain, "BackoffLimitExceeded")
+	b.Look("preview-stack")
+	w.awaitPage(visitor.New(t, w.router, domain), w.Dispatch.URL("/previews/shop-pr-1"), "Deployment</span> <b>web", "BackoffLimitExceeded")
+	if _, err := s.Target("router").Log(t.Context(), preview.StackNamespace(s.Ref(1)), "any", corev1.PodLogOptions{}); !strings.Contains(fmt.Sprint(err), "is forbidden") {
+		t.Errorf("the router asks for a log: %v", err)
+	}
+
+	w.PodStatus.Delete("psql -c nonsense")
+	namespace := s.StackNamespace(1).UID
+	b.Click("Reset…")
+	b.Click("Delete the data")
+	b.Shows("dev asked for a reset", "It was carried out")
+	s.AwaitReady(1, pushed.SHA)
+	if s.StackNamespace(1).UID == namespace {
+		t.Error("the stack still has its old namespace")
+	}
+	b.Shows("Serving "+pushed.SHA[:7], "starts in", "!"+crashLine)
+}
