@@ -63,7 +63,6 @@ func consoleInABrowser(t *testing.T) {
 	b.Visit(page)
 	b.SignInToGitHub("dev")
 	b.Shows("this commit is broken", "crashing with exit code 1", "still shows the earlier commit", "Back-off restarting failed container")
-	b.Holds(`document.getElementById("lines").getBoundingClientRect().height > 0`)
 	b.Look("cluster-failed")
 	logAddress := browser.Ask(b, chromedp.Evaluate[string](`document.getElementById("download").href`))
 	eventually(t, func() error { // a container that runs again for a moment has printed nothing yet

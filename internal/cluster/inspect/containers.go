@@ -19,6 +19,8 @@ type Pod struct {
 	Containers []Container
 }
 
+func (p Pod) hasFailed() bool { return !p.Trouble.IsZero() && !p.Trouble.HasCode(preview.PodCompleted) }
+
 // Container is one container of a Pod.
 type Container struct {
 	Pod, Name string
@@ -95,7 +97,8 @@ func (p *Parts) Likeliest(reason preview.Reason) (best Container, found bool) {
 			// Each of these outweighs all that follow it. Among equals, the newest Pod wins.
 			for _, holds := range []bool{
 				reason.Object != "" && (pod.Owner == reason.Object || "Pod "+pod.Name == reason.Object),
-				container.Crashed, !pod.Terminating, container.HasLog, container.Running && !container.Ready, container.Running, !container.Init, pod.Port != 0,
+				container.Crashed, !pod.Terminating, pod.hasFailed(), container.HasLog,
+				container.Running && !container.Ready, container.Running, !container.Init, pod.Port != 0,
 			} {
 				score *= 2
 				if holds {

@@ -91,6 +91,7 @@ func TestThePageOpensOnTheContainerThatFailed(t *testing.T) {
 		{[]Pod{pod("new", crashed, waiting, waiting), serving}, "", "new/init"},
 		{[]Pod{pod("new", finished, healed, crashed), serving}, "", "new/proxy"},
 		{[]Pod{pod("new", finished, ready, unready), serving}, "", "new/proxy"},
+		{[]Pod{pod("new", `state: {waiting: {reason: ImagePullBackOff}}`, waiting, waiting), serving}, "", "new/app"},
 		{[]Pod{pod("job", finished, finished, finished), serving}, "", "old/app"},
 		{[]Pod{pod("api", finished, crashed, ready), pod("db", finished, unready, ready)}, "Deployment db", "db/app"},
 	} {

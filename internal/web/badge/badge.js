@@ -26,7 +26,7 @@
     .toggle::before { content: ""; flex: none; width: 8px; height: 8px; border-radius: 50%; background: var(--tone); }
     .app { overflow: hidden; text-overflow: ellipsis; }
     .dismiss { color: #b4bdc9; font-size: 16px; }
-    .news:not(:empty) { padding: 0 14px 9px; color: var(--tone); }
+    .news:not(:empty) { padding: 2px 14px 10px; color: var(--tone); }
     .panel { display: grid; gap: 10px; padding: 12px 14px 14px; border-top: 1px solid #333b46; }
     form input, form button { border: 1px solid #77828f; border-radius: 7px; }
     form input { width: 76px; margin-left: auto; }
@@ -64,7 +64,7 @@
   };
   const leave = make("a", { href: withPreview("off"), onclick: () => (leave.href = withPreview("off")) }, "Go to the site without a preview");
   const panel = make("div", { className: "panel", hidden: true },
-    make("p", {}, `This page is from the preview of pull request ${facts.number}.`), nextStep,
+    make("p", {}, `This is the preview of PR ${facts.number}.`), nextStep,
     facts.console && make("a", { href: facts.console, target: "_blank", rel: "noopener" }, "Open it in the console"),
     facts.shared && make("form", { onsubmit: switchTo }, make("label", {}, "Another PR", number), make("button", {}, "Switch")),
     facts.shared && facts.fallback && leave);

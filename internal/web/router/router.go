@@ -2,6 +2,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -161,7 +162,11 @@ func toPreview(hop *hop) *page.Notice {
 	if record := hop.observed.Record; hop.owner == nil && record != nil && record.Sleep.IsAsleep() {
 		return retiredSleeper
 	}
-	return statePage(hop.observed)
+	notice := statePage(hop.observed)
+	if notice.State == string(preview.Failed) {
+		notice.Next = cmp.Or(hop.status().Next, notice.Next)
+	}
+	return notice
 }
 
 // find also looks where the app used to be, since those previews live on.

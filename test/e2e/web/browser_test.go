@@ -52,7 +52,7 @@ func TestABrowserNeverMixesTwoVersions(t *testing.T) {
 	b.Do(chromedp.Navigate("http://web.localhost:" + port + "/?preview=99"))
 	b.Shows("no such preview")
 	b.Look("unknown")
-	b.Do(chromedp.Click("//a"))
+	b.Click("Go to the site without a preview")
 	b.Shows("fallback fallback")
 }
 
@@ -72,7 +72,7 @@ func TestTheWaitingPageMovesOnByItself(t *testing.T) {
 	b.Shows("is starting")
 	b.Look("starting")
 	in.Deliver(r.PushWith(1, fakekubelet.Crashing))
-	b.Shows("crashing with exit code 1")
+	b.Shows("crashing with exit code 1", "Read the end of the log")
 	b.Look("failed")
 	in.Deliver(r.Web.Edit(1, "converted_to_draft", func(pr *fakegithub.PR) { pr.Draft = true }))
 	b.Shows("has no preview")

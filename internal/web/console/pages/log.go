@@ -32,8 +32,7 @@ const (
 // logPanel is the part of a preview's page that shows a log.
 type logPanel struct {
 	Choices []logChoice
-	// Shown is nil if the preview has no container.
-	Shown *inspect.Container
+	Shown   inspect.Container
 	// Previous is true if the run before the last restart is shown. OtherRun leads to the other one, if there is one.
 	Previous bool
 	OtherRun string
@@ -66,6 +65,7 @@ func askedFor(parts *inspect.Parts, query url.Values) (inspect.Container, bool) 
 }
 
 // logPanelOf opens on the container that has failed, unless the address names one that still exists.
+// It returns nil if the preview has no container.
 func (v *visit) logPanelOf(s subject, parts *inspect.Parts) *logPanel {
 	query := v.r.URL.Query()
 	shown, found := askedFor(parts, query)
@@ -76,10 +76,10 @@ func (v *visit) logPanelOf(s subject, parts *inspect.Parts) *logPanel {
 		previous = shown.CrashIsInPrevious()
 	}
 	if !found {
-		return &logPanel{}
+		return nil
 	}
 	page := v.pageOf(s.Ref)
-	panel := &logPanel{Shown: &shown, Previous: previous}
+	panel := &logPanel{Shown: shown, Previous: previous}
 	if shown.HasLog {
 		panel.Source = page + "/log" + containerQuery(shown, previous)
 	}

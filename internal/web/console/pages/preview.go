@@ -91,7 +91,7 @@ func (v *visit) absenceOf(s subject) *absence {
 	case s.Unreadable != nil:
 		a.Title, a.Text = "This preview's record cannot be read", text.Sentence(s.Unreadable.Error())
 	default:
-		a.Title = "There is no preview " + s.Ref.Name()
+		a.Title = "There is no such preview"
 		a.Text = "If its pull request is closed, reopening that brings the preview back. If it was opened just now, this page moves on by itself. Otherwise the app's rules leave it out."
 	}
 	return a
@@ -111,6 +111,8 @@ func causeOfState(s subject, r row) *cause {
 		c.Words, c.Next = strings.TrimSpace(c.Words+" Its app is no longer in the configuration."), "Put the app back, or end its previews with prpod remove."
 	case r.Standing == preview.Ready && record.Allowed().HeadSHA == record.Pull.HeadSHA:
 		return nil
+	case s.operates && hasEnded(record):
+		c.Next = "Start it here, or with /preview start on the PR."
 	default:
 		c.Next = advice.Next(s.app, record.State, record.Reason, record)
 	}
@@ -141,7 +143,7 @@ func warningsOf(record *preview.Record) []string {
 func (d *previewData) addSleep(s subject) {
 	switch sleep := s.Record.Sleep; {
 	case sleep.IsAsleep():
-		d.Asleep = moment{sleep.Since}
+		d.Asleep, d.Serving = moment{sleep.Since}, commit(s.Record.Serving)
 	case s.app == nil || s.app.SleepAfter == 0:
 		d.NeverSleeps = true
 	case sleep.Phase == preview.Awake && !sleep.SettledAt.IsZero():
