@@ -15,6 +15,8 @@ const (
 	HeaderUser  = "X-Prpod-User"
 	QueryToken  = "prpod_token"
 	QueryShare  = "prpod_share"
+	// ShareUser starts the name that the guest of a share link goes by.
+	ShareUser = "share:"
 )
 
 // The passes that open previews. Their names go into their keys, so none may be renamed.
@@ -67,7 +69,7 @@ func After(life time.Duration) time.Time { return time.Now().Add(life).UTC().Tru
 // ShareLink makes a link that opens one preview with no account. share is the UID of the preview's share object.
 func ShareLink(keys Keys, cfg *config.Config, app *config.App, number int, share types.UID, until time.Time) string {
 	name := app.Ref(number).Name()
-	grant := Grant{User: "share:" + name, Repository: app.Repository, Preview: name, Share: share, Until: until}
+	grant := Grant{User: ShareUser + name, Repository: app.Repository, Preview: name, Share: share, Until: until}
 	return cfg.HostURL(name) + "/?" + QueryShare + "=" + Share.Sign(keys, cfg.URL.Hostname(), until, grant)
 }
 

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,7 +58,7 @@ func (k *Kubelet) serveLog(w http.ResponseWriter, r *http.Request) {
 	ended, end := context.WithCancel(r.Context())
 	end()
 	var printed bytes.Buffer
-	k.Log(ended, &printed, pod, run)
+	k.Log(ended, stamped(&printed, query, pod), pod, run)
 	lines := slices.Collect(bytes.Lines(printed.Bytes()))
 	if tail, err := strconv.Atoi(query.Get("tailLines")); err == nil {
 		lines = lines[max(0, len(lines)-tail):]
@@ -64,9 +67,34 @@ func (k *Kubelet) serveLog(w http.ResponseWriter, r *http.Request) {
 	_, _ = out.Write(bytes.Join(lines, nil))
 	if query.Get("follow") == "true" && run.Exit == nil {
 		out.skip = printed.Len()
-		k.Log(r.Context(), out, pod, run)
+		k.Log(r.Context(), stamped(out, query, pod), pod, run)
 		<-r.Context().Done()
 	}
+}
+
+// stamped starts each line with a time if the query asks for that. All of a Pod's lines are from the second in
+// which it was made, so no sinceTime that a client has from them leaves any out.
+func stamped(w io.Writer, query url.Values, pod *corev1.Pod) io.Writer {
+	if query.Get("timestamps") != "true" {
+		return w
+	}
+	return &stamper{w: w, at: pod.CreationTimestamp.UTC()}
+}
+
+// stamper takes whole lines.
+type stamper struct {
+	w  io.Writer
+	at time.Time
+}
+
+func (s *stamper) Write(p []byte) (int, error) {
+	for line := range bytes.Lines(p) {
+		s.at = s.at.Add(time.Nanosecond)
+		if _, err := fmt.Fprintf(s.w, "%s %s", s.at.Format("2006-01-02T15:04:05.000000000Z07:00"), line); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
 }
 
 // follower sends each write at once, after it has dropped some bytes.

@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/cluster/inspect"
@@ -18,9 +17,6 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/report/text"
 )
-
-// lookInterval is how often --follow looks for new containers.
-const lookInterval = 2 * time.Second
 
 // Options say what to print, and where. Notes gets all that is not a line of a log.
 type Options struct {
@@ -47,7 +43,7 @@ func Print(ctx context.Context, target *cluster.Target, ref preview.Ref, options
 	p := &printer{Options: options, ref: ref, store: client, inspector: inspector}
 	record, parts, err := p.look(ctx)
 	switch {
-	case parts == nil:
+	case parts == nil, err != nil && len(parts.Pods) == 0:
 		return err
 	case err != nil:
 		p.note("Warning: some containers may be missing: %v", err)
@@ -81,7 +77,8 @@ func (p *printer) printOnce(ctx context.Context, record *preview.Record, parts *
 	slices.Reverse(parts.Pods)
 	for _, container := range parts.Containers() {
 		if p.Previous && container.HasPrevious || !p.Previous && container.HasLog {
-			errs = append(errs, p.print(ctx, parts, container))
+			_, err := p.print(ctx, parts, container, time.Time{})
+			errs = append(errs, err)
 		}
 		if !p.Previous && container.CrashIsInPrevious() {
 			p.note("%s has crashed and been started again: --previous prints the run that crashed.", container)
@@ -97,73 +94,41 @@ func (p *printer) printOnce(ctx context.Context, record *preview.Record, parts *
 	}
 }
 
-// follow prints each run of each container once.
-func (p *printer) follow(ctx context.Context, parts *inspect.Parts) error {
-	type run struct {
-		pod       types.UID
-		container string
-		restarts  int
-	}
-	ctx, stop := context.WithCancelCause(ctx)
-	var printing sync.WaitGroup
-	defer printing.Wait()
-	defer stop(nil)
-	if len(parts.Pods) == 0 {
-		p.note("%s has no Pod. Waiting for one.", p.ref.Name())
-	}
-	for begun := map[run]bool{}; ; {
-		for _, pod := range parts.Pods {
-			for _, container := range pod.Containers {
-				if r := (run{pod.UID, container.Name, container.Restarts}); container.HasLog && !begun[r] {
-					begun[r] = true
-					seen := parts
-					printing.Go(func() { p.printOrStop(ctx, seen, container, stop) })
-				}
-			}
-		}
-		select {
-		case <-ctx.Done():
-			if cause := context.Cause(ctx); cluster.LacksRight(cause) {
-				return cause
-			}
-			return nil
-		case <-time.After(lookInterval):
-		}
-		if _, now, _ := p.look(ctx); now != nil { // a look that fails is tried again
-			parts = now
-		}
-	}
-}
-
-// printOrStop ends the command on a missing right, which would keep out every other log too.
-func (p *printer) printOrStop(ctx context.Context, parts *inspect.Parts, container inspect.Container, stop context.CancelCauseFunc) {
-	switch err := p.print(ctx, parts, container); {
-	case cluster.LacksRight(err):
-		stop(err)
-	case err != nil && ctx.Err() == nil:
-		p.note("Warning: %v", err)
-	}
-}
-
-// print gives each piece of a very long line a line of its own.
-func (p *printer) print(ctx context.Context, parts *inspect.Parts, container inspect.Container) error {
-	log, err := p.inspector.Log(ctx, parts, container, inspect.LogOptions{Follow: p.Follow, Previous: p.Previous})
+// print starts after the line of a time, which may be zero, and returns the time of the last line that it has printed.
+// Each piece of a very long line gets a line of its own.
+func (p *printer) print(ctx context.Context, parts *inspect.Parts, container inspect.Container, after time.Time) (last time.Time, _ error) {
+	log, err := p.inspector.Log(ctx, parts, container, inspect.LogOptions{Follow: p.Follow, Previous: p.Previous, Timestamps: true, Since: after})
 	if err != nil {
-		return fmt.Errorf("reading the log of %s: %w", container, cluster.ExplainToPerson(err))
+		return after, fmt.Errorf("reading the log of %s: %w", container, cluster.ExplainToPerson(err))
 	}
 	defer log.Close()
+	last, isNew := after, true
 	for piece, err := range inspect.Pieces(log) {
 		if err != nil {
-			return fmt.Errorf("the log of %s broke off: %w", container, err)
+			return last, fmt.Errorf("the log of %s broke off: %w", container, err)
 		}
-		p.mu.Lock()
-		_, err = fmt.Fprintf(p.Out, "[%s] %s\n", container, piece.Text)
-		p.mu.Unlock()
-		if err != nil {
-			return err
+		// What the node itself says of a log has no time.
+		stamp, rest, _ := strings.Cut(piece.Text, " ")
+		if at, err := time.Parse(time.RFC3339Nano, stamp); piece.Starts && err == nil {
+			piece.Text, isNew = rest, at.After(after)
+			if at.After(last) {
+				last = at
+			}
+		}
+		if isNew {
+			if err := p.line(container, piece.Text); err != nil {
+				return last, err
+			}
 		}
 	}
-	return nil
+	return last, nil
+}
+
+func (p *printer) line(container inspect.Container, line string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, err := fmt.Fprintf(p.Out, "[%s] %s\n", container, line)
+	return err
 }
 
 func (p *printer) note(format string, args ...any) {

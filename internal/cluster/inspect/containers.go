@@ -15,6 +15,8 @@ type Pod struct {
 	preview.Pod
 	// Owner is the kind and name of its workload, or "".
 	Owner string
+	// Wanted is true for the preview's own Pod of the newest commit, and Retried for one of a Job that has since succeeded.
+	Wanted, Retried bool
 	// Containers has the init containers first.
 	Containers []Container
 }
@@ -97,7 +99,7 @@ func (p *Parts) Likeliest(reason preview.Reason) (best Container, found bool) {
 			// Each of these outweighs all that follow it. Among equals, the newest Pod wins.
 			for _, holds := range []bool{
 				reason.Object != "" && (pod.Owner == reason.Object || "Pod "+pod.Name == reason.Object),
-				container.Crashed, !pod.Terminating, pod.hasFailed(), container.HasLog,
+				reason.Object == "" && pod.Wanted, !pod.Retried, container.Crashed, !pod.Terminating, pod.hasFailed(), container.HasLog,
 				container.Running && !container.Ready, container.Running, !container.Init, pod.Port != 0,
 			} {
 				score *= 2

@@ -78,6 +78,9 @@ func (p *Parts) eventSelectors() []string {
 	for _, pod := range p.Pods {
 		add("Pod", pod.Name, pod.Ready || pod.Trouble.HasCode(preview.PodCompleted))
 	}
+	if p.lostPod != "" && !slices.ContainsFunc(p.Pods, func(pod Pod) bool { return pod.Name == p.lostPod }) {
+		add("Pod", p.lostPod, false)
+	}
 	for _, object := range p.Objects {
 		if object.Health.State != preview.Ready || object.Health.Unbound {
 			add(object.Kind, object.Name, false)

@@ -45,6 +45,9 @@ type Parts struct {
 	Objects []preview.Object
 	// Pods has the newest first.
 	Pods []Pod
+
+	// lostPod names the Pod that the wanted one has replaced after a failure, or is "".
+	lostPod string
 }
 
 func (p *Parts) namespace() string {
@@ -66,11 +69,22 @@ func (c *Client) Parts(ctx context.Context, ref preview.Ref, record *preview.Rec
 		parts.Objects, parts.Pods = nil, nil
 		return read(ctx, parts, record)
 	})
+	parts.noteWanted(record)
 	slices.SortFunc(parts.Objects, func(a, b preview.Object) int { return strings.Compare(a.String(), b.String()) })
 	slices.SortFunc(parts.Pods, func(a, b Pod) int {
 		return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), b.Generation-a.Generation, strings.Compare(a.Name, b.Name))
 	})
 	return parts, err
+}
+
+func (p *Parts) noteWanted(record *preview.Record) {
+	wanted := record.Wanted
+	for i, pod := range p.Pods {
+		p.Pods[i].Wanted = record.IsPodOf(wanted, pod.Pod)
+	}
+	if wanted != nil && !wanted.IsStack() && wanted.Failures > 0 {
+		p.lostPod = record.PodName(&preview.Rollout{Generation: wanted.Generation - 1, Recreate: wanted.Recreate})
+	}
 }
 
 // withRight calls read again once the client has entered the stack, if it was refused there.
@@ -164,7 +178,8 @@ func (p *Parts) addPods(pods []corev1.Pod) {
 		}
 		pod := readPod(&pods[i])
 		if at := slices.IndexFunc(p.Objects, func(object preview.Object) bool { return isRunBy(&pods[i], object.Key) }); at >= 0 {
-			pod.Owner = p.Objects[at].String()
+			owner := p.Objects[at]
+			pod.Owner, pod.Retried = owner.String(), pod.hasFailed() && owner.Is(preview.Job) && owner.Health.State == preview.Ready
 		}
 		p.Pods = append(p.Pods, pod)
 	}

@@ -82,12 +82,15 @@ func TestThePageOpensOnTheContainerThatFailed(t *testing.T) {
 		p.Owner = "Deployment " + name
 		return p
 	}
-	serving := pod("old", finished, ready, ready)
+	serving, wanted, retried := pod("old", finished, ready, ready), pod("new", waiting, waiting, waiting), pod("job", finished, crashed, finished)
+	wanted.Wanted, retried.Retried = true, true
 	for _, c := range []struct {
 		pods         []Pod
 		object, want string
 	}{
 		{[]Pod{serving}, "", "old/app"},
+		{[]Pod{retried, serving}, "", "old/app"},
+		{[]Pod{wanted, serving}, "", "new/app"},
 		{[]Pod{pod("new", crashed, waiting, waiting), serving}, "", "new/init"},
 		{[]Pod{pod("new", finished, healed, crashed), serving}, "", "new/proxy"},
 		{[]Pod{pod("new", finished, ready, unready), serving}, "", "new/proxy"},

@@ -7,9 +7,11 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/prpod/prpod/internal/report/text"
 )
@@ -24,11 +26,17 @@ type LogOptions struct {
 	Follow   bool
 	// Tail is how many of the last lines to start with, or zero for all that the node has kept.
 	Tail int64
+	// Timestamps starts each line with its time and a space. Since leaves out the seconds before it.
+	Timestamps bool
+	Since      time.Time
 }
 
 // Log opens the log of one of the parts' containers.
 func (c *Client) Log(ctx context.Context, parts *Parts, container Container, o LogOptions) (log io.ReadCloser, err error) {
-	options := corev1.PodLogOptions{Container: container.Name, Previous: o.Previous, Follow: o.Follow && !o.Previous}
+	options := corev1.PodLogOptions{Container: container.Name, Previous: o.Previous, Follow: o.Follow && !o.Previous, Timestamps: o.Timestamps}
+	if !o.Since.IsZero() {
+		options.SinceTime = &metav1.Time{Time: o.Since}
+	}
 	if o.Tail > 0 {
 		options.TailLines = &o.Tail
 	}

@@ -4,7 +4,7 @@
   const tag = document.currentScript;
   const facts = JSON.parse(new URLSearchParams("facts=" + tag.dataset.prpod).get("facts"));
   tag.remove();
-  if (window !== top) return;
+  if (window !== top || document.querySelector("prpod-badge")) return; // an app may load a page's scripts again
 
   const css = `
     :host { all: initial !important; position: fixed !important; inset: auto auto 12px 12px !important; z-index: 2147483647 !important; }
@@ -42,7 +42,7 @@
   // withPreview is the page's address as it is now, with another choice.
   const withPreview = (value) => {
     const pairs = location.search.slice(1).split("&").filter((pair) => pair && !/^preview=(\d+|off)$/i.test(pair));
-    return location.origin + location.pathname + "?" + [...pairs, "preview=" + value].join("&");
+    return location.origin + location.pathname + "?" + [...pairs, "preview=" + value].join("&") + location.hash;
   };
 
   // newsOf says how the preview differs from the page that is shown.

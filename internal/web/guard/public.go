@@ -5,11 +5,16 @@ import (
 	"strings"
 
 	"github.com/prpod/prpod/internal/login"
+	"github.com/prpod/prpod/internal/web/page"
 )
 
 // isPublicPath reports whether the path matches the app's publicPaths, and no server could read it as another.
+// If there are any, so is the question of a waiting page, which tells no more than that page does.
 func (v *visit) isPublicPath() bool {
 	path := v.r.URL.Path
+	if path == page.PathPoll && v.r.Method == http.MethodHead {
+		return v.Site.App != nil && v.isOfTheApp() && len(v.Site.App.PublicPaths) > 0
+	}
 	return v.Site.App != nil && v.isOfTheApp() && !strings.HasPrefix(path, login.PathPrefix) &&
 		v.Site.App.HasPublicPath(path) && isPlainPath(path, v.r.URL.RawPath) && !overridesPath(v.r.Header)
 }

@@ -14,7 +14,7 @@ const (
 	HeaderNotice = "Prpod-Page"
 	// PathPoll is where a waiting page asks, with a HEAD that has its own [HeaderNotice], what a reload would bring.
 	PathPoll = "/.prpod/poll"
-	// HeaderChosen is in the answer to that on a shared host. It has what [Choice.Cookie] is now.
+	// HeaderChosen is in the answer to that on a shared host. It has the [Choice.Value] that the browser remembers now.
 	HeaderChosen = "Prpod-Chosen"
 )
 
@@ -75,8 +75,6 @@ type Button struct {
 type Choice struct {
 	// Value is that of ?preview=, and Link leads to the page's own address with it.
 	Value, Link string
-	// Cookie is the preview that the browser remembers as it gets the page, or "".
-	Cookie string
 }
 
 // shownNotice is what notice.html needs.

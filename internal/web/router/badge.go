@@ -10,14 +10,26 @@ import (
 // wantsBadge reports whether the answer to a request is to get the badge, if it is a page. A visitor who has
 // come by a public path has no session, and could not load the script.
 func (h *hop) wantsBadge(r *http.Request) bool {
-	isPage := login.IsNavigation(r) || r.Method == http.MethodPost && r.Header.Get("Sec-Fetch-Dest") == "document"
-	return h.owner != nil && h.owner.Badge && isPage && (!h.underLogin || h.owner.Public || h.entry.User != "")
+	return h.owner != nil && h.owner.Badge && opensPage(r) && (!h.underLogin || h.owner.Public || h.entry.User != "")
+}
+
+// opensPage reports whether a link or a form has made the request. Over plain HTTP a browser sends no
+// Sec-Fetch-Dest, and only a navigation's Upgrade-Insecure-Requests tells it from a script's request for HTML.
+func opensPage(r *http.Request) bool {
+	switch destination := r.Header.Get("Sec-Fetch-Dest"); {
+	case r.Method != http.MethodGet && r.Method != http.MethodPost:
+		return false
+	case destination == "":
+		return r.Header.Get("Upgrade-Insecure-Requests") == "1"
+	default:
+		return destination == "document" || login.IsPassedOnByWorker(r)
+	}
 }
 
 func (h *hop) addBadge(response *http.Response) {
 	facts := badge.Facts{
 		App: h.Name, Number: h.number, Commit: h.pod.SHA, Status: h.status(),
-		Console: h.config.ConsolePage(h.PreviewName(h.number)), Shared: h.IsShared(), Fallback: h.owner.Fallback != nil,
+		Console: h.consolePage(), Shared: h.IsShared(), Fallback: h.owner.Fallback != nil,
 	}
 	badge.Add(response, h.scheme+"://"+h.host, facts)
 }

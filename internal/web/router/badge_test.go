@@ -66,11 +66,18 @@ func TestOnlyAPageThatCanTakeItGetsTheBadge(t *testing.T) {
 			t.Errorf("%q gives %q, with %v", c.answer, body, header)
 		}
 	}
-	for _, destination := range []string{"empty", "iframe", "script"} {
+	for _, destination := range []string{"empty", "iframe", "script", ""} {
 		_, body, header := f.get(own+"/?body=part", slices.Concat(navigation, []string{"Sec-Fetch-Dest", destination})...)
 		if body != "part" || header.Get("Asked-For") != "gzip, br" {
 			t.Errorf("a request for %s gets %q, with %v", destination, body, header)
 		}
+	}
+}
+
+func TestAPageGetsTheBadgeOverPlainHTTPToo(t *testing.T) {
+	f := withBadge(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<p>page") })
+	if _, body, _ := f.get(own, "Accept", "text/html", "Upgrade-Insecure-Requests", "1"); !strings.HasPrefix(body, "<p>page<script") {
+		t.Errorf("it got %q", body)
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
+	"github.com/prpod/prpod/internal/login"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/report"
 	"github.com/prpod/prpod/internal/report/text"
@@ -127,10 +129,14 @@ func (h *hop) show(w http.ResponseWriter, r *http.Request, p *page.Notice) {
 		notice.Back = h.wayBack(r)
 	}
 	if h.IsShared() {
-		notice.Choice = h.shownChoice(r)
+		value := site.Off
+		if h.number > 0 {
+			value = strconv.Itoa(h.number)
+		}
+		notice.Choice = &page.Choice{Value: value, Link: site.QueryWithPreview(r.URL, value)}
 	}
-	if h.number > 0 && h.underLogin && p.Poll > 0 {
-		notice.Buttons = []page.Button{{Label: "See it in the console", URL: h.config.ConsolePage(h.PreviewName(h.number))}}
+	if console := h.consolePage(); console != "" && p.Poll > 0 {
+		notice.Buttons = []page.Button{{Label: "See it in the console", URL: console}}
 	}
 	notice.Write(w, r)
 }
@@ -146,14 +152,10 @@ func (h *hop) wayBack(r *http.Request) string {
 	return h.App.SharedURL() + site.WithPreview(r.URL, site.Off)
 }
 
-func (h *hop) shownChoice(r *http.Request) *page.Choice {
-	shown := &page.Choice{Value: site.Off, Cookie: h.sticky}
-	if h.number > 0 {
-		shown.Value = strconv.Itoa(h.number)
+// consolePage is "" without a login, and for the guest of a share link, who could not sign in there.
+func (h *hop) consolePage() string {
+	if h.number == 0 || strings.HasPrefix(h.entry.User, login.ShareUser) {
+		return ""
 	}
-	if h.cookie != nil {
-		shown.Cookie = h.cookie.Value
-	}
-	shown.Link = site.QueryWithPreview(r.URL, shown.Value)
-	return shown
+	return h.config.ConsolePage(h.PreviewName(h.number))
 }

@@ -1,10 +1,12 @@
 package router
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 
 	"github.com/prpod/prpod/internal/web/page"
+	"github.com/prpod/prpod/internal/web/site"
 )
 
 // answerPoll tells a waiting page which notice a reload would bring, or that it would bring the app. It sets
@@ -22,7 +24,7 @@ func (rt *Router) answerPoll(w http.ResponseWriter, r *http.Request, hop *hop) {
 		stop = noAnswer
 	}
 	if hop.IsShared() {
-		w.Header().Set(page.HeaderChosen, hop.sticky)
+		w.Header().Set(page.HeaderChosen, cmp.Or(hop.sticky, site.Off))
 	}
 	if stop != nil {
 		hop.show(w, r, stop)

@@ -91,7 +91,7 @@ func TestTheBadgeSaysWhichPreviewThisIsAndWhatHasBecomeOfIt(t *testing.T) {
 func TestAWaitingPageLeavesAnotherTabsChoiceAlone(t *testing.T) {
 	w := newWorld(t, withShops)
 	waiting := browser.Open(w)
-	w.configure("public: true")
+	w.configure("publicPaths: [/**]") // so there is no session
 	w.Web.Open()
 	slow := w.Web.Open()
 	w.PodStatus.Store(slow.SHA, rig.Pending)
@@ -106,7 +106,7 @@ func TestAWaitingPageLeavesAnotherTabsChoiceAlone(t *testing.T) {
 	other.Visit(w.link("web") + "/?preview=1")
 	other.Shows("PR 1 shows")
 	w.Must(w.Kubelet.SetStatus(t.Context(), new(w.podOf(slow.SHA)), fakekubelet.Ready()))
-	waiting.Shows("chosen something else in another tab", "!by itself")
+	waiting.Shows("changes which preview your other tabs show", "!by itself")
 	waiting.Holds(`performance.getEntriesByType("resource").every(r => r.name.includes("/.prpod/"))`)
 	other.Visit(w.link("web") + "/again")
 	other.Shows("PR 1 shows /again")
@@ -115,4 +115,15 @@ func TestAWaitingPageLeavesAnotherTabsChoiceAlone(t *testing.T) {
 	waiting.Look("chosen-elsewhere")
 	waiting.Click("Go on with this one")
 	waiting.Shows("PR 2 shows /cart")
+
+	// A preview that does not exist is not chosen, and so does not become that by coming to exist.
+	waiting.Visit(w.link("web") + "/?preview=3")
+	waiting.Shows("no such preview")
+	slow = w.Web.Open()
+	w.PodStatus.Store(slow.SHA, rig.Pending)
+	w.Deliver(slow)
+	waiting.Click("Go on with this one")
+	waiting.Shows("is starting")
+	w.Must(w.Kubelet.SetStatus(t.Context(), new(w.podOf(slow.SHA)), fakekubelet.Ready()))
+	waiting.Shows("PR 3 shows /")
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,6 +56,58 @@ func TestTheRunThatCrashedIsShownWhileTheNextOneRuns(t *testing.T) {
 	for args, want := range map[string]string{"web 1": "web-pr-1 is stopped", "web 9": "there is no preview web-pr-9", "wbe 1": "name one of", "web 1 -f -p": "leave out"} {
 		_, said := w.Prpod(1, "logs "+args)
 		w.Contains(said, want)
+	}
+}
+
+func TestTheEventsOfAnEvictedPodOutliveIt(t *testing.T) {
+	w := newWorld(t)
+	w.configure()
+	opened := w.Web.Open()
+	w.serve()
+	w.Converged()
+	evicted := w.podOf(opened.SHA)
+	w.addEvent(evicted, "Evicted", "The node was low on memory")
+	w.Must(w.Kubelet.SetStatus(t.Context(), &evicted, fakekubelet.Evicted()))
+	w.AwaitObjects(false, "pods/"+evicted.Name)
+	w.Converged()
+	w.awaitPage(w.person("dev"), w.page("web-pr-1"), w.podOf(opened.SHA).Name, "The node was low on memory")
+}
+
+func TestAFollowedLogGoesOnAfterItsConnectionBreaks(t *testing.T) {
+	w := newWorld(t)
+	b := browser.Open(w)
+	w.configure()
+	var lines atomic.Int32
+	lines.Store(1000)
+	w.prints.Store(w.Web.Open().SHA, func(ctx context.Context, out io.Writer) {
+		for n, ticks := int32(0), time.Tick(10*time.Millisecond); ; <-ticks {
+			for ; n < lines.Load(); n++ {
+				fmt.Fprintf(out, "line %d.\n", n+1)
+			}
+			if ctx.Err() != nil {
+				return
+			}
+		}
+	})
+	w.serve()
+	w.Converged()
+	following := w.Begin("logs web 1 --follow")
+	following.AwaitOutput("line 1000.")
+	b.Visit(w.page("web-pr-1"))
+	b.SignInToGitHub("dev")
+	b.Shows("line 1000.")
+	lines.Store(1500)
+	b.Shows("line 1500.")
+	b.Holds(`document.getElementById("lines").scrollTop = 100`)
+
+	restart := w.StopAPIServer()
+	lines.Store(1501)
+	restart()
+	following.AwaitOutput("line 1501.")
+	b.Shows("line 1501.", "line 1.")
+	b.Holds(`document.getElementById("lines").children.length === 1501 && document.getElementById("lines").scrollTop === 100`)
+	if printed := following.Interrupt(); strings.Count(printed, "\n") != 1501 {
+		t.Errorf("it printed %d lines", strings.Count(printed, "\n"))
 	}
 }
 

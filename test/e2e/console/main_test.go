@@ -145,6 +145,7 @@ func (w *world) addEvent(pod corev1.Pod, reason, message string) {
 
 func (w *world) podOf(commit string) corev1.Pod {
 	w.Helper()
+	await.True(w, "the commit's Pod", func() bool { return len(w.PodsWith("prpod/sha="+commit)) > 0 })
 	return w.PodsWith("prpod/sha=" + commit)[0]
 }
 

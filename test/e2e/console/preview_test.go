@@ -76,6 +76,7 @@ func TestFromARedRowToTheLineInTheLog(t *testing.T) {
 	b.Look("share")
 	link, guest := browser.Ask(b, chromedp.Evaluate[string](`document.getElementById("link").value`)), visitor.New(t, w.router, domain)
 	w.awaitPage(guest, link, "the app at "+fixed.SHA)
+	w.want(w.person("dev").Do("POST", w.page("web-pr-1")+"/revoke?share=earlier"), http.StatusConflict, "newer than the page")
 	b.Click("Back to the preview")
 	b.Click("Revoke all links")
 	b.Shows("Its share links have ended")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -226,6 +227,14 @@ func (c *Command) await(printed *proc.Log, text string) {
 		}
 		return nil
 	})
+}
+
+// Interrupt presses Ctrl-C, and returns the standard output of a command that then ends well.
+func (c *Command) Interrupt() string {
+	c.rig.Helper()
+	c.process.Signal(os.Interrupt)
+	stdout, _ := c.End(0)
+	return stdout
 }
 
 // End waits for the command to end, and checks its exit code.

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/prpod/prpod/internal/cluster/store"
 	"github.com/prpod/prpod/internal/login"
 	"github.com/prpod/prpod/internal/preview"
@@ -43,12 +45,13 @@ type controls struct {
 	// After is the number of the last action, and Busy is true until that has been answered.
 	After int
 	Busy  bool
-	// Shares is true if a share link can be made, and Shared if there may be one to revoke.
-	Shares, Shared bool
+	// Shares is true if a share link can be made. Shared stands for the links that there are, and is "" if there are none.
+	Shares bool
+	Shared types.UID
 }
 
 func (v *visit) controlsOf(s subject) *controls {
-	c := &controls{After: s.Record.Action.Number, Busy: s.Record.HasPendingAction(), Shares: v.canShare(s), Shared: s.Share != ""}
+	c := &controls{After: s.Record.Action.Number, Busy: s.Record.HasPendingAction(), Shares: v.canShare(s), Shared: s.Share}
 	for _, a := range actions {
 		if s.app != nil && a.suits(s.Record) {
 			c.Actions = append(c.Actions, a)

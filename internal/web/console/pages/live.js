@@ -16,6 +16,7 @@ async function refresh() {
     if (mine !== latestRefresh) return;
     if (fresh) return show(fresh);
     if (reply.status === 401) trouble = "Your session has ended, so reload to sign in again. There has been no update";
+    if (reply.status === 404 && reply.headers.has("Prpod-Page")) return location.reload(); // a notice says what has become of it
   } catch {
     if (mine !== latestRefresh) return;
   }

@@ -1,49 +1,54 @@
 
-// Shows the log that the page names. Each answer starts with the newest lines and replaces those shown.
-const mostLines = 2000;
+// Shows the log that the page names. Each answer starts with the newest lines, of which some may be shown already.
+const [tailLines, mostLines] = [1000, 2000];
 let reading = null;
 
 // sync starts to read anew if the container, its run or the search has changed.
 function sync() {
   const { source, run, live } = byId("log")?.dataset ?? {};
-  const search = byId("search")?.value ?? "";
+  const [box, search] = [byId("lines"), byId("search")?.value ?? ""];
   const key = source && !document.hidden ? JSON.stringify([source, run, search]) : "";
-  if (key === reading?.key && reading.lines === byId("lines")) return;
+  if (key === reading?.key && box === reading.box) return;
   reading?.stop.abort();
-  reading = { key, lines: byId("lines"), stop: new AbortController() };
-  if (!key) return;
-  const query = search ? "&q=" + encodeURIComponent(search) : live ? "&follow=1" : "";
-  keepReading(source + query, search, Boolean(live && !search), reading.stop.signal);
+  const follows = Boolean(live && !search);
+  const query = search ? "&q=" + encodeURIComponent(search) : follows ? "&follow=1" : "";
+  reading = { key, box, search, follows, address: source + query, stop: new AbortController() };
+  if (key) keepReading(reading);
 }
 
-async function keepReading(address, search, follows, signal) {
+async function keepReading(log) {
+  const { signal } = log.stop;
   for (let pause = 2000; !signal.aborted; await new Promise((wake) => setTimeout(wake, pause))) {
     try {
-      await read(address, search, signal);
-      if (!follows) return;
+      await read(log);
+      if (!log.follows) return;
       pause = 2000;
     } catch (error) {
       if (signal.aborted) return;
-      setText(byId("log-status"), error instanceof TypeError ? "The log broke off. Trying again…" : error.message);
+      showLines(log, []); // takes away those of another log
+      setText(byId("log-status"), error.cause ?? "The log broke off. Trying again…");
       pause = Math.min(2 * pause, 15000);
     }
   }
 }
 
-async function read(address, search, signal) {
-  const reply = await fetch(address, { signal });
-  if (!reply.ok) {
-    if (byId("lines").dataset.address !== address) byId("lines").replaceChildren(); // they are another log's
-    throw new Error(await reply.text());
-  }
+async function read(log) {
+  const { signal } = log.stop;
+  const reply = await fetch(log.address, { signal });
+  if (!reply.ok) throw new Error(reply.statusText, { cause: reply.headers.get("Content-Type")?.startsWith("text/plain") ? await reply.text() : null });
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-  let [pending, rest, replaces] = [[], "", true];
+  let [pending, rest, isFirst, lastCount] = [[], "", true, -1];
   const flush = () => {
-    if (signal.aborted || !(replaces || pending.length)) return;
-    showLines(pending, address, search, replaces);
-    [pending, replaces] = [[], false];
+    if (signal.aborted) return;
+    showLines(log, isFirst ? withoutShown(log, pending) : pending);
+    [pending, isFirst] = [[], false];
   };
-  const timer = setInterval(flush, 250);
+  const timer = setInterval(() => {
+    // The first lines are held back until all have come, since only then can they be compared with those shown.
+    if (!isFirst || pending.length >= tailLines || (pending.length > 0 && pending.length === lastCount)) flush();
+    else if (pending.length === 0) showLines(log, []);
+    lastCount = pending.length;
+  }, 150);
   try {
     for (let chunk; !(chunk = await reader.read()).done; ) {
       const lines = (rest + chunk.value).split("\n");
@@ -56,23 +61,32 @@ async function read(address, search, signal) {
   }
 }
 
+// withoutShown returns the lines that come after the last ones on the page, so that the reader keeps their place.
+function withoutShown({ box, key }, lines) {
+  const shown = box.dataset.key === key ? [...box.children].slice(-20).map((line) => line.textContent) : [];
+  if (shown.length === 0 || lines.length === 0) return lines;
+  const end = lines.findLastIndex((_, at) => shown.slice(-at - 1).reverse().every((line, back) => line === lines[at - back]));
+  return end < 0 ? ["… (lines were skipped here, and the download has them)", ...lines] : lines.slice(end + 1);
+}
+
 // showLines stays at the end of the log, unless the person has scrolled up.
-function showLines(lines, address, search, replaces) {
-  const box = byId("lines");
-  const isSameLog = box.dataset.address === address;
-  const atEnd = !isSameLog || box.scrollHeight - box.scrollTop - box.clientHeight < 40;
-  const isShown = replaces && isSameLog && lines.length > 0 && lines.every((line, i) => box.children[box.children.length - lines.length + i]?.textContent === line);
-  box.dataset.address = address;
-  if (replaces && !isShown) box.replaceChildren();
-  if (!isShown) box.append(...lines.map((line) => lineOf(line, search)));
-  while (box.children.length > mostLines) box.firstChild.remove();
-  if (atEnd) box.scrollTop = box.scrollHeight;
+function showLines({ box, key, search }, lines) {
+  if (box.dataset.key !== key) {
+    box.dataset.key = key;
+    box.replaceChildren();
+  }
+  if (lines.length > 0) {
+    const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 40;
+    box.append(...lines.map((line) => lineOf(line, search)));
+    while (box.children.length > mostLines) box.firstChild.remove();
+    if (atEnd) box.scrollTop = box.scrollHeight;
+  }
   setText(byId("log-status"), describe(box.children.length, search));
 }
 
 function describe(count, search) {
-  if (search) return count >= 1000 ? "The last 1000 lines that match" : count === 1 ? "1 line matches" : `${count} lines match`;
-  return count >= 1000 ? "The newest lines. A search covers all." : count ? "" : "Nothing has been printed.";
+  if (search) return count >= tailLines ? `The last ${tailLines} lines that match` : count === 1 ? "1 line matches" : `${count} lines match`;
+  return count >= tailLines ? "The newest lines. A search covers all." : count ? "" : "Nothing has been printed.";
 }
 
 function lineOf(text, search) {

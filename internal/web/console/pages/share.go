@@ -50,7 +50,12 @@ func (v *visit) share(s subject) {
 	})
 }
 
+// revoke names the links that its page knew of, so that a reload of its answer ends none that have been made since.
 func (v *visit) revoke(s subject) {
+	if s.Share != "" && string(s.Share) != v.r.URL.Query().Get("share") {
+		v.notDone(s, http.StatusConflict, "The preview's share links are newer than the page.", "Look at the preview as it is now, and ask again if need be.")
+		return
+	}
 	if _, err := v.Store.Unshare(v.r.Context(), s.Ref); err != nil {
 		v.writeFailed(s, err)
 		return
