@@ -8,6 +8,7 @@ import (
 	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/command"
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
@@ -57,8 +58,11 @@ func (w *world) ordered(number int, texts ...string) []comment {
 	})
 }
 
-func (w *world) stopped(number int) bool {
-	all := w.ordered(number, "/preview stop", "/preview start", "/preview restart", "/preview reset")
+func (w *world) stopped(ref preview.Ref) bool {
+	all := w.ordered(ref.Number, "/preview stop", "/preview start", "/preview restart", "/preview reset")
+	if action := w.factsOf(ref).lastAction; action.verb != "" && (len(all) == 0 || all[len(all)-1].ID <= action.comment) {
+		return action.verb == command.Stop
+	}
 	return len(all) > 0 && all[len(all)-1].written == "/preview stop"
 }
 
@@ -105,6 +109,7 @@ func (k *worker) Files(context.Context, repo.Name, int) ([]github.File, error) {
 func (k *worker) judgeRules(ref preview.Ref, before, after *preview.Record) {
 	if !before.Blank() && before.State == preview.Expired && (after.Wanted != nil || after.State == preview.Queued) {
 		started := slices.ContainsFunc(k.ordered(ref.Number, "/preview start", "/preview restart", "/preview reset"), func(c comment) bool { return c.ID > before.Commands.Newest })
+		started = started || !slices.Contains([]command.Verb{"", command.Stop}, obeyedBy(before, after))
 		if !started && after.Allowed().HeadSHA == before.Allowed().HeadSHA {
 			k.fail("%s came back from expiry with no push and no command", ref.Name())
 		}
@@ -135,7 +140,7 @@ func (w *world) allowed(ref preview.Ref, head preview.Pull, record *preview.Reco
 	sure := slices.ContainsFunc(w.ordered(ref.Number, "/preview approve "+head.HeadSHA), func(c comment) bool { return !c.Edited })
 	running := len(slices.DeleteFunc(w.queue(ref), func(o *preview.Observed) bool { return o.Record.Wanted == nil }))
 	switch {
-	case w.stopped(ref.Number), w.rules && record.State == preview.Queued && running == slots:
+	case w.stopped(ref), w.rules && record.State == preview.Queued && running == slots:
 		return ""
 	case head.Fork && !sure:
 		return record.Commands.Approved

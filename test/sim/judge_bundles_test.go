@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/command"
 )
 
 // This file holds rule 7, that ready means all of it, and rule 8, that data goes only with the preview.
@@ -17,6 +19,8 @@ type objectFacts struct {
 	// from and comment are the newest version of the PR and the last comment that the object's maker knew.
 	from    time.Time
 	comment int64
+	// known is the version of the cluster at which its maker's record was written.
+	known int
 	// appliedFrom is as from, for the last pass that applied the object.
 	appliedFrom time.Time
 	readySince  time.Time
@@ -34,7 +38,8 @@ func (k *worker) judgeWrite(ref preview.Ref, object *unstructured.Unstructured, 
 	from := k.truth(&record.Pull).UpdatedAt
 	facts := k.objectFacts[object.GetUID()]
 	if facts == nil {
-		facts = &objectFacts{from: from, comment: record.Commands.Newest}
+		known, _ := strconv.Atoi(record.Version())
+		facts = &objectFacts{from: from, comment: record.Commands.Newest, known: known}
 		k.objectFacts[object.GetUID()] = facts
 	}
 	if !applied {
@@ -84,7 +89,7 @@ func (k *worker) noteEndOfData(ref preview.Ref, before, after *preview.Record) {
 		return // a rebuilt record cannot know of what a slow pass of the lost one has made since
 	}
 	isNew := func(c comment) bool { return c.ID > before.Commands.Newest && c.ID <= after.Commands.Newest }
-	if after.State.DeletesData() || slices.ContainsFunc(k.ordered(ref.Number, "/preview reset"), isNew) {
+	if after.State.DeletesData() || slices.ContainsFunc(k.ordered(ref.Number, "/preview reset"), isNew) || obeyedBy(before, after) == command.Reset {
 		k.factsOf(ref).endings++
 		if claim != nil {
 			claim.doomed = true
@@ -101,6 +106,7 @@ func (w *world) judgeDataLoss(object *unstructured.Unstructured) {
 	facts, history := w.objectFacts[object.GetUID()], w.versions[ref.Number-1]
 	ended := slices.ContainsFunc(history, func(v preview.Pull) bool { return unwanted(v) && !v.UpdatedAt.Before(facts.from) })
 	reset := slices.ContainsFunc(w.ordered(ref.Number, "/preview reset"), func(c comment) bool { return c.ID > facts.comment })
+	reset = reset || w.hasObeyed(ref, command.Reset, facts.known)
 	expired := !w.factsOf(ref).expiredAt.Before(facts.from)
 	// A record that is rebuilt from an old close dooms a namespace that a slow pass makes just after.
 	// Nothing is lost, so long as that pass has put no object in it.

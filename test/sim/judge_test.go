@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/command"
 )
 
 // judge holds the promises against what really happened on GitHub and in the cluster.
@@ -23,6 +25,7 @@ type judge struct {
 	objectFacts map[types.UID]*objectFacts
 	// worked holds the name and image of each Job that has succeeded, and each workload that has been ready.
 	worked map[string]bool
+	obeyed map[preview.Ref][]obeyedAction
 	broken error
 	// renders counts those of a stack.
 	renders int
@@ -47,6 +50,8 @@ type facts struct {
 	// owesWake is true from a note for a preview that sleeps until it is awake, or has ended.
 	owesWake   bool
 	passedOnAt time.Time
+	// lastAction is forgotten with the record.
+	lastAction obeyedAction
 }
 
 type podFacts struct {
@@ -98,7 +103,7 @@ func (k *worker) judgeSave(ref preview.Ref, before, after *preview.Record) {
 		k.fail("pr-closed wrote the state %s", after.State)
 	}
 	facts := k.factsOf(ref)
-	wasReset := !before.Blank() && before.Commands.Reset != after.Commands.Reset
+	wasReset := !before.Blank() && before.Commands.Reset != after.Commands.Reset || obeyedBy(before, after) == command.Reset
 	recreated := k.recreates(ref) && after.Wanted != nil && !after.Wanted.WasReady && after.Previous == nil && !is(after.Wanted.Pull.HeadSHA, migrationFails)
 	facts.served = after.State == preview.Ready || facts.served && after.Wanted != nil && !wasReset && !recreated
 	if after.State == preview.Expired {
@@ -162,6 +167,7 @@ func (k *worker) judgeDelete(object *corev1.Pod) {
 	})
 	// With its record, a preview loses its slot, and an approval that has since been edited.
 	ended = ended || k.hasCommands() && (len(k.ordered(ref.Number, "/preview stop", "/preview reset")) > 0 || k.rules && k.factsOf(ref).meddled)
+	ended = ended || k.hasObeyed(ref, command.Stop, 0) || k.hasObeyed(ref, command.Reset, 0)
 	successorWasKilled := slices.ContainsFunc(k.sawReady, func(uid types.UID) bool { return uid != pod.UID && k.podFacts[uid].killed })
 	if !ended && !successorWasKilled && !k.mayExpire(ref.Number, pod.SHA) {
 		k.fail("%s, the last ready Pod, was deleted with no reason", pod.Name)
@@ -187,6 +193,9 @@ func (w *world) settled(ref preview.Ref) error {
 		return nil
 	}
 	head, record, ready := history[len(history)-1], cmp.Or(observed.Record, &preview.Record{}), readyPods(observed.Pods)
+	if record.HasPendingAction() {
+		return errors.New("has an action that is not answered")
+	}
 	if w.hasCommands() {
 		head.HeadSHA = w.allowed(ref, head, record)
 	}

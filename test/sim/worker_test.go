@@ -289,6 +289,7 @@ func (k *worker) SaveRecord(ctx context.Context, object *corev1.ConfigMap) (*cor
 	if err == nil {
 		record.Meta, k.known[ref] = &saved.ObjectMeta, record
 		k.judgeSave(ref, before, record)
+		k.judgeAction(ref, before, record)
 		k.noteEndOfData(ref, before, record)
 		k.endingsKnown[ref] = k.factsOf(ref).endings
 		k.judgeRules(ref, before, record)

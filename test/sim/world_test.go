@@ -85,6 +85,8 @@ type world struct {
 	lossy, ties, noNATS, lateWrites, quiet bool
 	// rules adds forks, /preview commands, and more PRs than there are slots.
 	rules bool
+	// actions adds those of the console to the commands.
+	actions bool
 	// bundles gives the app resources and adds the commands. With sidecar its Pod mounts the claim.
 	// With unwatched, dispatch has the roles of the first release, and sees none of the resources.
 	bundles, sidecar, unwatched bool
@@ -146,8 +148,9 @@ func newWorld(seed uint64, off safeguard, traced bool) *world {
 		w.editions, w.pace = sleepyConfigurations()[which], w.pace/3
 		w.addRouters()
 	}
+	w.actions = w.hasCommands() && slices.Contains([]uint64{1, 4, 8, 9, 11, 16}, seed%17)
 	w.watcher = watcher{raised: map[preview.Ref]int{}, hadRecord: map[preview.Ref]bool{}, nextPoll: map[preview.Ref]time.Time{}}
-	w.judge = judge{facts: map[preview.Ref]*facts{}, podFacts: map[types.UID]*podFacts{}, objectFacts: map[types.UID]*objectFacts{}, worked: map[string]bool{}}
+	w.judge = judge{facts: map[preview.Ref]*facts{}, podFacts: map[types.UID]*podFacts{}, objectFacts: map[types.UID]*objectFacts{}, worked: map[string]bool{}, obeyed: map[preview.Ref][]obeyedAction{}}
 	if traced {
 		w.trace = []string{fmt.Sprintf("configuration=%d lossy=%t ties=%t noNATS=%t unwatched=%t routers=%d wildClocks=%t", which, w.lossy, w.ties, w.noNATS, w.unwatched, len(w.routers), w.wildClocks)}
 	}
@@ -180,6 +183,9 @@ func (w *world) refs() (refs []preview.Ref) {
 
 // step lets one thing happen.
 func (w *world) step() {
+	if w.actions && w.chance(0.02) {
+		w.ask()
+	}
 	if w.isSleepy() {
 		w.stepRouters()
 		w.deliver()
