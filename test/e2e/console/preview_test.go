@@ -129,6 +129,29 @@ func TestThePagesOfPreviewsThatDoNotRun(t *testing.T) {
 	b.Shows("It was carried out", "minutes, unless it is used", "Live")
 }
 
+func TestThePagesOfPreviewsThatWaitOrHaveNoLink(t *testing.T) {
+	w := newWorld(t)
+	b := browser.Open(w)
+	w.configure("maxPreviews: 1", "waitForImage: true", "pod: {spec: {containers: [{name: a, image: '127.0.0.1:1/web:{{ .head_sha }}'}]}}")
+	w.Web.Open(by("dev", "Add a dark theme"))
+	w.Web.Open(by("dev", "Search as you type"))
+	w.serve()
+
+	b.Visit(w.page("web-pr-2"))
+	b.SignInToGitHub("dev")
+	b.Shows("at its maxPreviews of 1", "Wait for its turn", "!Restart")
+	b.Look("preview-queued")
+	b.Visit(w.page("web-pr-1"))
+	b.Shows("registry cannot be asked", "On its way")
+	b.Look("preview-waiting")
+	w.configure(rig.Container(""))
+	b.Shows("has no port to open", "set the app's port", "!Open")
+	b.Look("preview-no-port")
+	w.configure("ttl: 1s")
+	b.Shows("ttl has passed", "Start it here")
+	b.Look("preview-expired")
+}
+
 func TestRightsAreCheckedForEachPageLogAndAction(t *testing.T) {
 	w := newWorld(t)
 	w.configure()
