@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -129,11 +130,7 @@ func (h *hop) show(w http.ResponseWriter, r *http.Request, p *page.Notice) {
 		notice.Back = h.wayBack(r)
 	}
 	if h.IsShared() {
-		value := site.Off
-		if h.number > 0 {
-			value = strconv.Itoa(h.number)
-		}
-		notice.Choice = &page.Choice{Value: value, Link: site.QueryWithPreview(r.URL, value)}
+		h.addChoice(&notice, r)
 	}
 	if console := h.consolePage(); console != "" && p.Poll > 0 {
 		notice.Buttons = []page.Button{{Label: "See it in the console", URL: console}}
@@ -150,6 +147,18 @@ func (h *hop) wayBack(r *http.Request) string {
 		return site.QueryWithPreview(r.URL, site.Off)
 	}
 	return h.App.SharedURL() + site.WithPreview(r.URL, site.Off)
+}
+
+// addChoice is for a shared host, where a page moves on by itself only to what the browser has chosen.
+func (h *hop) addChoice(notice *page.Notice, r *http.Request) {
+	value := site.Off
+	if h.number > 0 {
+		value = strconv.Itoa(h.number)
+	}
+	notice.Choice = &page.Choice{Value: value, Link: site.QueryWithPreview(r.URL, value)}
+	if h.cookie == nil && value != cmp.Or(h.sticky, site.Off) {
+		notice.Promise = "This page tells you when that changes."
+	}
 }
 
 // consolePage is "" without a login, and for the guest of a share link, who could not sign in there.

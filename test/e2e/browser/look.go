@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+
+	"github.com/prpod/prpod/test/await"
 )
 
 var screenshots = flag.String("screenshots", "", "save a picture of each page in this folder")
@@ -27,7 +30,7 @@ func (b *Browser) Look(name string) {
 		})
 		b.Must(err)
 		picture := fmt.Sprintf("%s-%s-%d", name, view.scheme, view.width)
-		if overflow := Ask(b, chromedp.Evaluate[int](`document.documentElement.scrollWidth - innerWidth`)); overflow > 0 {
+		if overflow := ask[int](b, `document.documentElement.scrollWidth - innerWidth`); overflow > 0 {
 			b.Errorf("%s is %d px too wide", picture, overflow)
 		}
 		if view.audit {
@@ -39,11 +42,32 @@ func (b *Browser) Look(name string) {
 	}
 }
 
-const runAxe = `;
-window.axeFound = null;
-axe.run({resultTypes: ["violations"], rules: {"target-size": {enabled: true}}}).then(({violations}) => violations.filter(v => ["serious", "critical"].includes(v.impact))
-	.flatMap(v => v.nodes.map(node => v.id + " at " + node.target + ": " + node.failureSummary)), error => [String(error)]).then(found => axeFound = found);
-true`
+// ask evaluates an expression until it is not null, so that a page that reloads meanwhile does no harm.
+func ask[T any](b *Browser, expression string) (value T) {
+	b.Helper()
+	await.NoError(b, func() error {
+		result, err := chromedp.Run(b.Tab, chromedp.Evaluate[[]T]("{ const value = "+expression+"; value === null ? [] : [value] }"))
+		if err != nil || len(result) == 0 {
+			return errors.Join(errors.New("the page has not answered"), err)
+		}
+		value = result[0]
+		return nil
+	})
+	return value
+}
+
+// runAxe takes the script of axe-core, and a name for the run. It is null until that has ended.
+const runAxe = `((name) => {
+	if (!window.axe) (function () { %s
+	}).call(window);
+	if (window.audit?.name !== name) {
+		window.audit = {name, found: null};
+		const describe = ({violations}) => violations.filter(v => ["serious", "critical"].includes(v.impact))
+			.flatMap(v => v.nodes.map(node => v.id + " at " + node.target + ": " + node.failureSummary));
+		axe.run({resultTypes: ["violations"], rules: {"target-size": {enabled: true}}}).then(describe, error => [String(error)]).then(found => audit.found = found);
+	}
+	return audit.found;
+})(%q)`
 
 // audit runs axe-core, whose script AXE_CORE names.
 func (b *Browser) audit(name string) {
@@ -54,12 +78,7 @@ func (b *Browser) audit(name string) {
 	}
 	axe, err := os.ReadFile(os.Getenv("AXE_CORE"))
 	b.Must(err)
-	if Ask(b, chromedp.Evaluate[bool](`"axe" in window`)) {
-		axe = nil
-	}
-	Ask(b, chromedp.Evaluate[bool](string(axe)+"\n"+runAxe))
-	b.Holds("axeFound")
-	for _, found := range Ask(b, chromedp.Evaluate[[]string]("axeFound")) {
+	for _, found := range ask[[]string](b, fmt.Sprintf(runAxe, axe, name)) {
 		b.Errorf("%s: %s", name, found)
 	}
 }

@@ -96,6 +96,9 @@ func TestAWaitingPageLeavesAnotherTabsChoiceAlone(t *testing.T) {
 	slow := w.Web.Open()
 	w.PodStatus.Store(slow.SHA, rig.Pending)
 	w.serve()
+	dev := w.person("dev")
+	w.awaitPage(dev, w.link("web-pr-1"), "PR 1 shows")
+	w.awaitPage(dev, w.link("web-pr-2"), "is starting")
 	waiting.Visit(w.link("web") + "/cart?preview=2")
 	waiting.Shows("is starting", "by itself")
 
@@ -118,7 +121,7 @@ func TestAWaitingPageLeavesAnotherTabsChoiceAlone(t *testing.T) {
 
 	// A preview that does not exist is not chosen, and so does not become that by coming to exist.
 	waiting.Visit(w.link("web") + "/?preview=3")
-	waiting.Shows("no such preview")
+	waiting.Shows("no such preview", "!by itself")
 	slow = w.Web.Open()
 	w.PodStatus.Store(slow.SHA, rig.Pending)
 	w.Deliver(slow)

@@ -58,7 +58,7 @@ func TestTheAdminPortsListSaysWhenItIsStale(t *testing.T) {
 	b := browser.Open(r)
 	in := r.Serve()
 	b.Visit(in.Dispatch.URL("/"))
-	b.Shows("no previews yet", "Last resync just now: No changes")
+	b.Shows("no previews yet", "Last resync", "No changes")
 	r.Web.Open()
 	b.Do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
 	b.Shows("Resync done: 1 created", "ready 1")

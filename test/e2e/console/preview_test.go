@@ -132,7 +132,7 @@ func TestThePagesOfPreviewsThatDoNotRun(t *testing.T) {
 func TestThePagesOfPreviewsThatWaitOrHaveNoLink(t *testing.T) {
 	w := newWorld(t)
 	b := browser.Open(w)
-	w.configure("maxPreviews: 1", "waitForImage: true", "pod: {spec: {containers: [{name: a, image: '127.0.0.1:1/web:{{ .head_sha }}'}]}}")
+	w.configure("maxPreviews: 1", "waitForImage: true", "pod: {spec: {containers: [{name: a, image: '"+w.StartRegistry().Host+"/web:{{ .head_sha }}'}]}}")
 	w.Web.Open(by("dev", "Add a dark theme"))
 	w.Web.Open(by("dev", "Search as you type"))
 	w.serve()
@@ -142,7 +142,7 @@ func TestThePagesOfPreviewsThatWaitOrHaveNoLink(t *testing.T) {
 	b.Shows("at its maxPreviews of 1", "Wait for its turn", "!Restart")
 	b.Look("preview-queued")
 	b.Visit(w.page("web-pr-1"))
-	b.Shows("registry cannot be asked", "On its way")
+	b.Shows("has not been pushed yet", "On its way")
 	b.Look("preview-waiting")
 	w.configure(rig.Container(""))
 	b.Shows("has no port to open", "set the app's port", "!Open")
