@@ -80,8 +80,8 @@ func (o *Options) handler(serve func(*visit)) http.HandlerFunc {
 
 func (v *visit) origin() string { return v.cfg.Origin(v.cfg.ConsoleHost()) }
 
-// destination returns the site at which a trip ends, which is zero for the console itself. It answers the request itself, and reports
-// false, if that is not one of prpod's.
+// destination returns the site at which a trip ends, which is zero for the console itself. It answers
+// the request itself, and reports false, if that is not one of prpod's.
 func (v *visit) destination(trip login.Trip) (site.Site, bool) {
 	if trip.To == "" || v.leadsToPage(trip) {
 		return site.Site{}, true

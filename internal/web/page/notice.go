@@ -49,7 +49,6 @@ type Notice struct {
 	Choice *Choice
 	// ForPrograms takes the place of Next in the line, if it is set.
 	ForPrograms string
-	List        []string
 	// Buttons has the likeliest choice first.
 	Buttons []Button
 	// Back leads to the site without a preview.

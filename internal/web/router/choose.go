@@ -90,11 +90,10 @@ func stickyCookie(scheme string, number int) *http.Cookie {
 }
 
 // isAPersonsChoice reports whether a request with ?preview= may change the choice in a person's other tabs. An
-// image or a page's script may not, nor a frame in another site, nor a prefetch. A program says nothing of this.
+// image or a page's script may not, nor a frame in another site. A page that the browser loads ahead may,
+// since it is not loaded again when it is shown. A program says nothing of all this.
 func isAPersonsChoice(r *http.Request) bool {
 	switch destination := r.Header.Get("Sec-Fetch-Dest"); {
-	case strings.Contains(r.Header.Get("Sec-Purpose"), "prefetch"):
-		return false
 	case destination == "document":
 		return true
 	case r.Header.Get("Sec-Fetch-Site") == "cross-site":

@@ -39,7 +39,7 @@ func TestOnlyAPersonsChoiceSetsTheCookie(t *testing.T) {
 		{"GET", "/", []string{"Sec-Fetch-Dest", "document", "Sec-Fetch-Site", "cross-site"}, true},
 		{"GET", "/", []string{"Sec-Fetch-Dest", "iframe", "Sec-Fetch-Mode", "navigate", "Sec-Fetch-Site", "same-origin"}, true},
 		{"GET", "/", []string{"Sec-Fetch-Dest", "empty", "Sec-Fetch-Mode", "cors", "Sec-Fetch-Site", "same-origin"}, false},
-		{"GET", "/", []string{"Sec-Fetch-Dest", "document", "Sec-Purpose", "prefetch;prerender"}, false},
+		{"GET", "/", []string{"Sec-Fetch-Dest", "document", "Sec-Purpose", "prefetch;prerender"}, true},
 		{"HEAD", page.PathPoll, nil, false},
 		{"GET", "/.prpod/status", nil, false},
 	} {
