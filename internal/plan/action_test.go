@@ -43,16 +43,10 @@ func TestAnActionThatIsNotCarriedOutSaysWhy(t *testing.T) {
 
 func TestAPendingActionCallsForAPass(t *testing.T) {
 	s := newScene(t).serving().ask(command.Restart)
-	need := func() Need {
-		in := s.Input
-		in.Pull = nil
-		return Attention(in)
-	}
-	if need := need(); !need.Pass || need.Next.Sub(s.Now) != actionLife {
+	if need := attention(s); !need.Pass || need.Next.Sub(s.Now) != actionLife {
 		t.Errorf("while it waits: %+v", need)
 	}
-	s.apply()
-	if need := need(); need.Pass {
+	if need := attention(s.apply()); need.Pass {
 		t.Errorf("once it is answered: %+v", need)
 	}
 }

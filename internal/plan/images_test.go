@@ -11,7 +11,6 @@ import (
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/command"
-	"github.com/prpod/prpod/internal/render"
 )
 
 const (
@@ -190,12 +189,6 @@ func TestResourcesWithAReusedTagGetNewPodsAtEachCommit(t *testing.T) {
 
 // Dispatch has no answer from the registry, so it must set a timer and ask for no pass at once.
 func TestAWatchPollsForAnImageThatMayComeLate(t *testing.T) {
-	attention := func(s *scene) Need {
-		in := s.Input
-		in.Pull = nil
-		in.Bundles = render.Source{App: s.App}.Bundles(Commits(in), func(string) bool { return true })
-		return Attention(in)
-	}
 	s := newScene(t).servingPRTag()
 	if need := attention(s); need.Pass || need.Poll {
 		t.Errorf("with the commit's own image: %+v", need)

@@ -231,6 +231,14 @@ func (s *scene) ask(verb command.Verb) *scene {
 	return s
 }
 
+// attention is what a watch makes of the scene, with no word from GitHub.
+func attention(s *scene) Need {
+	in := s.Input
+	in.Pull = nil
+	in.Bundles = render.Source{App: s.App}.Bundles(Commits(in), func(string) bool { return true })
+	return Attention(in)
+}
+
 func short(name string) string { return strings.Replace(name, "web-pr-12-", "", 1) }
 
 // steps names every write of a plan. The record goes by its state and reason, a Pod by its

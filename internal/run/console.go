@@ -44,11 +44,14 @@ func (p *Process) Console(ctx context.Context) error {
 
 // newPages makes the console's pages. entersStacks is false for a part whose roles do not let it.
 func (p *Process) newPages(ctx context.Context, index *watch.Index, keys login.Keys, entersStacks bool) (*pages.Pages, error) {
-	client, storeErr := store.New(p.Target)
-	inspector, err := inspect.New(p.Target)
+	client, err := store.New(p.Target)
+	if err != nil {
+		return nil, err
+	}
+	inspector := inspect.New(p.Target.Core, client)
 	inspector.Enters = entersStacks
 	options := pages.Options{Index: index, Inspector: inspector, Store: client, Keys: keys, GitHubURL: p.Settings.GitHubURL, Stopping: ctx.Done(), Log: p.Log}
-	return pages.New(options), errors.Join(storeErr, err)
+	return pages.New(options), nil
 }
 
 func (p *Process) newConsole(keys login.Keys, gitHub *github.Client, shown *pages.Pages) http.Handler {

@@ -35,12 +35,11 @@ type printer struct {
 
 // Print prints each line after the names of its Pod and its container. With Follow it goes on until ctx ends.
 func Print(ctx context.Context, target *cluster.Target, ref preview.Ref, options Options) error {
-	client, storeErr := store.New(target)
-	inspector, err := inspect.New(target)
-	if err := errors.Join(storeErr, err); err != nil {
+	client, err := store.New(target)
+	if err != nil {
 		return err
 	}
-	p := &printer{Options: options, ref: ref, store: client, inspector: inspector}
+	p := &printer{Options: options, ref: ref, store: client, inspector: inspect.New(target.Core, client)}
 	record, parts, err := p.look(ctx)
 	switch {
 	case parts == nil, err != nil && len(parts.Pods) == 0:

@@ -31,10 +31,7 @@ type Client struct {
 }
 
 // New does not contact the cluster.
-func New(target *cluster.Target) (*Client, error) {
-	client, err := store.New(target)
-	return &Client{core: target.Core, store: client}, err
-}
+func New(core *cluster.Core, client *store.Client) *Client { return &Client{core: core, store: client} }
 
 // Parts is what a preview has in the cluster.
 type Parts struct {

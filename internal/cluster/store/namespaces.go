@@ -76,15 +76,11 @@ func (c *Client) podSecurity(ctx context.Context, ref preview.Ref) (map[string]s
 // Enter gives the caller, and the stack's account, their roles in a stack's namespace. Each of prpod's
 // accounts binds its own, so the admission policy can refuse a binding for anyone but who sends it.
 func (c *Client) Enter(ctx context.Context, ref preview.Ref) error {
-	user, err := c.whoAmI(ctx)
+	err := c.bindSelf(ctx, ref, stack.GuardBinding, stack.GuardRole(ref.Instance))
 	if err != nil {
 		return err
 	}
 	namespace := preview.StackNamespace(ref)
-	self := rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: user}
-	if err := c.bind(ctx, ref, stack.GuardBinding+user, stack.GuardRole(ref.Instance), self); err != nil {
-		return err
-	}
 	account := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: stack.ApplyAccount}
 	if err := c.bind(ctx, ref, stack.ApplyAccount, stack.ApplyRole(ref.Instance), account); err != nil {
 		return err
@@ -99,12 +95,8 @@ func (c *Client) Enter(ctx context.Context, ref preview.Ref) error {
 
 // EnterToRead gives the caller the right to a stack's logs and events, and calls read once that holds.
 func (c *Client) EnterToRead(ctx context.Context, ref preview.Ref, read func() error) error {
-	user, err := c.whoAmI(ctx)
+	err := c.bindSelf(ctx, ref, stack.LogsBinding, stack.LogsRole(ref.Instance))
 	if err != nil {
-		return err
-	}
-	self := rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: user}
-	if err := c.bind(ctx, ref, stack.LogsBinding+user, stack.LogsRole(ref.Instance), self); err != nil {
 		return err
 	}
 	awaitServer(ctx, func() bool {
@@ -112,6 +104,15 @@ func (c *Client) EnterToRead(ctx context.Context, ref preview.Ref, read func() e
 		return !cluster.LacksRight(err)
 	})
 	return err
+}
+
+// bindSelf gives the caller a role. The binding's name is the prefix and the caller's name.
+func (c *Client) bindSelf(ctx context.Context, ref preview.Ref, prefix, role string) error {
+	user, err := c.whoAmI(ctx)
+	if err != nil {
+		return err
+	}
+	return c.bind(ctx, ref, prefix+user, role, rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: user})
 }
 
 func (c *Client) bind(ctx context.Context, ref preview.Ref, name, role string, subject rbacv1.Subject) error {

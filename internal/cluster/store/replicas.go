@@ -65,9 +65,8 @@ var secretNotFound = regexp.MustCompile(`secret "([a-z0-9.-]+)" not found|retrie
 // MissingSecrets names the Secrets that the kubelet could not get. prpod may not ask for a
 // Secret, not even whether it exists, so it goes by the Pod's events.
 func (c *Client) MissingSecrets(ctx context.Context, pod preview.Pod) (missing []string, _ error) {
-	var events corev1.EventList
-	request := c.core.JSON("GET", "v1").Namespace(pod.Namespace).Resource("events").Param("fieldSelector", "type=Warning,involvedObject.uid="+string(pod.UID))
-	if err := cluster.Decode(ctx, request, &events); err != nil {
+	events, err := c.core.Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(pod.UID)})
+	if err != nil {
 		return nil, fmt.Errorf("reading the events of %s: %w", pod.Name, cluster.Explain(err))
 	}
 	for _, event := range events.Items {

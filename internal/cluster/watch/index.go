@@ -205,7 +205,7 @@ func (x *Index) Ready(ctx context.Context) error {
 	}
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if w := x.stackWatch; x.routes && w != nil && !w.pods.synced && !w.pods.failing {
+	if w := x.stackWatch; x.routes && w != nil && !w.pods.synced && !w.pods.isFailing() {
 		return errors.New("the Pods of the stacks have not been read yet")
 	}
 	var err error

@@ -50,14 +50,15 @@ type namespaceWatch struct {
 // coreWatch is the informer for a namespace's records, or for its Pods.
 type coreWatch struct {
 	synced bool
-	// failing is true from a failed call until a watch is open again.
-	failing  bool
-	failedAt time.Time
+	// failingSince is set from a failed call until a watch is open again.
+	failingSince time.Time
 	// open is the latest watch, or nil. listing is true while it still sends the list that it began with.
 	open     apiwatch.Interface
 	listing  bool
 	openedAt time.Time
 }
+
+func (w *coreWatch) isFailing() bool { return !w.failingSince.IsZero() }
 
 func (w *coreWatch) noteList() { w.synced, w.listing = true, false }
 
@@ -97,11 +98,12 @@ func (x *Index) coreSource(s scope, resource string, w *coreWatch) *cache.ListWa
 	noteFailure := func(ctx context.Context, err error) {
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		if !w.failing && ctx.Err() == nil {
-			x.log.Warn("cannot watch the previews, and keeps trying", "resource", resource, "namespace", s.namespace, "error", cluster.Explain(err))
+		if w.isFailing() {
+			return
 		}
-		if !w.failing {
-			w.failing, w.failedAt = true, time.Now()
+		w.failingSince = time.Now()
+		if ctx.Err() == nil {
+			x.log.Warn("cannot watch the previews, and keeps trying", "resource", resource, "namespace", s.namespace, "error", cluster.Explain(err))
 		}
 	}
 	return &cache.ListWatch{
@@ -123,7 +125,7 @@ func (x *Index) coreSource(s scope, resource string, w *coreWatch) *cache.ListWa
 			}
 			x.mu.Lock()
 			defer x.mu.Unlock()
-			w.failing, w.open, w.listing, w.openedAt = false, changes, options.SendInitialEvents != nil, time.Now()
+			w.failingSince, w.open, w.listing, w.openedAt = time.Time{}, changes, options.SendInitialEvents != nil, time.Now()
 			return changes, nil
 		},
 	}

@@ -9,8 +9,8 @@ func (x *Index) StaleSince(namespaces []string) (since time.Time) {
 	defer x.mu.RUnlock()
 	for _, namespace := range namespaces {
 		w := x.watches[scope{instance: x.snapshot.Load().Config.Instance, namespace: namespace}]
-		if w != nil && w.records.failing && (since.IsZero() || w.records.failedAt.Before(since)) {
-			since = w.records.failedAt
+		if w != nil && w.records.isFailing() && (since.IsZero() || w.records.failingSince.Before(since)) {
+			since = w.records.failingSince
 		}
 	}
 	return since

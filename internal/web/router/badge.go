@@ -10,7 +10,7 @@ import (
 // wantsBadge reports whether the answer to a request is to get the badge, if it is a page. A visitor who has
 // come by a public path has no session, and could not load the script.
 func (h *hop) wantsBadge(r *http.Request) bool {
-	return h.owner != nil && h.owner.Badge && opensPage(r) && (!h.underLogin || h.owner.Public || h.entry.User != "")
+	return h.owner != nil && h.owner.Badge && opensPage(r) && (!h.underLogin() || h.owner.Public || h.entry.User != "")
 }
 
 // opensPage reports whether a link or a form has made the request. Over plain HTTP a browser sends no

@@ -16,7 +16,7 @@ type interimWriter struct {
 
 // withInterimRules wraps w only for the requests that need it.
 func withInterimRules(w http.ResponseWriter, r *http.Request, hop *hop) http.ResponseWriter {
-	if r.ProtoAtLeast(1, 1) && !hop.upload.awaitsContinue() && r.Header["Upgrade"] == nil && !hop.underLogin {
+	if r.ProtoAtLeast(1, 1) && !hop.upload.awaitsContinue() && r.Header["Upgrade"] == nil && !hop.underLogin() {
 		return w
 	}
 	return interimWriter{w, r, hop}

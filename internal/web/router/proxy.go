@@ -31,9 +31,8 @@ type hop struct {
 	known    bool
 	// owner is the app, if the preview exists and is not one that an app has left behind.
 	owner *config.App
-	// underLogin is true if the configuration has a login, and entry is then how the request got in.
-	underLogin bool
-	entry      guard.Entry
+	// entry is how the request got in, under a login.
+	entry guard.Entry
 
 	cookie *http.Cookie
 	// browsersMark is the mark of the Pod that gave the browser its last page, or "".
@@ -53,6 +52,8 @@ type hop struct {
 type hopKey struct{}
 
 func hopOf(r *http.Request) *hop { return r.Context().Value(hopKey{}).(*hop) }
+
+func (h *hop) underLogin() bool { return h.config.Login != nil }
 
 func withHop(ctx context.Context, h *hop) context.Context { return context.WithValue(ctx, hopKey{}, h) }
 

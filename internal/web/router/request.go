@@ -36,7 +36,7 @@ func rewriteRequest(p *httputil.ProxyRequest) {
 		badge.Prepare(header)
 	}
 	hop.browsersMark = takePodCookie(header, hop.scheme)
-	if hop.underLogin {
+	if hop.underLogin() {
 		login.RemoveCookies(header)
 	}
 	if hop.entry.User != "" {

@@ -54,7 +54,7 @@ func rewriteResponse(response *http.Response) error {
 
 // protectLogin leaves the fallback alone, which is not a PR's code.
 func (h *hop) protectLogin(header http.Header) {
-	if h.underLogin && h.fallback == nil {
+	if h.underLogin() && h.fallback == nil {
 		h.entry.CleanAnswer(header)
 	}
 }

@@ -65,19 +65,18 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		routerStarting.Write(w, r)
 		return
 	}
-	hop := &hop{config: snapshot.Config, origin: rt.originOf(r, snapshot.Config.URL.Scheme)}
+	hop := &hop{config: snapshot.Config, request: r, origin: rt.originOf(r, snapshot.Config.URL.Scheme)}
 	hop.choice = choose(snapshot, r, cookieName(hop.scheme))
 	hop.observed, hop.known = rt.find(snapshot, hop.choice)
 	if hop.App != nil && hop.observed.Ref == hop.App.Ref(hop.number) && hop.observed.Repository() == hop.App.Repository {
 		hop.owner = hop.App
 	}
-	hop.request, hop.underLogin = r, snapshot.Config.Login != nil
 	switch {
 	case r.Method == http.MethodConnect:
 		hop.show(w, r, noTunnel)
 	case hop.Name == "" && isHealthCheck(r):
 		hop.show(w, r, rt.health(r.Context()))
-	case hop.underLogin && hop.Ours:
+	case hop.underLogin() && hop.Ours:
 		target := guard.Target{Snapshot: snapshot, Site: hop.Site, Number: hop.number, Fallback: hop.isForFallback(), Observed: hop.observed, Known: hop.known}
 		rt.guard.Serve(w, r, target, func(w http.ResponseWriter, r *http.Request, entry guard.Entry) {
 			hop.entry = entry

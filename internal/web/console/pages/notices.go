@@ -41,11 +41,15 @@ func (v *visit) whyNoOperator() string {
 	return "An administrator can add you to the operators."
 }
 
+func (v *visit) backTo(s subject) []page.Button {
+	return []page.Button{{Label: "Back to the preview", URL: v.pageOf(s.Ref)}}
+}
+
 // notDone says why nothing has changed, and leads back to the preview.
 func (v *visit) notDone(s subject, status int, reason, next string) {
 	v.show(page.Notice{
 		Status: status, State: "refused", Subject: s.Ref.Name(), Title: "Nothing has been done", Reason: reason, Next: next,
-		Buttons: []page.Button{{Label: "Back to the preview", URL: v.pageOf(s.Ref)}},
+		Buttons: v.backTo(s),
 	})
 }
 
@@ -55,7 +59,7 @@ func (v *visit) writeFailed(s subject, err error) {
 	v.show(page.Notice{
 		Status: http.StatusBadGateway, State: "failed", Subject: s.Ref.Name(), Title: "The cluster did not confirm this", Reason: causeOf(err),
 		Next:    "The preview's page shows whether it has been done.",
-		Buttons: []page.Button{{Label: "Back to the preview", URL: v.pageOf(s.Ref)}},
+		Buttons: v.backTo(s),
 	})
 }
 

@@ -57,7 +57,7 @@ func (v *visit) look(s subject) *look {
 // parts is the lower half of a preview's page.
 type parts struct {
 	Objects []object
-	// Others counts the objects that have no health, such as a stack's ConfigMaps.
+	// Others names the objects that have no health, such as a stack's ConfigMaps.
 	Others []string
 	Events []event
 	// These say why a list may be short.

@@ -63,6 +63,6 @@ func (v *visit) revoke(s subject) {
 	v.Log.Info("share links were revoked", "user", v.User, "app", s.Ref.App, "pr", s.Ref.Number)
 	v.show(page.Notice{
 		Status: http.StatusOK, State: "revoked", Subject: s.Ref.Name(), Title: "Its share links have ended", Next: "So have the sessions that were made from them.",
-		Buttons: []page.Button{{Label: "Back to the preview", URL: v.pageOf(s.Ref)}},
+		Buttons: v.backTo(s),
 	})
 }
