@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/prpod/prpod/internal/linked"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/render"
 	"github.com/prpod/prpod/internal/report/text"
@@ -50,7 +51,7 @@ func (g *globals) renderCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				pull = &detail.Pull
+				pull = r.withLinks(detail.Pull)
 			} else if r.checkout, err = os.OpenRoot(dir); err != nil {
 				return fmt.Errorf("%w: give --dir the root of a checkout", err)
 			}
@@ -78,6 +79,17 @@ type renderer struct {
 	// checkout is nil if the files come from GitHub.
 	checkout *os.Root
 	notes    io.Writer
+}
+
+// withLinks takes each PR that the description names for open. Only the cluster's records tell more.
+func (r renderer) withLinks(pull preview.Pull) *preview.Pull {
+	if app := r.source.App; app.HasLinks() {
+		record := &preview.Record{Request: preview.Request{Pull: pull}, Status: preview.Status{State: preview.Starting}}
+		found, _ := linked.Finder{Records: linked.Listed{}}.Find(app, record) // these records never fail
+		pull.Linked = found.Named
+		fmt.Fprintln(r.notes, "Note: only the PRs that the description names are linked here, as if all were open. `prpod explain` shows the real links.")
+	}
+	return &pull
 }
 
 func (r renderer) objects(ctx context.Context, pull *preview.Pull) (objects []*unstructured.Unstructured, err error) {

@@ -22,6 +22,8 @@ type checker struct {
 	used               usage
 	// templates holds those that have been parsed, since aliases and podFiles repeat them.
 	templates map[source]*tmpl.Template
+	// appCalls are those of the app that is being read, each with the first value that has it.
+	appCalls []appCall
 }
 
 func (c *checker) fail(at *value, format string, args ...any) {

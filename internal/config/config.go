@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prpod/prpod/internal/config/tmpl"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/stack"
@@ -26,6 +27,8 @@ type Config struct {
 	ChartSources []string
 	// Warnings are about values that work, but probably not as their author meant.
 	Warnings Problems
+
+	linksByBranch bool
 }
 
 // App is one thing that gets a preview per PR.
@@ -61,7 +64,8 @@ type App struct {
 	Public      bool
 	PublicPaths []string
 	// Badge has the app's pages show which preview they are.
-	Badge bool
+	Badge     bool
+	LinkedPRs LinkedPRs
 
 	config *Config
 	// pod is the Pod template, or with Replicate the images by container.
@@ -69,6 +73,14 @@ type App struct {
 	resources []resource
 	stack     document
 	link      document
+
+	setsLinkedPRs bool
+	// names has the calls of url and address in its templates, and callers the apps that call address for this one.
+	names   []tmpl.AppCall
+	callers []*App
+	// addressPort is its Pod's serving port, unless noAddress says why the app's previews cannot be called.
+	addressPort int32
+	noAddress   string
 }
 
 // Strategy says whether a preview's old Pod runs on while its new one starts.
@@ -129,6 +141,9 @@ func (c *Config) Namespaces() []string {
 func (c *Config) HostURL(label string) string {
 	return c.URL.Scheme + "://" + label + "." + c.URL.Host
 }
+
+// Config is the configuration that the app is part of.
+func (a *App) Config() *Config { return a.config }
 
 // Ref identifies the app's preview of a PR.
 func (a *App) Ref(number int) preview.Ref {

@@ -67,6 +67,7 @@ type appKeys struct {
 	Badge        bool           `json:"badge"`
 	Public       bool           `json:"public"`
 	PublicPaths  []string       `json:"publicPaths"`
+	LinkedPRs    LinkedPRs      `json:"linkedPRs"`
 	Feedback     struct {
 		Comment    *bool `json:"comment"`
 		Deployment *bool `json:"deployment"`
@@ -112,7 +113,7 @@ func (c *checker) config(root *value, keys fileKeys, readFile ReadFile) *Config 
 	config.ChartSources = c.chartSources(root.field("chartSources"))
 	c.require(root, "apps", "a list of apps, each with a name, a repository and a pod")
 
-	names, hosts := map[string]int{}, map[string]int{}
+	names, hosts, calls := map[string]int{}, map[string]int{}, map[*App][]appCall{}
 	for i, v := range root.field("apps").list() {
 		if v.wrong() {
 			continue
@@ -122,7 +123,11 @@ func (c *checker) config(root *value, keys fileKeys, readFile ReadFile) *Config 
 		for j, host := range app.Hosts {
 			c.unique(v.field("hosts").items[j], hosts, host)
 		}
-		config.Apps = append(config.Apps, app)
+		config.Apps, calls[app], c.appCalls = append(config.Apps, app), c.appCalls, nil
+	}
+	for _, app := range config.Apps {
+		c.namedApps(app, calls[app])
+		config.linksByBranch = config.linksByBranch || app.LinkedPRs.SameBranch
 	}
 	config.Login = c.login(root, keys.Login, config)
 	return config
@@ -134,7 +139,8 @@ func (c *checker) app(v *value, keys appKeys, config *Config, readFile ReadFile)
 	app := &App{
 		Name: keys.Name, Namespace: cmp.Or(keys.Namespace, DefaultNamespace), Filter: keys.Filter,
 		WaitForImage: keys.WaitForImage, MaxPreviews: keys.MaxPreviews, Public: keys.Public, PublicPaths: keys.PublicPaths, Badge: keys.Badge, config: config,
-		Feedback: Feedback{Comment: *cmp.Or(keys.Feedback.Comment, public), Deployment: *cmp.Or(keys.Feedback.Deployment, public), Status: keys.Feedback.Status},
+		Feedback:  Feedback{Comment: *cmp.Or(keys.Feedback.Comment, public), Deployment: *cmp.Or(keys.Feedback.Deployment, public), Status: keys.Feedback.Status},
+		LinkedPRs: keys.LinkedPRs, setsLinkedPRs: v.field("linkedPRs") != nil,
 	}
 	if c.require(v, "name", "a name such as web") {
 		c.appName(v.field("name"), keys.Name)
@@ -176,6 +182,7 @@ func (c *checker) whatRuns(v *value, keys appKeys, app *App, readFile ReadFile) 
 		pod = c.pod(v, app, readFile)
 	}
 	c.port(v.field("port"), app, pod)
+	app.noteAddress(pod)
 	c.resources(v.field("resources"), app)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/prpod/prpod/internal/preview"
 )
 
+// samplePull, like [otherPull], has no repository. That marks it as made up.
 func samplePull() *preview.Pull {
 	return &preview.Pull{
 		Number: 12, Title: "A sample", Author: "octocat", Branch: "feature", TargetBranch: "main",

@@ -52,6 +52,12 @@ func (a *App) render(pull *preview.Pull, budget *tmpl.Budget) Rendered {
 		r.stack, r.err = a.stack.render(vars, budget)
 		input = fmt.Appendf(input, "%s %q", r.stack, a.config.ChartSources)
 	}
+	if a.Stack != nil && len(a.callers) > 0 {
+		input = append(input, stack.AddressService...)
+	}
+	for _, call := range a.Calls(pull) {
+		input = append(input, call.Address...)
+	}
 	sum := sha256.Sum256(input)
 	r.Revision = fmt.Sprintf("%x", sum[:8])
 	return r

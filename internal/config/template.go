@@ -30,6 +30,9 @@ func (d document) render(vars variables, budget *tmpl.Budget) ([]byte, error) {
 			continue
 		}
 		text, err := s.template.Execute(vars, budget)
+		if app, ok := errors.AsType[tmpl.NoAddressError](err); ok {
+			return nil, preview.Reason{Code: preview.NoAddress, Value: string(app)}
+		}
 		if err != nil {
 			return nil, preview.Reason{Code: preview.TemplateFails, Detail: s.key + ": " + err.Error()}
 		}
@@ -93,6 +96,7 @@ func (c *checker) template(v *value, sample variables) *tmpl.Template {
 	})
 	switch _, tooMuch := errors.AsType[tmpl.LimitError](err); {
 	case err == nil:
+		c.noteAppCalls(v, t)
 		return t
 	case tooMuch:
 		c.fail(v, "the template fails for a sample PR (%s): use smaller counts and widths, and fewer loops", err)
@@ -121,6 +125,7 @@ func (c *checker) parseTemplate(v *value, sample variables, escape bool) *tmpl.T
 			c.fail(v, "unknown variable .%s: %s", name, suggestVariable(name, sample))
 		}
 	})
+	c.appCallsAreFixed(v, tree)
 	tmpl.Walk(tree.Root, func(node parse.Node) { c.inspect(v, node, sample, escape) })
 	if len(c.problems) > before {
 		return nil

@@ -18,6 +18,7 @@ func (a *App) variables(pull *preview.Pull) variables {
 	for _, link := range a.FurtherLinks(pull.Number) {
 		links[link.Name] = link.URL
 	}
+	a.addNamedApps(links, pull)
 	return variables{
 		"number":             strconv.Itoa(pull.Number),
 		"title":              pull.Title,

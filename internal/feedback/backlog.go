@@ -21,7 +21,7 @@ func (r *Reporter) Backlog(ctx context.Context, cfg *config.Config, previews []*
 	due := map[Turn]bool{}
 	for _, observed := range previews {
 		for _, rank := range Due(cfg, observed) {
-			turn := Turn{PR: PR{Repository: observed.Repository(), Number: observed.Ref.Number}, Rank: rank}
+			turn := Turn{PR: preview.PR{Repository: observed.Repository(), Number: observed.Ref.Number}, Rank: rank}
 			if !due[turn] {
 				due[turn] = true
 				turn.UpdatedAt = observed.Record.Pull.UpdatedAt
@@ -49,7 +49,7 @@ func (l *ledger) halfDone(now time.Time) (turns []Turn) {
 	for _, key := range slices.Sorted(maps.Keys(l.Locks)) {
 		name, digits, _ := strings.Cut(key, "#")
 		if number, _ := strconv.Atoi(digits); !l.Locks[key].Until.After(now) {
-			turns = append(turns, Turn{PR: PR{Repository: repo.Name(name), Number: number}})
+			turns = append(turns, Turn{PR: preview.PR{Repository: repo.Name(name), Number: number}})
 		}
 	}
 	return turns

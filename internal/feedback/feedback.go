@@ -15,7 +15,6 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/github"
 	"github.com/prpod/prpod/internal/preview"
-	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 const (
@@ -41,17 +40,9 @@ type Reporter struct {
 	mu sync.Mutex
 }
 
-// PR names a pull request.
-type PR struct {
-	Repository repo.Name `json:"repository"`
-	Number     int       `json:"number"`
-}
-
-func (pr PR) String() string { return fmt.Sprintf("%s#%d", pr.Repository, pr.Number) }
-
 // Request asks for one PR's feedback to be brought up to date.
 type Request struct {
-	PR
+	preview.PR
 	Config *config.Config
 	// Refs are the previews that the PR may have.
 	Refs []preview.Ref

@@ -75,7 +75,7 @@ func (f *fixture) reporter() *Reporter {
 
 // report does what the event for a PR does, or a resync for work that was left half done.
 func (f *fixture) report(r *Reporter, number int) error {
-	warnings, err := r.Report(f.Context(), Request{PR: PR{"acme/web", number}, Config: f.config, Refs: []preview.Ref{f.config.Apps[0].Ref(number)}, HalfDone: true})
+	warnings, err := r.Report(f.Context(), Request{PR: preview.PR{Repository: "acme/web", Number: number}, Config: f.config, Refs: []preview.Ref{f.config.Apps[0].Ref(number)}, HalfDone: true})
 	if len(warnings) > 0 {
 		return errors.New(warnings[0])
 	}

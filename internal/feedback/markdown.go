@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/prpod/prpod/internal/linked"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/report/text"
 )
@@ -44,12 +45,13 @@ func body(instance string, rows []*row) string {
 			notes = append(notes, fmt.Sprintf("**%s**: %s.", r.app, preview.FlipWarning))
 		}
 	}
+	notes = append(notes, linkNotes(rows)...)
 	for _, r := range rows {
 		if r.sleeps {
 			notes = append(notes, "A preview that is not in use goes to sleep. Opening its link wakes it.")
 		}
 		if r.approve != "" {
-			notes = append(notes, "This PR comes from a fork. To run its head commit, someone with write permission reviews it and comments:\n\n```\n/preview approve "+r.approve+"\n```")
+			notes = append(notes, r.approvalNote())
 		}
 		if !r.hint.Reason.IsZero() {
 			notes = append(notes, fmt.Sprintf("To %s: %s", code(r.hint.Author), r.hint.Reason))
@@ -64,6 +66,48 @@ func body(instance string, rows []*row) string {
 		}
 	}
 	return out.String()
+}
+
+func (r *row) approvalNote() string {
+	what := "To run its head commit, someone with write permission reviews it"
+	if r.approveLinks {
+		what = "To run its head commit with the PRs that its Depends-On lines name now, someone with write permission reviews both"
+	}
+	return "This PR comes from a fork. " + what + " and comments:\n\n```\n/preview approve " + r.approve + "\n```"
+}
+
+// linkNotes has one list for all the apps whose links are the same, as a monorepo's often are.
+func linkNotes(rows []*row) (notes []string) {
+	var lists []string
+	apps := map[string][]string{}
+	for _, r := range rows {
+		list := ""
+		for _, line := range r.links {
+			list += "\n- " + linkItem(line)
+		}
+		if list != "" && apps[list] == nil {
+			lists = append(lists, list)
+		}
+		apps[list] = append(apps[list], "**"+r.app+"**")
+	}
+	for _, list := range lists {
+		notes = append(notes, "Linked PRs of "+strings.Join(apps[list], ", ")+":"+list)
+	}
+	return notes
+}
+
+func linkItem(line linked.Line) string {
+	item := line.Words
+	switch {
+	case line.Quote != "":
+		item = code(line.Quote) + " " + item
+	case line.PR.Number != 0:
+		item = code(line.PR.String()) + " " + item
+	}
+	if line.Warning {
+		return "Warning: " + item
+	}
+	return item
 }
 
 func (r *row) stateCell() string {

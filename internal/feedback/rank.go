@@ -41,7 +41,7 @@ func (r Rank) isStrangers() bool { return r >= Fork }
 
 // Turn is a PR's place in line for one rank of its feedback.
 type Turn struct {
-	PR
+	preview.PR
 	Rank      Rank      `json:"rank"`
 	UpdatedAt time.Time `json:"updatedAt"`
 	// fromFork has no bearing on the place in line, and is not stored.

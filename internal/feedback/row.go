@@ -9,7 +9,9 @@ import (
 
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/github"
+	"github.com/prpod/prpod/internal/linked"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/repo"
 )
 
 // row is all that the comment says about one preview.
@@ -23,10 +25,13 @@ type row struct {
 	console string
 	expires time.Time
 	// approve is a commit that waits for approval.
-	approve  string
-	hint     preview.Hint
-	warnings []string
-	flips    bool
+	approve string
+	// approveLinks is true if an approval would change the links of a fork.
+	approveLinks bool
+	links        []linked.Line
+	hint         preview.Hint
+	warnings     []string
+	flips        bool
 	// sleeps is true if the app has sleepAfter. Whether the preview sleeps just now is never shown.
 	sleeps bool
 	// imageWarning qualifies what the row says of the commits.
@@ -96,6 +101,7 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 		if !unwanted && allowed.HeadSHA != record.Pull.HeadSHA {
 			v.row.approve = record.Pull.HeadSHA
 		}
+		v.row.addLinks(cfg.AppFor(observed), record)
 		if unwanted && record.Shown.Row == "" {
 			v.row, v.ended = nil, v.row
 		}
@@ -111,6 +117,14 @@ func viewOf(cfg *config.Config, observed *preview.Observed) view {
 		}
 	}
 	return v
+}
+
+// addLinks shows only public repositories, since nothing tells who else can read the PR.
+func (r *row) addLinks(app *config.App, record *preview.Record) {
+	r.links = linked.Describe(app, record, func(repo.Name) bool { return false })
+	if linked.AwaitsApproval(app, record) && (r.approve != "" || record.State.MayRun()) {
+		r.approve, r.approveLinks = record.Pull.HeadSHA, true
+	}
 }
 
 func (r *row) addStack(record *preview.Record) {
@@ -169,6 +183,12 @@ func (r *row) digest() string {
 		facts = append(facts, link.URL)
 	}
 	facts = append(facts, r.changes...)
+	for _, line := range r.links {
+		facts = append(facts, line.String())
+	}
+	if r.approveLinks {
+		facts = append(facts, "approve links")
+	}
 	if !r.stuck.IsZero() {
 		facts = append(facts, r.stuck.String())
 	}
@@ -182,9 +202,9 @@ func (t target) digest() string {
 	return digest(t.sha + t.link + t.note)
 }
 
-// withoutNotes leaves out what people without rights can change: the hint, and the commit to approve.
+// withoutNotes leaves out what people without rights can change: the hint, and what there is to approve.
 func (r row) withoutNotes() *row {
-	r.hint, r.approve = preview.Hint{}, ""
+	r.hint, r.approve, r.approveLinks = preview.Hint{}, "", false
 	return &r
 }
 

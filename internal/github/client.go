@@ -111,10 +111,14 @@ func restClient(api *url.URL, transport http.RoundTripper) *gh.Client {
 // call asks GitHub for one thing, and turns the reply into a checked value.
 type call[T any] func(context.Context, *gh.Client) (T, *gh.Response, error)
 
+// cachedFormat rises whenever more is taken from a reply, since a 304 would bring back a value that lacks it.
+const cachedFormat = 2
+
 // cached is a checked value with the ETag of the reply that it came from.
 type cached[T any] struct {
-	ETag  string `json:"etag"`
-	Value T      `json:"value"`
+	Format int    `json:"format"`
+	ETag   string `json:"etag"`
+	Value  T      `json:"value"`
 }
 
 // get reads one value, sending the ETag of the cached reply if there is one. GitHub charges no
@@ -126,7 +130,7 @@ func get[T any](ctx context.Context, c *Client, name repo.Name, what string, do 
 		return entry.Value, err
 	}
 	key := string(name) + " " + what
-	if !c.cache.get(ctx, key, &entry) {
+	if !c.cache.get(ctx, key, &entry) || entry.Format != cachedFormat {
 		entry = cached[T]{}
 	}
 	value, response, err := callAuthorized(ctx, c, name, entry.ETag, do)
@@ -135,7 +139,7 @@ func get[T any](ctx context.Context, c *Client, name repo.Name, what string, do 
 		return value, fmt.Errorf("reading %s of %s: the reply has status %s", what, name, response.Status)
 	case err == nil:
 		if etag := response.Header.Get("ETag"); etag != "" {
-			c.cache.put(ctx, key, cached[T]{ETag: etag, Value: value})
+			c.cache.put(ctx, key, cached[T]{Format: cachedFormat, ETag: etag, Value: value})
 		}
 	case status == http.StatusNotModified && entry.ETag != "":
 		value = entry.Value

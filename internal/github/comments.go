@@ -8,6 +8,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	gh "github.com/google/go-github/v62/github"
 
@@ -18,10 +19,11 @@ import (
 // Comment holds the few fields of a comment that prpod uses. It is small because whole pages of
 // comments are cached.
 type Comment struct {
-	ID     int64  `json:"id"`
-	Number int    `json:"number"`
-	Author string `json:"author,omitempty"`
-	Edited bool   `json:"edited,omitempty"`
+	ID     int64     `json:"id"`
+	Number int       `json:"number"`
+	Author string    `json:"author,omitempty"`
+	Edited bool      `json:"edited,omitempty"`
+	At     time.Time `json:"at,omitzero"`
 	// Command is the comment's /preview line, if it has one.
 	Command string `json:"command,omitempty"`
 	// Marker is the HTML comment that the body starts with, if any. Digest is the body's [Digest],
@@ -75,7 +77,7 @@ func readComment(from *gh.IssueComment) Comment {
 		comment.Marker, comment.Digest = strings.TrimSpace(line), Digest(from.GetBody())
 	}
 	if comment.Command != "" || comment.Marker != "" {
-		comment.Author = from.GetUser().GetLogin()
+		comment.Author, comment.At = from.GetUser().GetLogin(), from.GetCreatedAt().UTC()
 		comment.Edited = from.CreatedAt == nil || !from.GetUpdatedAt().Equal(from.GetCreatedAt())
 	}
 	return comment

@@ -29,8 +29,19 @@ func (c *Client) FormerName(ctx context.Context, name repo.Name, id int64) (repo
 
 // RepositoryID returns the id of a repository, which stays the same through a rename.
 func (c *Client) RepositoryID(ctx context.Context, name repo.Name) (int64, error) {
+	found, err := c.repository(ctx, name)
+	return found.ID, err
+}
+
+// IsPublic reports whether anyone may read a repository. An enterprise's internal one is not public.
+func (c *Client) IsPublic(ctx context.Context, name repo.Name) (bool, error) {
+	found, err := c.repository(ctx, name)
+	return found.Public, err
+}
+
+func (c *Client) repository(ctx context.Context, name repo.Name) (identity, error) {
 	owner, short := name.Split()
-	found, err := get(ctx, c, name, "the name", func(ctx context.Context, api *gh.Client) (identity, *gh.Response, error) {
+	return get(ctx, c, name, "the name", func(ctx context.Context, api *gh.Client) (identity, *gh.Response, error) {
 		repository, response, err := api.Repositories.Get(ctx, owner, short)
 		if err != nil {
 			return identity{}, response, err
@@ -38,7 +49,6 @@ func (c *Client) RepositoryID(ctx context.Context, name repo.Name) (int64, error
 		found, err := identify(repository, name, response)
 		return found, response, err
 	})
-	return found.ID, err
 }
 
 func nameKey(id int64) string { return fmt.Sprint("the name of repository ", id) }
@@ -52,10 +62,11 @@ func (c *Client) nameOf(ctx context.Context, id int64) (name repo.Name) {
 	return name
 }
 
-// identity is a repository's id and current name on GitHub.
+// identity is a repository's id, current name and visibility on GitHub.
 type identity struct {
-	ID   int64     `json:"id"`
-	Name repo.Name `json:"name"`
+	ID     int64     `json:"id"`
+	Name   repo.Name `json:"name"`
+	Public bool      `json:"public,omitempty"`
 }
 
 // identify checks the repository in a reply. It accepts a name other than the requested name only
@@ -69,5 +80,5 @@ func identify(repository *gh.Repository, asked repo.Name, response *gh.Response)
 	if name != asked && !redirected {
 		return identity{}, fmt.Errorf("the reply is about the repository %s", name)
 	}
-	return identity{ID: repository.GetID(), Name: name}, nil
+	return identity{ID: repository.GetID(), Name: name, Public: repository.Private != nil && !*repository.Private}, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	gh "github.com/google/go-github/v62/github"
 
+	"github.com/prpod/prpod/internal/github/description"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/repo"
 )
@@ -64,7 +65,10 @@ func checkedPull(pr *gh.PullRequest, asked repo.Name, response *gh.Response) (pr
 		Title: pr.GetTitle(), Author: pr.GetUser().GetLogin(), Draft: pr.GetDraft(),
 		Branch: pr.GetHead().GetRef(), TargetBranch: pr.GetBase().GetRef(),
 		Fork: pr.GetHead().GetRepo().GetID() != base.ID, Locked: pr.GetLocked() || pr.GetBase().GetRepo().GetArchived(),
+		Merged: pr.MergedAt != nil,
 	}
+	dependencies := description.Read(asked, pr.GetBody())
+	pull.DependsOn, pull.Unreadable = dependencies.PRs, dependencies.Unreadable
 	if base.Name != asked {
 		pull.RenamedTo = base.Name
 	}

@@ -51,7 +51,7 @@ type Grant struct {
 	// Share is set for a share link. The grant ends when the preview's share object has another UID, or none.
 	Share types.UID `json:"share,omitempty"`
 	Until time.Time `json:"until"`
-	// Joined names the links of the same stack that this session has been passed on to.
+	// Joined names the links of the same stack, and the hosts of linked previews, that the browser has been led through.
 	Joined []string `json:"joined,omitempty"`
 	// PausedAt is how many links had been joined when the browser was last shown a page between them.
 	PausedAt int `json:"pausedAt,omitempty"`

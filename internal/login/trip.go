@@ -23,7 +23,11 @@ const (
 	ConsoleSignIn  = "/login"
 	ConsoleSignOut = "/logout"
 	ConsoleActions = "/login/actions"
+	ConsoleJoin    = "/join"
 )
+
+// QueryFor names the host that wants a ticket, where the trip ends on another.
+const QueryFor = "for"
 
 // Trip is what a browser carries from redirect to redirect.
 type Trip struct {

@@ -20,19 +20,20 @@ type Comments struct {
 
 // obey carries out the commands that the record has not seen. A new record sees them all
 // again, and comes to the same state.
-func (p *planner) obey(formerHead string) asked {
+func (p *planner) obey(former preview.Pull) asked {
 	var a asked
 	if read, known := p.in.Comments, &p.record.Commands; read != nil {
 		for _, c := range read.Commands {
 			if c.Comment > known.Newest {
 				c.Refusal = cmp.Or(c.Refusal, p.cannotObey(c))
 				a = p.obeyOne(c, a)
-				p.answer(c, formerHead)
+				p.approveLinks(c, former)
+				p.answer(c, former.HeadSHA)
 			}
 		}
 		known.Count, known.Newest, known.Behind = read.Count, max(known.Newest, read.Newest), read.Behind
 	}
-	p.chooseApproved(formerHead)
+	p.chooseApproved(former.HeadSHA)
 	return p.obeyAction(a)
 }
 

@@ -34,6 +34,7 @@ func (p *planner) followPull() asked {
 	if p.app == nil || p.record.State == preview.Closed {
 		p.refuseAction()
 	}
+	p.noteLinked(a)
 	return a
 }
 
@@ -103,7 +104,7 @@ func (p *planner) follow(pull *preview.Pull) asked {
 		p.plan.Skip = miss // the list of PRs shows this again, so it needs no record
 	case otherPR:
 		p.end(preview.Closed, preview.Reason{Code: preview.PRClosed}) // the other PR's data is not this one's
-		record.Commands, record.Shown = preview.Commands{}, preview.Shown{}
+		record.Commands, record.Shown, record.Linked = preview.Commands{}, preview.Shown{}, preview.Linked{}
 		p.refuseAction()
 		return p.followOpen(pull, miss)
 	default:
@@ -122,7 +123,7 @@ func (p *planner) followOpen(pull *preview.Pull, miss preview.Reason) asked {
 	if before.Blank() && p.in.Comments == nil && p.app.Skips(pull) {
 		record.Commands.Behind = true // a pass reads no comments for a PR that it expects to get no record
 	}
-	a := p.obey(before.Pull.HeadSHA)
+	a := p.obey(before.Pull)
 	renewed := a.start || record.Allowed().HeadSHA != before.Allowed().HeadSHA
 
 	switch {

@@ -34,6 +34,8 @@ type Input struct {
 	// Remove ends the preview because a person has asked for that.
 	Remove bool
 
+	// Linked is what the [Expected] record is linked to. While it is nil, the record's links stand.
+	Linked *preview.Linked
 	// Bundles has one bundle for each of the [Commits].
 	Bundles []*preview.Bundle
 
@@ -133,6 +135,7 @@ func Make(in Input) Plan {
 	p.planDataMarks()
 	p.noteKinds()
 	p.noteNamespace()
+	p.finishLinked()
 	return p.finish()
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // mayRun reports whether the preview runs, or would if it had a slot.
 func (p *planner) mayRun(a asked) bool {
-	return a.run || p.record.State.Runs() || p.record.State == preview.Queued
+	return a.run || p.record.State.MayRun()
 }
 
 // rollOut makes the allowed commit the wanted rollout. It needs no word from GitHub, so a changed
@@ -48,6 +49,8 @@ func (p *planner) rollOut(a asked) (backsOff bool) {
 	case old.Revision == revision:
 		old.Pull = pull
 		return false
+	case !maps.Equal(old.Pull.Linked, pull.Linked):
+		p.plan.Why = "a link to another PR has come or gone"
 	case record.Sleep.IsAsleep() && !record.Sleep.Untried:
 		return false // a changed template would otherwise wake all of an app's previews at once
 	case old.Pull.SameContent(pull) && !p.allowFlip(old.Revision, revision):

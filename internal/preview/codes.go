@@ -47,6 +47,7 @@ const (
 	PodRefused          Code = "PodRefused"
 	ObjectRefused       Code = "ObjectRefused"
 	AppGone             Code = "AppGone"
+	NoAddress           Code = "NoAddress"
 )
 
 // Why a stack cannot be started, or has yet to go.
@@ -165,6 +166,7 @@ var wordings = map[Code]wording{
 	PodRefused:          {"the cluster refused the Pod", "$detail"},
 	ObjectRefused:       {"the cluster refused one of its resources", "$detail"},
 	AppGone:             {public: "its Pod is gone, and its app is no longer in the configuration"},
+	NoAddress:           {"its templates need the address of another app", "no PR of $value is linked, and that app has no fallback"},
 
 	RenderFails:     {"its files cannot be rendered", "$detail"},
 	StackRefused:    {"its files ask for what a preview cannot have", "$detail"},

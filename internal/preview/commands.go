@@ -18,6 +18,8 @@ type Commands struct {
 	// Approvals lists the last commits that were approved, and Approved is the one that runs.
 	Approvals []string `json:"approvals,omitempty"`
 	Approved  string   `json:"approved,omitempty"`
+	// ApprovedLinks is what a fork's description named at its last approval.
+	ApprovedLinks []PR `json:"approvedLinks,omitempty"`
 
 	// Reactions have yet to be put on their comments.
 	Reactions []Reaction `json:"reactions,omitempty"`

@@ -57,5 +57,9 @@ func (r *Record) Encode(ref Ref) (*corev1.ConfigMap, error) {
 		object.ObjectMeta = metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name(), Labels: ref.Labels()}
 	}
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, AnnotationGeneration, strconv.Itoa(r.Generation))
+	delete(object.Labels, LabelBranch)
+	if r.BranchKey != "" {
+		metav1.SetMetaDataLabel(&object.ObjectMeta, LabelBranch, r.BranchKey)
+	}
 	return object, nil
 }

@@ -32,6 +32,15 @@ type Pull struct {
 	Fork bool `json:"fork,omitempty"`
 	// Locked is true if the PR is locked or its repository archived. It may then refuse comments.
 	Locked bool `json:"locked,omitempty"`
+	Merged bool `json:"merged,omitempty"`
+
+	// DependsOn lists the PRs that the description's Depends-On lines name, and Unreadable quotes
+	// those of the lines that name none.
+	DependsOn  []PR     `json:"dependsOn,omitempty"`
+	Unreadable []string `json:"unreadable,omitempty"`
+
+	// Linked is [Linked.Named]. It is not GitHub's: [Record.Allowed] adds it, since a bundle is rendered from both.
+	Linked map[string]int `json:"linked,omitempty"`
 }
 
 // SameContent reports whether two reads of a PR differ in nothing but their time.

@@ -11,13 +11,14 @@ import (
 // Record holds what neither GitHub nor the cluster's other objects can tell about a preview. Each
 // part has one writer. Its lists are replaced and never edited, so copies can share them.
 type Record struct {
-	// The planner writes these six.
+	// The planner writes these.
 	Request  `json:"request"`
 	Rollouts `json:"rollouts"`
 	Status   `json:"status"`
 	Objects  ObjectNotes `json:"objects,omitzero"`
 	Stack    StackNotes  `json:"stack,omitzero"`
 	Sleep    Sleep       `json:"sleep,omitzero"`
+	Linked   Linked      `json:"linked,omitzero"`
 
 	// Action is written by the console, and answered by the planner.
 	Action Action `json:"action,omitzero"`
@@ -34,6 +35,8 @@ type Request struct {
 	Pull     Pull     `json:"pull"`
 	Commands Commands `json:"commands,omitzero"`
 	Paths    Paths    `json:"paths,omitzero"`
+	// BranchKey is set while other PRs can be linked to this one by its branch's name.
+	BranchKey string `json:"branchKey,omitempty"`
 }
 
 // Paths is the outcome of filter.paths, which GitHub's list of PRs does not show.
@@ -123,10 +126,11 @@ func (r *Record) Version() string {
 	return r.Meta.ResourceVersion
 }
 
-// Allowed is the PR at the commit that may run: its head, or for a fork the approved
+// Allowed is the PR with its links, at the commit that may run: its head, or for a fork the approved
 // commit, which is "" while there is none.
 func (r *Record) Allowed() Pull {
 	pull := r.Pull
+	pull.Linked = r.Linked.Named
 	if pull.Fork {
 		pull.HeadSHA = r.Commands.Approved
 	}

@@ -27,6 +27,9 @@ const (
 // Runs reports whether a preview in this state should have its Pod and its other objects while it is awake.
 func (s State) Runs() bool { return s == Waiting || s == Starting || s == Ready || s == Failed }
 
+// MayRun reports whether a preview in this state runs, or will in its turn.
+func (s State) MayRun() bool { return s.Runs() || s == Queued }
+
 // DeletesData reports whether this state ends the life of the preview's volume claims.
 func (s State) DeletesData() bool { return s == Expired || s == Skipped || s == Closed }
 

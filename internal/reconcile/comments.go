@@ -88,7 +88,7 @@ func (p *pass) readCommand(ctx context.Context, comment github.Comment, apps []s
 		refusals[comment.Author] = refusal
 	}
 	c := command.Parse(comment.Command, apps)
-	c.Comment, c.Author = comment.ID, comment.Author
+	c.Comment, c.Author, c.At = comment.ID, comment.Author, comment.At
 	switch refusal := refusals[comment.Author]; {
 	case refusal != "":
 		c.Refusal = preview.Reason{Code: refusal}

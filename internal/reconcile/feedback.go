@@ -25,7 +25,7 @@ func (r *Reconciler) Report(ctx context.Context, h event.Hint) error {
 	if err != nil || r.Feedback == nil {
 		return err
 	}
-	warnings, err := r.Feedback.Report(ctx, feedbackRequest(snapshot, feedback.PR{Repository: h.Repository, Number: h.Number}, nil))
+	warnings, err := r.Feedback.Report(ctx, feedbackRequest(snapshot, preview.PR{Repository: h.Repository, Number: h.Number}, nil))
 	for _, warning := range warnings {
 		r.Log.Warn(warning)
 	}
@@ -35,7 +35,7 @@ func (r *Reconciler) Report(ctx context.Context, h event.Hint) error {
 	return err
 }
 
-func feedbackRequest(snapshot *load.Snapshot, pr feedback.PR, found []*preview.Observed) feedback.Request {
+func feedbackRequest(snapshot *load.Snapshot, pr preview.PR, found []*preview.Observed) feedback.Request {
 	refs := refsOf(snapshot, Request{Hint: event.Hint{Repository: pr.Repository, Number: pr.Number}, found: found})
 	return feedback.Request{PR: pr, Config: snapshot.Config, Refs: refs}
 }
@@ -51,11 +51,11 @@ func (run *resync) report(ctx context.Context) {
 		return
 	}
 	var previews []*preview.Observed
-	found := map[feedback.PR][]*preview.Observed{}
+	found := map[preview.PR][]*preview.Observed{}
 	for _, namespace := range run.snapshot.Namespaces() {
 		all, _ := Inventory(ctx, run.Cluster, cfg, namespace) // the first listing has reported it
 		for _, observed := range all {
-			pr := feedback.PR{Repository: observed.Repository(), Number: observed.Ref.Number}
+			pr := preview.PR{Repository: observed.Repository(), Number: observed.Ref.Number}
 			previews, found[pr] = append(previews, observed), append(found[pr], observed)
 		}
 	}
@@ -65,7 +65,7 @@ func (run *resync) report(ctx context.Context) {
 }
 
 // workOff writes one turn after another, until the budget or the time is used up.
-func (run *resync) workOff(ctx context.Context, backlog []feedback.Turn, found map[feedback.PR][]*preview.Observed) {
+func (run *resync) workOff(ctx context.Context, backlog []feedback.Turn, found map[preview.PR][]*preview.Observed) {
 	start, failures := time.Now(), map[repo.Name]int{}
 	for len(backlog) > 0 {
 		turn := backlog[0]

@@ -22,14 +22,19 @@ import (
 const maxWait = time.Second
 
 // observe reads the cluster while GitHub is being asked, which saves a push the time of those reads.
-func (p *pass) observe(ctx context.Context, in *plan.Input, askGitHub func()) (err error) {
+// The linked PRs come last, since the PR tells which they are.
+func (p *pass) observe(ctx context.Context, in *plan.Input, askGitHub func() *otherPRs) (err error) {
 	var finished time.Time
-	p.both(func() { err, finished = p.observeCluster(ctx, in), p.now() }, askGitHub)
+	var others *otherPRs
+	p.both(func() { err, finished = p.observeCluster(ctx, in), p.now() }, func() { others = askGitHub() })
 	if err == nil && p.now().Sub(finished) > maxWait {
 		err = p.observeCluster(ctx, in)
 	}
 	if err == nil && plan.IsStale(in) {
 		err = p.refuseStalePull(ctx, in)
+	}
+	if err == nil {
+		err = others.observeLinked(in)
 	}
 	return err
 }

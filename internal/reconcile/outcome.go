@@ -35,11 +35,14 @@ type Outcome struct {
 	PodMadeAt time.Time
 	// Retired is true for a preview that lives on without its app.
 	Retired bool
+
+	// record is as the pass left it, and nil if there is none.
+	record *preview.Record
 }
 
 // outcomeOf names only the change that took place, which may be less than was planned.
 func outcomeOf(in *plan.Input, planned plan.Plan, done applied) Outcome {
-	outcome := Outcome{Ref: in.Ref, Change: planned.Change, Why: planned.Why, PodMadeAt: done.podMadeAt}
+	outcome := Outcome{Ref: in.Ref, Change: planned.Change, Why: planned.Why, PodMadeAt: done.podMadeAt, record: in.Record}
 	onlyDeletes := planned.Change == plan.Delete || planned.Change == plan.Clean
 	if !done.anything || len(planned.Start) > 0 && done.podMadeAt.IsZero() || onlyDeletes && !done.stopped {
 		outcome.Change = ""

@@ -37,6 +37,8 @@ type Request struct {
 	found []*preview.Observed
 	// isResync also has a stack's namespace follow the app's.
 	isResync bool
+	// doubts is as in [linked.Finder].
+	doubts func(preview.LinkedPR) bool
 }
 
 // Pass brings all the previews of one PR in line with GitHub. It goes on past what fails, so it
@@ -61,7 +63,10 @@ func (p *pass) try(ctx context.Context) error {
 	}
 	p.Commenter = "" // a further try takes nothing more from the allowance
 	p.FromRecord = p.FromRecord && recordsSuffice(previews)
-	askGitHub := sync.OnceFunc(func() { p.observeGitHub(ctx, previews) })
+	askGitHub := sync.OnceValue(func() *otherPRs {
+		p.observeGitHub(ctx, previews)
+		return p.newOtherPRs(ctx, previews)
+	})
 	// The apps go side by side, so that one app's slow registry holds up no other.
 	errs := make([]error, len(previews))
 	p.each(len(previews), len(previews), func(i int) { errs[i] = p.reconcile(ctx, previews[i], askGitHub) })
@@ -74,7 +79,7 @@ func (p *pass) try(ctx context.Context) error {
 }
 
 // reconcile is the pipeline for one preview: observe, render, plan, apply.
-func (p *pass) reconcile(ctx context.Context, in *plan.Input, askGitHub func()) error {
+func (p *pass) reconcile(ctx context.Context, in *plan.Input, askGitHub func() *otherPRs) error {
 	err := p.observe(ctx, in, askGitHub)
 	switch {
 	case p.OnlyClose && (in.Pull == nil || !in.Pull.Closed):

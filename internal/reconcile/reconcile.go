@@ -39,6 +39,7 @@ type Cluster interface {
 type Records interface {
 	Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap, error)
 	Records(ctx context.Context, app preview.AppRef) ([]corev1.ConfigMap, error)
+	RecordsOnBranch(ctx context.Context, instance, namespace, key string) ([]corev1.ConfigMap, error)
 	EachRecord(ctx context.Context, instance, namespace string, visit func(*corev1.ConfigMap)) error
 	SaveRecord(ctx context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error)
 	DeleteRecord(ctx context.Context, record *corev1.ConfigMap) error
@@ -77,7 +78,7 @@ type Namespaces interface {
 	Namespaces(ctx context.Context, instance, home string) ([]unstructured.Unstructured, error)
 	CreateNamespace(ctx context.Context, ref preview.Ref, stamp preview.Stamp) error
 	Enter(ctx context.Context, ref preview.Ref) error
-	Prepare(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error)
+	Prepare(ctx context.Context, ref preview.Ref, setup stack.Setup) (stack.Namespace, error)
 	Expect(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error)
 	Capabilities(ctx context.Context, spec *stack.Spec) (stack.Capabilities, error)
 }
@@ -93,6 +94,7 @@ type GitHub interface {
 	Pull(ctx context.Context, name repo.Name, number int) (*github.Detail, error)
 	OpenPulls(ctx context.Context, name repo.Name) ([]preview.Pull, error)
 	FormerName(ctx context.Context, name repo.Name, id int64) (repo.Name, error)
+	IsPublic(ctx context.Context, name repo.Name) (bool, error)
 	Files(ctx context.Context, name repo.Name, number int) ([]github.File, error)
 	Comments(ctx context.Context, name repo.Name, number int) ([]github.Comment, error)
 	NewestComments(ctx context.Context, name repo.Name) ([]github.Comment, error)

@@ -47,6 +47,18 @@ func (s *rehearsal) Record(ctx context.Context, ref preview.Ref) (*corev1.Config
 
 func (s *rehearsal) Records(ctx context.Context, app preview.AppRef) ([]corev1.ConfigMap, error) {
 	records, err := s.Cluster.Records(ctx, app)
+	return s.overlay(records, func(ref preview.Ref, _ *corev1.ConfigMap) bool { return preview.AppOf(ref) == app }), err
+}
+
+func (s *rehearsal) RecordsOnBranch(ctx context.Context, instance, namespace, key string) ([]corev1.ConfigMap, error) {
+	records, err := s.Cluster.RecordsOnBranch(ctx, instance, namespace, key)
+	return s.overlay(records, func(ref preview.Ref, record *corev1.ConfigMap) bool {
+		return ref.Namespace == namespace && record.Labels[preview.LabelBranch] == key
+	}), err
+}
+
+// overlay puts the rehearsal's own records, as far as the list selects them, in the place of the cluster's.
+func (s *rehearsal) overlay(records []corev1.ConfigMap, selects func(preview.Ref, *corev1.ConfigMap) bool) []corev1.ConfigMap {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	records = slices.DeleteFunc(records, func(record corev1.ConfigMap) bool {
@@ -54,11 +66,11 @@ func (s *rehearsal) Records(ctx context.Context, app preview.AppRef) ([]corev1.C
 		return s.records[ref] != nil
 	})
 	for ref, record := range s.records {
-		if preview.AppOf(ref) == app {
+		if selects(ref, record) {
 			records = append(records, *record)
 		}
 	}
-	return records, err
+	return records
 }
 
 func (s *rehearsal) SaveRecord(_ context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error) {

@@ -43,8 +43,8 @@ func (s *rehearsal) CreateNamespace(_ context.Context, ref preview.Ref, stamp pr
 
 func (*rehearsal) Enter(context.Context, preview.Ref) error { return nil }
 
-func (s *rehearsal) Prepare(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error) {
-	return s.Expect(ctx, ref, secrets)
+func (s *rehearsal) Prepare(ctx context.Context, ref preview.Ref, setup stack.Setup) (stack.Namespace, error) {
+	return s.Expect(ctx, ref, setup.Secrets)
 }
 
 // isInNewNamespace reports whether a call is about a namespace that only the rehearsal has made.

@@ -32,7 +32,7 @@ func (p *pass) remove(ctx context.Context, ref preview.Ref, keepRecord bool) err
 	}
 	// Even a record that this prpod cannot read is removed.
 	in := &plan.Input{Observed: preview.Observed{Ref: ref, Record: observed.Record}, Remove: true}
-	noPull := func() {}
+	noPull := func() *otherPRs { return nil }
 	if err := p.reconcile(ctx, in, noPull); err != nil || keepRecord || len(p.problems) > 0 {
 		return err
 	}

@@ -58,6 +58,9 @@ func (run *resync) repository(ctx context.Context, name repo.Name) {
 		w.wholeList = err == nil
 	}
 	run.listed(pulls, len(work))
+	if err == nil {
+		run.noteOpen(name, pulls)
+	}
 	apps := run.snapshot.Config.AppsOf(name)
 	if len(pulls) > 0 && len(apps) > 0 && err == nil && !run.GitHub.Anonymous() {
 		run.findCommands(ctx, name, work)
@@ -182,7 +185,7 @@ func needsPass(in *plan.Input, planned plan.Plan, work *pullWork) bool {
 		return true
 	case in.Record == nil && !in.HasObjects():
 		// The list of PRs is enough to create a Pod that needs nothing else.
-		return planned.Write && (len(planned.Start) == 0 || work.Expected.Comment != 0 || len(in.App.Kinds()) > 0 || in.App.Stack != nil)
+		return planned.Write && (len(planned.Start) == 0 || work.Expected.Comment != 0 || len(in.App.Kinds()) > 0 || in.App.Stack != nil || in.App.HasLinks())
 	case !planned.Empty(), planned.Asks():
 		return true
 	case work.listed != nil:

@@ -51,6 +51,8 @@ type resync struct {
 	done, total int
 	// shared remembers which of the claims that prpod has not made can take several writers.
 	shared map[objectID]bool
+	// open has the numbers of the open PRs, for the repositories that were listed in full.
+	open map[repo.Name]map[int]bool
 }
 
 // Resync compares all PRs with all previews and repairs each difference. It goes on past
@@ -61,7 +63,7 @@ func (r *Reconciler) Resync(ctx context.Context, scope Scope) report.Summary {
 	}
 	run := &resync{
 		Reconciler: r, scope: scope, summary: report.NewSummary(r.now(), scope.DryRun),
-		previews: inventory{}, sources: map[*config.App]render.Source{}, shared: map[objectID]bool{},
+		previews: inventory{}, sources: map[*config.App]render.Source{}, shared: map[objectID]bool{}, open: map[repo.Name]map[int]bool{},
 	}
 	snapshot, err := r.Source.Reload(ctx)
 	if err != nil {
@@ -76,6 +78,7 @@ func (r *Reconciler) Resync(ctx context.Context, scope Scope) report.Summary {
 	run.readSources(ctx)
 	names := run.repositories()
 	run.each(len(names), repositoriesAtOnce, func(i int) { run.repository(ctx, names[i]) })
+	run.resyncLinked(ctx)
 	if !scope.DryRun {
 		run.resyncApps(ctx)
 		run.report(ctx)

@@ -79,7 +79,7 @@ func (b *build) run(ctx context.Context) (preview.Code, error) {
 			return preview.NoNamespace, err
 		}
 	}
-	namespace, err := b.Cluster.Prepare(ctx, ref, spec.SecretsFor(pull.Fork))
+	namespace, err := b.Cluster.Prepare(ctx, ref, render.Source{App: b.in.App}.Setup(&pull))
 	if err != nil {
 		return preview.NoNamespace, err
 	}
@@ -164,7 +164,7 @@ func (p *pass) keepPrepared(ctx context.Context, in *plan.Input) {
 	if in.App == nil || in.App.Stack == nil || in.Record.Blank() || !in.Record.Stack.InUse || p.builtFor(in.Ref) != nil {
 		return
 	}
-	namespace, err := p.Cluster.Prepare(ctx, in.Ref, in.App.Stack.SecretsFor(in.Record.Pull.Fork))
+	namespace, err := p.Cluster.Prepare(ctx, in.Ref, render.Source{App: in.App}.Setup(new(in.Record.Allowed())))
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 	case err != nil:

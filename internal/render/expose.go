@@ -19,15 +19,8 @@ import (
 // expose marks the Pods that each link leads to, so that the router needs no Service to find them.
 // It returns their workloads.
 func expose(ref preview.Ref, links []stack.Expose, objects []*unstructured.Unstructured) (workloads []preview.Key, _ error) {
-	if len(links) == 0 {
-		links = []stack.Expose{{}}
-	}
 	for _, link := range links {
-		service, err := serviceFor(ref, link.Service, objects)
-		if err != nil {
-			return nil, err
-		}
-		port, err := portOf(service, link.Port)
+		service, port, err := endOf(ref, link, objects)
 		if err != nil {
 			return nil, err
 		}
@@ -43,6 +36,16 @@ func expose(ref preview.Ref, links []stack.Expose, objects []*unstructured.Unstr
 		}
 	}
 	return workloads, nil
+}
+
+// endOf returns the Service and the port that a link leads to.
+func endOf(ref preview.Ref, link stack.Expose, objects []*unstructured.Unstructured) (*corev1.Service, corev1.ServicePort, error) {
+	service, err := serviceFor(ref, link.Service, objects)
+	if err != nil {
+		return nil, corev1.ServicePort{}, err
+	}
+	port, err := portOf(service, link.Port)
+	return service, port, err
 }
 
 // serviceFor returns the Service of this name. With no name it returns the only one, headless ones aside.

@@ -36,7 +36,7 @@ func makePod(app *config.App, pull *preview.Pull, template *corev1.PodTemplateSp
 	}
 
 	pod.Annotations = labels.Merge(evictable(), pod.Annotations)
-	pod.Labels = labels.Merge(pod.Labels, ref.Labels())
+	pod.Labels = labels.Merge(labels.Merge(pod.Labels, ref.Labels()), callLabels(app.Calls(pull)))
 	pod.Labels[preview.LabelSHA] = pull.HeadSHA
 	pod.Annotations = labels.Merge(pod.Annotations, labels.Set{
 		preview.AnnotationFormat:     preview.PodFormat,

@@ -131,6 +131,9 @@ func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unst
 		m.DefaultAnnotations = evictable()
 	}
 
+	if !bundle.IsStack {
+		labelCaller(object, data, s.App.Calls(&bundle.Pull))
+	}
 	object.SetNamespace(s.App.WorkloadNamespace(bundle.Pull.Number))
 	object.SetLabels(labels.Merge(object.GetLabels(), s.labels(bundle)))
 	setApplied(m)
@@ -170,7 +173,7 @@ func (s Source) onceName(pull preview.Pull, objects []*unstructured.Unstructured
 	if s.App.Stack != nil {
 		return withoutCommit(name, pull.HeadSHA)
 	}
-	if sample, err := s.App.Render(samplePull(s.App, pull.Number)).Resources(); err == nil {
+	if sample, err := s.App.Render(s.samplePull(pull.Number)).Resources(); err == nil {
 		name = sample[index].GetName()
 	}
 	if s.hasDataPerCommit(pull, objects) {

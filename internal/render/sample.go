@@ -5,22 +5,28 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
 )
 
 // sampleNumber is a PR number that no real preview is likely to have.
 const sampleNumber = 9999999
 
-func samplePull(app *config.App, number int) *preview.Pull {
+// samplePull is linked to a made-up PR of each app that its templates could not be filled in without.
+func (s Source) samplePull(number int) *preview.Pull {
+	linked := map[string]int{}
+	for _, name := range s.App.Named() {
+		if s.App.Addresses(name) && s.App.Config().App(name).Fallback == nil {
+			linked[name] = number
+		}
+	}
 	return &preview.Pull{
-		Repository: app.Repository, Number: number, HeadSHA: strings.Repeat("0123456789", 4),
+		Linked: linked, Repository: s.App.Repository, Number: number, HeadSHA: strings.Repeat("0123456789", 4),
 		Title: "Sample", Author: "octocat", Branch: "sample", TargetBranch: "main",
 	}
 }
 
 // SamplePull is the made-up PR of [Source.Sample].
-func (s Source) SamplePull() *preview.Pull { return samplePull(s.App, sampleNumber) }
+func (s Source) SamplePull() *preview.Pull { return s.samplePull(sampleNumber) }
 
 // Sample renders a made-up PR, for checks that need no real one.
 func (s Source) Sample() *preview.Bundle {

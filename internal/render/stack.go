@@ -60,9 +60,19 @@ func (s Source) Stack(pull preview.Pull, spec *stack.Spec, rendered *stack.Resul
 	if rendered.Expose != nil {
 		links = rendered.Expose
 	}
+	if len(links) == 0 {
+		links = []stack.Expose{{}} // the only Service
+	}
 	exposed, err := expose(around.Ref, links, objects)
 	if err != nil {
 		return Stack{}, err
+	}
+	if len(s.App.Callers()) > 0 {
+		service, err := addressService(around.Ref, links, objects)
+		if err != nil {
+			return Stack{}, err
+		}
+		objects = append(objects, service)
 	}
 	bundle := s.stackBundle(pull, objects)
 	for i := range bundle.Manifests {

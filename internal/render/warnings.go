@@ -76,7 +76,7 @@ func (s Source) sharingWarnings(sample *preview.Bundle) (warnings []Warning) {
 
 // selectorWarnings is for the Services that [narrowServices] cannot narrow.
 func (s Source) selectorWarnings(sample *preview.Bundle) (warnings []Warning) {
-	another := Templates(s.Bundle(samplePull(s.App, sampleNumber-1)))
+	another := Templates(s.Bundle(s.samplePull(sampleNumber - 1)))
 	for _, m := range sample.Manifests {
 		if selector := selectorOf(m); len(selector) > 0 && len(selectedBy(selector, another)) > 0 {
 			warnings = append(warnings, Warning{

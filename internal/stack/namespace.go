@@ -5,6 +5,23 @@ import (
 	"strings"
 )
 
+// The Service that prpod adds to a stack whose app is named with address.
+const (
+	AddressService = "prpod-preview"
+	AddressPort    = 80
+)
+
+// Setup is what a stack's namespace is to get, beside what the app's namespace has.
+type Setup struct {
+	// Secrets names those to copy.
+	Secrets []string
+	// Calls has the namespace's own labels for the previews that it may call.
+	Calls map[string]string
+	// CallerNamespaces are those of the apps with a Pod that may call it. With StacksCall, some stacks may too.
+	CallerNamespaces []string
+	StacksCall       bool
+}
+
 // Namespace is what prpod has set up for a stack before its files are rendered.
 type Namespace struct {
 	// PodSecurity has the Pod Security labels.

@@ -23,7 +23,7 @@ import (
 
 func shopImage(commit string) string { return os.Getenv("KO_DOCKER_REPO") + "/shop:" + commit }
 
-// addStacks adds the sample shop to the configuration, in each of its three forms, and once more with sleepAfter.
+// addStacks adds the sample shop to the configuration, in each of its three forms, and once more with sleepAfter. It also adds the [linkedApps].
 func addStacks(t *testing.T) {
 	if world.repositories["chart"] != nil {
 		return
@@ -43,7 +43,7 @@ func addStacks(t *testing.T) {
 		world.repositories[app].Merge(samples.Shop())
 		text = fmt.Appendf(text, "- {name: %s, repository: acme/%[1]s, stack: {%s}, sleepAfter: %s}\n", app, keys, map[bool]string{true: "5s", false: "never"}[app == "sleeper"])
 	}
-	must(t, os.WriteFile(file, text, 0o600))
+	must(t, os.WriteFile(file, append(text, linkedApps()...), 0o600))
 }
 
 // shop is one PR's preview of the sample shop.
@@ -215,6 +215,7 @@ func stacksOnKnative(t *testing.T) {
 	}
 	t.Run("a chart", lifeOfAChart)
 	t.Run("a chart that sleeps", sleepOfAChart)
+	t.Run("linked PRs", linkedPRs)
 	t.Run("a kustomization and a Compose file", func(t *testing.T) {
 		t.Parallel()
 		lifeOfAKustomization(t)

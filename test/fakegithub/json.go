@@ -1,6 +1,7 @@
 package fakegithub
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -36,18 +37,25 @@ func (s *Server) userJSON(login string) string {
 
 func (s *Server) repositoryJSON(r identity) string {
 	owner, name, _ := strings.Cut(r.name, "/")
-	return fmt.Sprintf(`{"id":%d,"node_id":"MDEwOlJlcG9zaXRvcnkxODY4NTMwMDI=","name":%q,"full_name":%q,"private":false,"owner":%s,`+
+	visibility := "public"
+	if r.private {
+		visibility = "private"
+	}
+	return fmt.Sprintf(`{"id":%d,"node_id":"MDEwOlJlcG9zaXRvcnkxODY4NTMwMDI=","name":%q,"full_name":%q,"private":%t,"owner":%s,`+
 		`"description":null,"fork":false,"created_at":"2020-01-01T00:00:00Z","updated_at":"2020-01-01T00:00:00Z","pushed_at":"2020-01-01T00:00:00Z",`+
 		`"size":0,`+noActivity+`,"language":"Go","has_issues":true,"has_wiki":true,"archived":false,"disabled":false,"license":null,"topics":[],`+
-		`"visibility":"public","default_branch":"main",%s}`,
-		r.id, name, r.name, s.userJSON(owner), links(s.URL+"/api/v3/repos/"+r.name, repositoryLinks))
+		`"visibility":%q,"default_branch":"main",%s}`,
+		r.id, name, r.name, r.private, s.userJSON(owner), visibility, links(s.URL+"/api/v3/repos/"+r.name, repositoryLinks))
 }
 
 // pullJSON leaves out, unless whole, what GitHub leaves out of a list.
 func (s *Server) pullJSON(r identity, pr *PR, whole bool) string {
-	state, closedAt := "open", "null"
+	state, closedAt, mergedAt := "open", "null", "null"
 	if pr.Closed {
 		state, closedAt = "closed", quote(pr.UpdatedAt.Format(time.RFC3339))
+	}
+	if pr.Merged {
+		mergedAt = closedAt
 	}
 	base := s.repositoryJSON(r)
 	head := base
@@ -62,14 +70,14 @@ func (s *Server) pullJSON(r identity, pr *PR, whole bool) string {
 	}
 	details := ""
 	if whole {
-		details = fmt.Sprintf(`"merged":false,"mergeable":true,"mergeable_state":"clean","comments":%d,"commits":1,"changed_files":%d,`, pr.Comments, len(pr.Files))
+		details = fmt.Sprintf(`"merged":%t,"mergeable":true,"mergeable_state":"clean","comments":%d,"commits":1,"changed_files":%d,`, pr.Merged, pr.Comments, len(pr.Files))
 	}
 	user := s.userJSON(pr.Author)
-	return fmt.Sprintf(`{"id":%d,"number":%d,"state":%q,"locked":%t,"title":%s,"user":%s,"body":%q,"draft":%t,`+
-		`"created_at":%q,"updated_at":%q,"closed_at":%s,"merged_at":null,"labels":[%s],"author_association":"CONTRIBUTOR",`+
+	return fmt.Sprintf(`{"id":%d,"number":%d,"state":%q,"locked":%t,"title":%s,"user":%s,"body":%s,"draft":%t,`+
+		`"created_at":%q,"updated_at":%q,"closed_at":%s,"merged_at":%s,"labels":[%s],"author_association":"CONTRIBUTOR",`+
 		`"head":{"ref":%s,"sha":%q,"user":%s,"repo":%s},"base":{"ref":%s,"sha":"%040d","user":%s,"repo":%s},%s%s}`,
-		r.id*100_000+int64(pr.Number), pr.Number, state, pr.Locked, quote(pr.Title), user, strings.Repeat("What this changes, and why. ", 10), pr.Draft,
-		pr.CreatedAt.Format(time.RFC3339), pr.UpdatedAt.Format(time.RFC3339), closedAt, strings.Join(labels, ","),
+		r.id*100_000+int64(pr.Number), pr.Number, state, pr.Locked, quote(pr.Title), user, quote(cmp.Or(pr.Body, strings.Repeat("What this changes, and why. ", 10))), pr.Draft,
+		pr.CreatedAt.Format(time.RFC3339), pr.UpdatedAt.Format(time.RFC3339), closedAt, mergedAt, strings.Join(labels, ","),
 		quote(pr.Branch), pr.SHA, user, head, quote(pr.Base), 1, user, base,
 		details, links(fmt.Sprint(s.URL, "/api/v3/repos/", r.name, "/pulls/", pr.Number), pullLinks))
 }

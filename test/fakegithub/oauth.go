@@ -103,6 +103,6 @@ func (r *Repository) asSeenBy(login, text string) []byte {
 		return nil
 	}
 	push := permission == "write" || permission == "admin"
-	text = strings.Replace(text, `"private":false`, fmt.Sprintf(`"private":%t,"permissions":{"admin":%t,"push":%t,"pull":true}`, r.private, permission == "admin", push), 1)
+	text = strings.Replace(text, `"private":`, fmt.Sprintf(`"permissions":{"admin":%t,"push":%t,"pull":true},"private":`, permission == "admin", push), 1)
 	return []byte(text)
 }

@@ -16,10 +16,12 @@ type PR struct {
 	Number                      int
 	Title, Author, Branch, Base string
 	SHA                         string
-	Labels                      []string
+	// Body is the description. Without one, the PR gets some lines that say nothing.
+	Body   string
+	Labels []string
 	// Files are those that it changes. A renamed one is "old => new".
-	Files                 []string
-	Closed, Draft, Locked bool
+	Files                         []string
+	Closed, Merged, Draft, Locked bool
 	// Fork puts the head in another repository. With ForkDeleted, that one is gone.
 	Fork, ForkDeleted    bool
 	Comments             int
@@ -59,8 +61,9 @@ type Change struct {
 }
 
 type identity struct {
-	id   int64
-	name string
+	id      int64
+	name    string
+	private bool
 }
 
 // AddRepository makes an empty repository.
@@ -103,6 +106,16 @@ func (r *Repository) Close(number int) Change {
 	return r.Edit(number, "closed", func(pr *PR) { pr.Closed = true })
 }
 
+// MergePR closes the PR as merged.
+func (r *Repository) MergePR(number int) Change {
+	return r.Edit(number, "closed", func(pr *PR) { pr.Closed, pr.Merged = true, true })
+}
+
+// Describe edits the PR's description.
+func (r *Repository) Describe(number int, body string) Change {
+	return r.Edit(number, "edited", func(pr *PR) { pr.Body = body })
+}
+
 // Reopen opens the PR again.
 func (r *Repository) Reopen(number int) Change {
 	return r.Edit(number, "reopened", func(pr *PR) { pr.Closed = false })
@@ -127,7 +140,7 @@ func (r *Repository) store(pr PR, action string) Change {
 	return Change{PR: pr, Event: "pull_request", Action: action, GUID: rand.Text(), repository: r.identity()}
 }
 
-func (r *Repository) identity() identity { return identity{r.id, r.name} }
+func (r *Repository) identity() identity { return identity{r.id, r.name, r.private} }
 
 func (r *Repository) newCommit() string {
 	r.commits++

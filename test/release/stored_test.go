@@ -15,6 +15,7 @@ import (
 	"github.com/prpod/prpod/internal/event"
 	"github.com/prpod/prpod/internal/event/dispatch"
 	"github.com/prpod/prpod/internal/feedback"
+	"github.com/prpod/prpod/internal/linked"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/pkg/kube"
@@ -66,7 +67,7 @@ func TestStoredPreviewsNeedNoNewPodAndNoNewComment(t *testing.T) {
 			for _, kind := range plan.Kinds(cfg.AppFor(objects), objects.Record) {
 				objects.Unknown = append(objects.Unknown, preview.UnknownKind{Kind: kind})
 			}
-			if p := plan.Make(dispatch.WatchInput(cfg, *objects, nil, stored.At)); !p.Empty() {
+			if p := plan.Make(dispatch.WatchInput(cfg, *objects, nil, linked.Listed{}, stored.At)); !p.Empty() {
 				t.Errorf("%s would change: %s, to %+v", objects.Ref.Name(), p.Why, p.Record)
 			}
 			if len(feedback.Due(cfg, objects)) > 0 {

@@ -83,6 +83,16 @@ func (c *Cluster) Records(_ context.Context, app preview.AppRef) (records []core
 	return records, nil
 }
 
+// RecordsOnBranch never lags.
+func (c *Cluster) RecordsOnBranch(_ context.Context, _, _, key string) (records []corev1.ConfigMap, _ error) {
+	for _, record := range c.records {
+		if record.Labels[preview.LabelBranch] == key {
+			records = append(records, *record)
+		}
+	}
+	return records, nil
+}
+
 // TryPod refuses nothing.
 func (c *Cluster) TryPod(context.Context, *corev1.Pod) error { return nil }
 

@@ -122,7 +122,7 @@ func (k *worker) judgeEnd() {
 		return
 	}
 	for ref := range k.known {
-		if facts, at := k.factsOf(ref), k.truth(k.read).UpdatedAt; at.After(facts.closeHandled) && k.now.Sub(at) < longestLag {
+		if facts, at := k.factsOf(ref), k.truth(k.read).UpdatedAt; ref.Number == k.read.Number && at.After(facts.closeHandled) && k.now.Sub(at) < longestLag {
 			facts.closeHandled = at
 		}
 	}

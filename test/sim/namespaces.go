@@ -93,11 +93,11 @@ func (c *Cluster) authorize(ctx context.Context, name string) error {
 }
 
 // Prepare writes nothing: no rule that the simulation checks rests on a quota or a copied Secret.
-func (c *Cluster) Prepare(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error) {
+func (c *Cluster) Prepare(ctx context.Context, ref preview.Ref, setup stack.Setup) (stack.Namespace, error) {
 	if err := c.admit(preview.StackNamespace(ref)); err != nil {
 		return stack.Namespace{}, err
 	}
-	return c.Expect(ctx, ref, secrets)
+	return c.Expect(ctx, ref, setup.Secrets)
 }
 
 // Expect has the level that a namespace without labels leads to.

@@ -38,7 +38,7 @@ func play(seed uint64, off safeguard, traced bool) *world {
 
 	// A closed PR whose record has been forgotten, or had ended before the close, gets one more write.
 	passOver := func(number int) {
-		w.run(delivery{function: event.Opened, Hint: event.Hint{Repository: repository, Number: number}})
+		w.run(delivery{function: event.Opened, Hint: w.hint(number)})
 	}
 	for _, ref := range w.refs() {
 		history, record := w.versions[ref.Number-1], w.recordOf(ref)
@@ -47,7 +47,11 @@ func play(seed uint64, off safeguard, traced bool) *world {
 		}
 	}
 	before, renders := w.version, w.renders
+	w.singleReads = 0
 	w.run(delivery{function: event.Resync})
+	if w.linked && w.singleReads > 0 {
+		w.fail("a quiet resync read more than its lists")
+	}
 	for i, history := range w.versions {
 		if len(history) > 0 {
 			passOver(i + 1)
@@ -68,19 +72,20 @@ func (w *world) finishAwake() {
 		// A PR that is filtered out has no record to refute a stale read with, and nor has
 		// one whose record was deleted. Those may take a resync.
 		w.judgeSettled("with no event lost, and no resync", func(ref preview.Ref) bool {
-			history := w.versions[ref.Number-1]
-			return w.factsOf(ref).meddled || len(history[len(history)-1].Labels) > 0
+			return w.factsOf(ref).meddled || len(w.head(ref.Number).Labels) > 0
 		})
+		w.judgeLinks("with no event lost, and no resync", false)
 	}
 
 	w.run(delivery{function: event.Resync})
 	w.run(delivery{function: event.Resync})
-	if w.bundles {
+	if w.bundles || w.linked {
 		// Each phase of a rollout, and each wait between two, takes a resync.
 		w.repeatUntilStill(func() { w.run(delivery{function: event.Resync}) })
 	}
 	w.judgeSettled("after the resyncs", func(preview.Ref) bool { return false })
-	if w.noNATS && w.snapshot().Config.App("db") != nil {
+	w.judgeLinks("after the resyncs", true)
+	if w.noNATS && w.snapshot().Config.App("cache") != nil {
 		w.run(delivery{function: event.Resync}) // under Recreate one deletes, one creates, and this one notes "ready"
 	}
 }
@@ -210,6 +215,7 @@ func TestEachSafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 		{freshRecord, 168, "passed on"},
 		{pinnedNotes, 7813, "passed on"},
 		{markingAtWake, 567, "suspended after its wake"},
+		{watchingLinks, 2358, "is linked to PR"},
 	} {
 		t.Run(string(c.off), func(t *testing.T) {
 			found := c.seed

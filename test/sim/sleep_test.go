@@ -151,6 +151,9 @@ func (w *world) visit(ref preview.Ref, resync func()) {
 		resync()
 		if w.version == before {
 			w.judgeSettled("after a visit", func(other preview.Ref) bool { return other != ref })
+			if err := w.settledLinks(ref); err != nil {
+				w.fail("after a visit: %s %w", ref.Name(), err)
+			}
 			return
 		}
 	}

@@ -108,7 +108,7 @@ func (k *worker) Enter(ctx context.Context, ref preview.Ref) error {
 	return k.wrote(k.Cluster.Enter(ctx, ref))
 }
 
-func (k *worker) Prepare(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error) {
+func (k *worker) Prepare(ctx context.Context, ref preview.Ref, setup stack.Setup) (stack.Namespace, error) {
 	if err := k.turn(); err != nil {
 		return stack.Namespace{}, err
 	}
@@ -116,7 +116,7 @@ func (k *worker) Prepare(ctx context.Context, ref preview.Ref, secrets []string)
 	if isUpToDate && slices.Contains(k.slowNamespaces, k.sawNamespace[ref]) {
 		k.fail("%s uses a namespace that a slow pass has made", ref.Name())
 	}
-	return k.Cluster.Prepare(ctx, ref, secrets)
+	return k.Cluster.Prepare(ctx, ref, setup)
 }
 
 // emptyNamespace is one step of the namespace controller.

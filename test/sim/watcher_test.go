@@ -74,6 +74,7 @@ func (w *world) queue(ref preview.Ref) (queue plan.Queue) {
 }
 
 func (w *world) watch() {
+	records := w.watchedRecords()
 	for _, ref := range w.refs() {
 		if w.noNATS || w.raised[ref] == w.version && !w.quiet && !w.isSleepy() {
 			continue
@@ -83,15 +84,15 @@ func (w *world) watch() {
 		if plan.NeedsQueue(w.snapshot().Config.AppOf(ref), observed.Record) {
 			queue = w.queue(ref)
 		}
-		need := plan.Attention(dispatch.WatchInput(w.snapshot().Config, observed, queue, w.now))
+		need := plan.Attention(dispatch.WatchInput(w.snapshot().Config, observed, queue, records, w.now))
 		if need.Pass && w.off == unwantedPodEvents {
 			observed.Pods = slices.DeleteFunc(observed.Pods, func(pod preview.Pod) bool { return !slices.Contains(observed.Record.PodNames(), pod.Name) })
-			need = plan.Attention(dispatch.WatchInput(w.snapshot().Config, observed, queue, w.now))
+			need = plan.Attention(dispatch.WatchInput(w.snapshot().Config, observed, queue, records, w.now))
 		}
 		pollIsDue := !w.nextPoll[ref].IsZero() && !w.now.Before(w.nextPoll[ref])
 		if need.Pass && (w.raised[ref] != w.version || w.quiet) || pollIsDue || w.hadRecord[ref] && observed.Record == nil {
 			w.raised[ref] = w.version
-			w.publish(delivery{function: event.Opened, fromWatch: true, Hint: event.Hint{Repository: repository, Number: ref.Number}})
+			w.publish(delivery{function: event.Opened, fromWatch: true, Hint: w.hint(ref.Number)})
 		}
 		delete(w.hadRecord, ref)
 		delete(w.nextPoll, ref)

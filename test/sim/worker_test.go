@@ -55,6 +55,8 @@ const (
 	pinnedNotes   safeguard = "pinned writes of the Lease"
 	markingAtWake safeguard = "marking every workload at a wake"
 	entering      safeguard = "counting the previews that are entering"
+	// Linked PRs.
+	watchingLinks safeguard = "dispatch's look at the other PRs' records"
 )
 
 var errFault = errors.New("a fault")
@@ -207,29 +209,33 @@ func (k *worker) visible(number int) *preview.Pull {
 }
 
 func (k *worker) Pull(_ context.Context, _ repo.Name, number int) (*github.Detail, error) {
+	k.singleReads++
 	if k.turn() != nil || k.fault(0.05) {
 		return nil, errFault
 	}
-	k.read = k.visible(number)
-	if k.read == nil {
+	read := k.visible(number)
+	if !k.linked || k.event.Number == number {
+		k.read = read
+	}
+	if read == nil {
 		return nil, github.ErrNotFound
 	}
-	k.say("reads %s", describe(k.read))
-	detail := &github.Detail{Pull: *k.read}
+	k.say("reads %s", describe(read))
+	detail := &github.Detail{Pull: *read}
 	for _, c := range k.comments {
-		if version, _ := strconv.Atoi(k.read.Title); c.Number == number && c.version <= version {
+		if version, _ := strconv.Atoi(read.Title); c.Number == number && c.version <= version {
 			detail.Comments++
 		}
 	}
 	return detail, nil
 }
 
-func (k *worker) OpenPulls(context.Context, repo.Name) (pulls []preview.Pull, _ error) {
+func (k *worker) OpenPulls(_ context.Context, name repo.Name) (pulls []preview.Pull, _ error) {
 	if k.turn() != nil || k.fault(0.1) {
 		return nil, errFault
 	}
 	for i := range k.versions {
-		if pull := k.visible(i + 1); pull != nil && !pull.Closed && !k.fault(0.2) {
+		if pull := k.visible(i + 1); pull != nil && pull.Repository == name && !pull.Closed && !k.fault(0.2) {
 			k.say("lists %s", describe(pull))
 			pulls = append(pulls, *pull)
 		}
@@ -239,6 +245,7 @@ func (k *worker) OpenPulls(context.Context, repo.Name) (pulls []preview.Pull, _ 
 
 func (k *worker) Record(ctx context.Context, ref preview.Ref) (*corev1.ConfigMap, error) {
 	onlyChecks := k.listedObjects || k.listedPodsOf == ref
+	k.singleReads++
 	if err := k.turn(); err != nil {
 		return nil, err
 	}

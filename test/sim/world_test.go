@@ -36,9 +36,10 @@ const (
 	cappedStatefulSet
 	oneStack
 	cappedStack
+	withLinks
 )
 
-type allConfigurations [cappedStack + 1][2]*load.Snapshot
+type allConfigurations [withLinks + 1][2]*load.Snapshot
 
 // configurations holds two editions of each, and sleepyConfigurations the same with sleepAfter.
 var (
@@ -51,11 +52,11 @@ func parseConfigurations(sleepAfter string) (all allConfigurations) {
 	rules := fmt.Sprintf("forks: approve, maxPreviews: %d, ", slots)
 	for edition := range 2 {
 		app := func(name, keys string) string {
-			return fmt.Sprintf("\n- {name: %s, repository: acme/web, filter: {excludeLabels: [skip]}, sleepAfter: %s, %s}", name, sleepAfter, bundleKeys(keys, edition))
+			return fmt.Sprintf("\n- {name: %s, repository: %s, filter: {excludeLabels: [skip]}, sleepAfter: %s, %s}", name, repositoryOfApp(name), sleepAfter, bundleKeys(keys, edition))
 		}
 		for which, apps := range map[int]string{
 			oneApp:            app("web", plain),
-			twoApps:           app("web", plain) + app("db", "strategy: Recreate, "+plain),
+			twoApps:           app("web", plain) + app("cache", "strategy: Recreate, "+plain),
 			capped:            app("web", rules+plain),
 			sidecar:           app("web", withSidecar),
 			statefulSet:       app("web", withStatefulSet),
@@ -63,6 +64,7 @@ func parseConfigurations(sleepAfter string) (all allConfigurations) {
 			cappedStatefulSet: app("web", rules+withStatefulSet),
 			oneStack:          app("web", withStack),
 			cappedStack:       app("web", rules+withStack),
+			withLinks:         linkedApps(app),
 		} {
 			cfg, err := config.Parse("prpod.yaml", []byte("apiVersion: prpod/v1\napps:"+apps), nil)
 			if err != nil {
@@ -92,6 +94,11 @@ type world struct {
 	bundles, sidecar, unwatched bool
 	// stacks, with bundles, gives the app a stack in the place of a Pod.
 	stacks bool
+	// linked gives it several repositories, whose PRs name each other.
+	// With eventsSuffice nothing happens that may take a resync, so dispatch alone must keep the links right.
+	linked, eventsSuffice bool
+	// singleReads counts the reads of one PR, repository, record or branch.
+	singleReads int
 	// routers is empty unless the app has sleepAfter. With wildClocks theirs are minutes off.
 	routers    []*router
 	requests   []*request
@@ -143,6 +150,13 @@ func newWorld(seed uint64, off safeguard, traced bool) *world {
 		which = map[int]int{oneStack: cappedStack, oneApp: capped, twoApps: capped, sidecar: cappedSidecar, statefulSet: cappedStatefulSet}[which]
 		prs, w.pace = slots+1+w.random.IntN(2), 1
 	}
+	if !w.rules && !w.bundles && slices.Contains([]uint64{1, 2, 7, 11}, seed%19) {
+		w.linked, which, prs, w.pace = true, withLinks, linkedPRs, 1
+		w.eventsSuffice = w.chance(0.4)
+	}
+	if w.eventsSuffice {
+		w.lossy, w.ties, w.noNATS = false, false, false
+	}
 	w.editions, w.versions, w.cascading = configurations()[which], make([][]preview.Pull, prs), map[types.UID]bool{}
 	if slices.Contains([]uint64{0, 3, 8, 12}, seed%13) {
 		w.editions, w.pace = sleepyConfigurations()[which], w.pace/3
@@ -175,7 +189,9 @@ func (w *world) snapshot() *load.Snapshot { return w.editions[w.edition] }
 func (w *world) refs() (refs []preview.Ref) {
 	for _, app := range w.snapshot().Config.Apps {
 		for i := range w.versions {
-			refs = append(refs, app.Ref(i+1))
+			if app.Repository == w.repositoryOf(i+1) {
+				refs = append(refs, app.Ref(i+1))
+			}
 		}
 	}
 	return refs
@@ -190,6 +206,12 @@ func (w *world) step() {
 		w.stepRouters()
 		w.deliver()
 		w.stepWorker()
+	}
+	if w.linked { // several previews need their turns
+		for range 6 {
+			w.stepWorker()
+		}
+		w.deliver()
 	}
 	if w.bundles {
 		// A pass over a bundle takes more turns, and its objects need theirs.
@@ -261,7 +283,7 @@ func (w *world) changePR() {
 	}
 	at := w.random.IntN(len(w.versions))
 	history := w.versions[at]
-	pull := preview.Pull{Repository: repository, RepositoryID: 1, Number: at + 1, Fork: w.rules && at%3 == 0 && (at > 0 || !w.isSleepy())}
+	pull := preview.Pull{Repository: w.repositoryOf(at + 1), RepositoryID: 1, Number: at + 1, Fork: w.rules && at%3 == 0 && (at > 0 || !w.isSleepy())}
 	if len(history) > 0 {
 		pull = history[len(history)-1]
 	}
@@ -282,6 +304,9 @@ func (w *world) changePR() {
 	case n < 18:
 		pull.Labels = []string{"skip"}
 	} // or else a comment, which moves only the time
+	if w.linked {
+		w.describeLinks(&pull)
+	}
 	pull.UpdatedAt, pull.Title = w.now, strconv.Itoa(len(history))
 	expected := event.Expected{UpdatedAt: pull.UpdatedAt, HeadSHA: pull.HeadSHA, Closed: pull.Closed}
 	if commented {
@@ -289,11 +314,11 @@ func (w *world) changePR() {
 	}
 	w.versions[at] = append(history, pull)
 	w.note("GitHub: %s", describe(&pull))
-	w.publish(delivery{function: function, Hint: event.Hint{Repository: repository, Number: pull.Number, Expected: expected}})
+	w.publish(delivery{function: function, Hint: event.Hint{Repository: pull.Repository, Number: pull.Number, Expected: expected}})
 }
 
 func describe(pull *preview.Pull) string {
-	return fmt.Sprintf("PR %d version %s at %.7s closed=%t labels=%v", pull.Number, pull.Title, pull.HeadSHA, pull.Closed, pull.Labels)
+	return fmt.Sprintf("PR %d version %s at %.7s closed=%t labels=%v %s %v", pull.Number, pull.Title, pull.HeadSHA, pull.Closed, pull.Labels, pull.Branch, pull.DependsOn)
 }
 
 func (w *world) publish(e delivery) {
@@ -361,7 +386,7 @@ func (w *world) killPod() {
 
 // loseRecord is kubectl delete, at times with --cascade=orphan, or an edit that damages the record.
 func (w *world) loseRecord() {
-	if len(w.records) == 0 {
+	if len(w.records) == 0 || w.eventsSuffice {
 		return
 	}
 	at := w.random.IntN(len(w.records))

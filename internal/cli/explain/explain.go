@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/linked"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
+	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/reconcile"
 )
 
@@ -35,6 +37,8 @@ type Explanation struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Stack is nil for a preview that is none.
 	Stack *Stack `json:"stack,omitempty"`
+	// Linked says what the preview is linked to, and what comes from staging.
+	Linked []linked.Line `json:"linked,omitempty"`
 	// Change is what the next pass will do, if anything.
 	Change string `json:"change,omitempty"`
 	Next   string `json:"next"`
@@ -98,6 +102,10 @@ func Of(app *config.App, number int, r *reconcile.Rehearsed) Explanation {
 		}
 	} else if state, reason := record.Standing(); state == preview.Ending {
 		e.Warnings = append(e.Warnings, reason.String())
+	}
+	e.Linked = linked.Describe(app, record, func(repo.Name) bool { return true })
+	if linked.AwaitsApproval(app, record) {
+		e.Warnings = append(e.Warnings, "the Depends-On lines of this fork's PR count as they are now only after its next approval")
 	}
 	for _, pod := range r.Pods {
 		e.Pods = append(e.Pods, Pod{Name: pod.Name, Commit: pod.SHA, State: podState(pod)})

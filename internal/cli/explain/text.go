@@ -35,6 +35,12 @@ func (e Explanation) WriteText(w io.Writer) error {
 	if e.Stack != nil {
 		e.Stack.writeText(table)
 	}
+	if len(e.Linked) > 0 {
+		fmt.Fprintln(table, "\nLinked PRs")
+	}
+	for _, line := range e.Linked {
+		fmt.Fprintf(table, "  %s\n", text.Line(line.String()))
+	}
 	fmt.Fprintln(table)
 	rows := [][2]string{{"State", string(e.State)}, {"Reason", e.Reason}}
 	if !e.AsleepSince.IsZero() {

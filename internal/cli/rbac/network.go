@@ -26,7 +26,7 @@ func (i Installation) WriteNetworkPolicies(w io.Writer, cfg *config.Config, name
 		return nil
 	}
 	for _, namespace := range namespaces {
-		for _, policy := range i.networkPolicies(cfg, namespace) {
+		for _, policy := range slices.Concat(i.networkPolicies(cfg, namespace), i.callersPolicies(cfg, namespace)) {
 			if err := writeObject(w, policy); err != nil {
 				return err
 			}
@@ -38,10 +38,8 @@ func (i Installation) WriteNetworkPolicies(w io.Writer, cfg *config.Config, name
 // networkPolicies opens no more than previews need, since that would also undo a stricter policy of the cluster's.
 func (i Installation) networkPolicies(cfg *config.Config, namespace string) []*networkingv1.NetworkPolicy {
 	// Only a preview's own Pod has the label of its commit. The Pods of its resources have no label that tells whose they are.
-	byCommitLabel := func(operator metav1.LabelSelectorOperator) *metav1.LabelSelector {
-		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: preview.LabelSHA, Operator: operator}}}
-	}
-	ownPods, otherPods := byCommitLabel(metav1.LabelSelectorOpExists), byCommitLabel(metav1.LabelSelectorOpDoesNotExist)
+	ownPods, otherPods := having(preview.LabelSHA), having(preview.LabelSHA)
+	otherPods.MatchExpressions[0].Operator = metav1.LabelSelectorOpDoesNotExist
 	ownPods.MatchLabels = map[string]string{preview.LabelInstance: cfg.Instance}
 	router := peer{NamespaceSelector: matching(corev1.LabelMetadataName, i.Namespace), PodSelector: matching("app.kubernetes.io/name", i.accounts("router")[0])}
 	clients := peer{NamespaceSelector: matching(labelPreviewClient, "true")}
@@ -55,6 +53,32 @@ func (i Installation) networkPolicies(cfg *config.Config, namespace string) []*n
 		policies = append(policies, i.policy(namespace, i.NetworkPolicyName()+"-resources", otherPods, clients, peer{PodSelector: &metav1.LabelSelector{}}))
 	}
 	return policies
+}
+
+// callersPolicies lets the previews that name an app with address call that app's. prpod has no right to
+// the policies here, so these cannot follow the links: a preview that is linked to one PR can reach all.
+func (i Installation) callersPolicies(cfg *config.Config, namespace string) (policies []*networkingv1.NetworkPolicy) {
+	for _, app := range cfg.Apps {
+		if app.Namespace != namespace || app.Stack != nil || len(app.Callers()) == 0 {
+			continue
+		}
+		var from []peer
+		for _, caller := range app.Callers() {
+			if label := having(preview.CallLabel(app.AppRef())); caller.Stack != nil {
+				from = append(from, peer{NamespaceSelector: label})
+			} else {
+				from = append(from, peer{NamespaceSelector: matching(corev1.LabelMetadataName, caller.Namespace), PodSelector: label})
+			}
+		}
+		ownPods := having(preview.LabelSHA)
+		ownPods.MatchLabels = app.AppRef().Labels()
+		policies = append(policies, i.policy(namespace, i.Namespace+"-callers-"+app.Name, ownPods, from...))
+	}
+	return policies
+}
+
+func having(key string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpExists}}}
 }
 
 func matching(key, value string) *metav1.LabelSelector {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/prpod/prpod/internal/config"
+	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/render"
 )
 
@@ -29,8 +30,8 @@ func mayCall(t *testing.T, cfg *config.Config, from, to pod) bool {
 	if from.namespace == "monitoring" {
 		namespace[labelPreviewClient] = "true"
 	}
-	isolated, allowed := false, false
-	for _, policy := range (Installation{Namespace: "prpod"}).networkPolicies(cfg, to.namespace) {
+	isolated, allowed, installation := false, false, Installation{Namespace: "prpod"}
+	for _, policy := range slices.Concat(installation.networkPolicies(cfg, to.namespace), installation.callersPolicies(cfg, to.namespace)) {
 		if selects(&policy.Spec.PodSelector, to.labels) {
 			isolated = true
 			allowed = allowed || slices.ContainsFunc(policy.Spec.Ingress[0].From, func(p peer) bool {
@@ -63,6 +64,39 @@ func TestUnderALoginOnlyTheRouterAndAnAppsResourcesReachAPreview(t *testing.T) {
 	}{
 		{router, plain, true}, {router, web, true}, {pod{namespace: "monitoring"}, web, true}, {web, database, true}, {database, web, true}, {outside, staging, true},
 		{plain, plain, false}, {web, web, false}, {staging, plain, false}, {outside, web, false}, {outside, database, false}, {pod{namespace: "prpod"}, web, false},
+	} {
+		if mayCall(t, cfg, c.from, c.to) != c.want {
+			t.Errorf("case %d: from %v to %v, want %t", i, c.from, c.to, c.want)
+		}
+	}
+}
+
+func TestUnderALoginOnlyALinkedPreviewThatNamesTheAddressReachesAnother(t *testing.T) {
+	cfg, err := config.Parse("prpod.yaml", []byte(`{apiVersion: prpod/v1, login: {github: true}, apps: [
+  {name: web, repository: a/b, namespace: shop, pod: {spec: {containers: [{name: a, image: a, args: ['{{ address "api" }}', '{{ url "docs" }}']}]}},
+   resources: [{apiVersion: v1, kind: Pod, metadata: {name: "{{ .name }}-worker"}, spec: {containers: [{name: a, image: a, args: ['{{ address "api" }}']}]}},
+               {apiVersion: v1, kind: Pod, metadata: {name: "{{ .name }}-db"}, spec: {containers: [{name: a, image: a}]}}]},
+  {name: api, repository: a/b, fallback: "http://api", port: 80, pod: &pod {spec: {containers: [{name: a, image: a}]}}},
+  {name: docs, repository: a/b, pod: *pod}]}`), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	pods := func(app string, pull preview.Pull) (all []pod) {
+		pull.Repository, pull.Number = "a/b", 1
+		for _, template := range render.Templates(render.Source{App: cfg.App(app)}.Bundle(&pull)) {
+			all = append(all, pod{cfg.App(app).Namespace, template.Labels})
+		}
+		return all
+	}
+	links := map[string]int{"api": 1, "docs": 1}
+	api, docs, web := pods("api", preview.Pull{})[0], pods("docs", preview.Pull{})[0], pods("web", preview.Pull{Linked: links})
+	unlinked, fork := pods("web", preview.Pull{})[0], pods("web", preview.Pull{Linked: links, Fork: true})[0]
+	for i, c := range []struct {
+		from, to pod
+		want     bool
+	}{
+		{web[0], api, true}, {web[1], api, true},
+		{web[2], api, false}, {web[0], docs, false}, {api, web[0], false}, {unlinked, api, false}, {fork, api, false}, {pod{"other", web[0].labels}, api, false},
 	} {
 		if mayCall(t, cfg, c.from, c.to) != c.want {
 			t.Errorf("case %d: from %v to %v, want %t", i, c.from, c.to, c.want)

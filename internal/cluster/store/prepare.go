@@ -31,18 +31,18 @@ var (
 )
 
 // Prepare gives a stack's namespace the Pod Security labels and the limits of the app's namespace,
-// its network policies, and copies of some Secrets. It writes only what differs.
-func (c *Client) Prepare(ctx context.Context, ref preview.Ref, secrets []string) (stack.Namespace, error) {
+// its network policies, and what else the setup has. It writes only what differs.
+func (c *Client) Prepare(ctx context.Context, ref preview.Ref, setup stack.Setup) (stack.Namespace, error) {
 	var prepared stack.Namespace
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		prepared.PodSecurity, err = c.followPodSecurity(ctx, ref)
+		prepared.PodSecurity, err = c.keepLabels(ctx, ref, setup.Calls)
 		return err
 	})
 	group.Go(func() error { return c.copyLimits(ctx, ref, quotaKind) })
 	group.Go(func() error { return c.copyLimits(ctx, ref, limitRangeKind) })
-	group.Go(func() error { return c.isolate(ctx, ref) })
-	group.Go(func() error { return c.copySecrets(ctx, ref, secrets, &prepared) })
+	group.Go(func() error { return c.isolate(ctx, ref, setup) })
+	group.Go(func() error { return c.copySecrets(ctx, ref, setup.Secrets, &prepared) })
 	err := group.Wait()
 	return prepared, err
 }
@@ -60,29 +60,31 @@ func (c *Client) Expect(ctx context.Context, ref preview.Ref, secrets []string) 
 	return expected, err
 }
 
-func (c *Client) followPodSecurity(ctx context.Context, ref preview.Ref) (map[string]string, error) {
-	wanted, err := c.podSecurity(ctx, ref)
+// keepLabels keeps the namespace's labels for Pod Security, which it returns, and for the previews that it may call.
+func (c *Client) keepLabels(ctx context.Context, ref preview.Ref, calls map[string]string) (map[string]string, error) {
+	podSecurity, err := c.podSecurity(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
+	wanted := labels.Merge(podSecurity, calls)
 	namespace, err := c.core.Namespaces().Get(ctx, preview.StackNamespace(ref), metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
 	changes := map[string]*string{} // nil removes a label
 	for key := range labels.Merge(namespace.Labels, wanted) {
-		if value, isWanted := wanted[key]; !isWanted && stack.IsPodSecurityLabel(key) {
+		if value, isWanted := wanted[key]; !isWanted && (stack.IsPodSecurityLabel(key) || preview.IsCallLabel(key)) {
 			changes[key] = nil
 		} else if isWanted && value != namespace.Labels[key] {
 			changes[key] = &value
 		}
 	}
 	if len(changes) == 0 {
-		return wanted, nil
+		return podSecurity, nil
 	}
 	encoded, _ := json.Marshal(changes) // strings always encode
 	_, err = c.core.Namespaces().Patch(ctx, namespace.Name, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"labels":%s}}`, encoded), metav1.PatchOptions{})
-	return wanted, err
+	return podSecurity, err
 }
 
 func (c *Client) copyLimits(ctx context.Context, ref preview.Ref, kind preview.Kind) error {

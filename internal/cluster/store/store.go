@@ -56,6 +56,15 @@ func (c *Client) Records(ctx context.Context, app preview.AppRef) ([]corev1.Conf
 	return list.Items, nil
 }
 
+// RecordsOnBranch returns the records in a namespace that have this [preview.BranchKey].
+func (c *Client) RecordsOnBranch(ctx context.Context, instance, namespace, key string) ([]corev1.ConfigMap, error) {
+	list, err := c.core.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: preview.Selector(instance) + "," + preview.LabelBranch + "=" + key})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
 // SaveRecord creates the record if it has no resourceVersion, and updates it otherwise.
 func (c *Client) SaveRecord(ctx context.Context, record *corev1.ConfigMap) (*corev1.ConfigMap, error) {
 	if record.ResourceVersion == "" {

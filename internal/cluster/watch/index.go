@@ -43,6 +43,7 @@ type Index struct {
 
 	mu       sync.RWMutex
 	previews map[preview.Ref]*preview.Observed
+	byBranch map[string]map[preview.Ref]bool
 	watches  map[scope]*namespaceWatch
 	// stackWatch is nil while there are no stacks.
 	stackWatch *stackWatch
@@ -62,7 +63,7 @@ func New(core *cluster.Core, src *load.Source, log *slog.Logger) *Index {
 	return &Index{
 		core: core, source: src, log: log, loadError: errors.New("the configuration has not been read yet"),
 		previews: map[preview.Ref]*preview.Observed{}, watches: map[scope]*namespaceWatch{}, listeners: map[*Listener]bool{},
-		rereadLimit: flowcontrol.NewTokenBucketRateLimiter(rereadsPerSecond, rereadBurst),
+		byBranch: map[string]map[preview.Ref]bool{}, rereadLimit: flowcontrol.NewTokenBucketRateLimiter(rereadsPerSecond, rereadBurst),
 	}
 }
 
@@ -228,6 +229,7 @@ func (x *Index) change(ref preview.Ref, edit func(*preview.Observed)) {
 	after := *before
 	edit(&after)
 	x.joinStack(&after)
+	x.noteBranch(ref, before.Record, after.Record)
 	if isGone(&after) && after.Share == "" && after.Use.Version == "" {
 		delete(x.previews, ref)
 	} else {

@@ -71,6 +71,8 @@ var functions = sync.OnceValue(func() template.FuncMap {
 		},
 
 		exposedFunc: exposed,
+		URLFunc:     ofApp(URLFunc),
+		AddressFunc: ofApp(AddressFunc),
 		escapeFunc:  escapeDollars,
 	}
 	for name := range strings.FieldsSeq(fromSprig) {

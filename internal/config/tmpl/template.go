@@ -46,6 +46,9 @@ func Parse(text string) (*parse.Tree, error) {
 
 // Template is safe for concurrent use.
 type Template struct {
+	// Apps is its [AppCalls].
+	Apps []AppCall
+
 	parsed *template.Template
 	// metered is false for a template that only prints text and variables, which its output bounds.
 	metered bool
@@ -57,7 +60,7 @@ type Template struct {
 
 // New makes a template from a tree, which it changes.
 func New(tree *parse.Tree) *Template {
-	t := &Template{metered: slices.ContainsFunc(tree.Root.Nodes, func(node parse.Node) bool { return !onlyPrints(node) })}
+	t := &Template{Apps: AppCalls(tree), metered: slices.ContainsFunc(tree.Root.Nodes, func(node parse.Node) bool { return !onlyPrints(node) })}
 	if t.metered {
 		passLinks(tree)
 		t.addMeter(tree)
@@ -138,6 +141,9 @@ var errorPrefix = regexp.MustCompile(`^template: [^ ]* (executing "[^"]*" )?`)
 func cause(err error) error {
 	if limit, ok := errors.AsType[LimitError](err); ok {
 		return limit
+	}
+	if noAddress, ok := errors.AsType[NoAddressError](err); ok {
+		return noAddress
 	}
 	return errors.New(errorPrefix.ReplaceAllString(fmt.Sprintf("%.500s", err), ""))
 }

@@ -158,7 +158,7 @@ func TestEveryFunctionIsBoundedOnExtremeArguments(t *testing.T) {
 
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, name := range Functions() {
-		if functions()[name] == nil || name == exposedFunc { // that one only reads a map of prpod's
+		if functions()[name] == nil || name == exposedFunc || name == URLFunc || name == AddressFunc { // those only read a map of prpod's
 			continue
 		}
 		signature := reflect.TypeOf(functions()[name])

@@ -17,6 +17,7 @@ import (
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/event/stream"
 	"github.com/prpod/prpod/internal/feedback"
+	"github.com/prpod/prpod/internal/linked"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/render"
@@ -68,6 +69,9 @@ func NewWatcher(index *watch.Index, q *stream.Client, log *slog.Logger) *Watcher
 			}
 			w.due.AddAfter(previewTask(after.Ref), debounce)
 			w.due.AddAfter(queueTask(preview.AppOf(after.Ref)), debounce)
+			if linked.Matters(before.Record, after.Record) {
+				w.due.AddAfter(linkedTask{}, debounce)
+			}
 		},
 		Config: func(before, after *load.Snapshot) {
 			if before != nil && before.Digest != after.Digest {
@@ -102,7 +106,7 @@ func (resyncTask) run(ctx context.Context, w *Watcher) error { return w.publish(
 func (timersTask) run(_ context.Context, w *Watcher) error {
 	cfg := w.index.Snapshot().Config
 	for _, observed := range w.index.All() {
-		w.setTimer(observed.Ref, plan.Attention(WatchInput(cfg, *observed, nil, time.Now())).Next)
+		w.setTimer(observed.Ref, plan.Attention(WatchInput(cfg, *observed, nil, w.index, time.Now())).Next)
 	}
 	return nil
 }
@@ -145,8 +149,9 @@ func (t previewTask) run(ctx context.Context, w *Watcher) error {
 
 // WatchInput makes the input for [plan.Attention]. A watch reads no claim but the previews' own.
 // It takes the others for shared, and a pass finds out before it starts a Pod.
-func WatchInput(cfg *config.Config, observed preview.Observed, queue plan.Queue, now time.Time) plan.Input {
+func WatchInput(cfg *config.Config, observed preview.Observed, queue plan.Queue, records linked.Records, now time.Time) plan.Input {
 	in := plan.Input{App: cfg.AppFor(&observed), Observed: observed, Queue: queue, Now: now}
+	in.Linked, _ = linked.Finder{Records: records}.Find(in.App, observed.Record) // if that fails, a linkedTask looks again
 	in.Bundles = render.Source{App: in.App}.Bundles(plan.Commits(in), func(string) bool { return true })
 	return in
 }
@@ -161,7 +166,7 @@ func watched(index *watch.Index, cfg *config.Config, ref preview.Ref) (plan.Inpu
 	if plan.NeedsQueue(cfg.AppFor(&observed), observed.Record) {
 		queue = index.OfApp(preview.AppOf(ref))
 	}
-	return WatchInput(cfg, observed, queue, time.Now()), true
+	return WatchInput(cfg, observed, queue, index, time.Now()), true
 }
 
 func (w *Watcher) lookAt(ctx context.Context, cfg *config.Config, in plan.Input) error {
@@ -220,7 +225,7 @@ func patience(observed *preview.Observed) time.Duration {
 // stateOf changes whenever the plan for a preview may. It has the previews that have a slot or are
 // about to, so a slot that comes free again is a new state, and gets an event of its own.
 func stateOf(in plan.Input) string {
-	all := []string{in.Record.Version(), in.Use.Version}
+	all := []string{in.Record.Version(), in.Use.Version, fmt.Sprint(in.Linked)}
 	for _, pod := range in.Pods {
 		all = append(all, pod.ResourceVersion)
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -31,7 +32,9 @@ type Command struct {
 	// Comment is zero for a command from the console.
 	Comment int64
 	Author  string
-	Verb    Verb
+	// At is when the comment was written, by GitHub's clock.
+	At   time.Time
+	Verb Verb
 	// App is "" for all the repository's apps.
 	App string
 	// SHA is the commit to approve.

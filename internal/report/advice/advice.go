@@ -91,6 +91,8 @@ func onFailure(app *config.App, reason preview.Reason) string {
 		return "Look in the events for what the nodes lack. Request less, stop another preview, or ask for a larger cluster."
 	case preview.RenderFails, preview.StackRefused:
 		return "Change the files or the app's stack until `prpod render " + app.Name + "` works in a checkout. Then push, or deploy the configuration."
+	case preview.NoAddress:
+		return "Link a PR of that app, as with a Depends-On line in the description, or give that app a fallback."
 	case preview.ScaledDown:
 		return "Scale it up again, or comment /preview restart."
 	case preview.ClaimNotBound:

@@ -48,6 +48,7 @@ func New(o Options) http.Handler {
 		"/previews/":                            (*visit).showPage,
 		"GET " + login.ConsoleSignIn:            (*visit).signIn,
 		"GET " + login.ConsoleSignIn + "/{way}": (*visit).start,
+		"GET " + login.ConsoleJoin:              (*visit).join,
 		"GET " + PathCallback:                   (*visit).callback,
 		"GET " + login.ConsoleSignOut:           (*visit).askToSignOut,
 		"POST " + login.ConsoleSignOut:          (*visit).signOut,

@@ -13,6 +13,7 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/login"
 	"github.com/prpod/prpod/internal/login/provider"
+	"github.com/prpod/prpod/internal/web/site"
 )
 
 // queryOtherAccount has the provider ask which account to use.
@@ -62,10 +63,29 @@ func (v *visit) signIn() {
 		v.Log.Info("a person was refused", "user", person.User, "host", end.Host)
 		refusedPage(v.cfg, person, trip, end).Write(v.w, v.r)
 	default:
-		grant := login.Grant{User: person.User, Repository: end.Repository, Until: person.Until}
-		ticket := login.SignIn.Sign(v.Keys, end.Host, login.After(login.TicketLife), login.Ticket{Grant: grant, Challenge: trip.Challenge})
-		login.Redirect(v.w, trip.WithTicket(v.cfg.Origin(end.Host)+login.PathCallback, ticket), http.StatusSeeOther)
+		v.sendWithTicket(person, end, trip)
 	}
+}
+
+func (v *visit) sendWithTicket(p person, host site.Site, trip login.Trip) {
+	grant := login.Grant{User: p.User, Repository: host.Repository, Until: p.Until}
+	ticket := login.SignIn.Sign(v.Keys, host.Host, login.After(login.TicketLife), login.Ticket{Grant: grant, Challenge: trip.Challenge})
+	login.Redirect(v.w, trip.WithTicket(v.cfg.Origin(host.Host)+login.PathCallback, ticket), http.StatusSeeOther)
+}
+
+// join gives a linked preview's host a ticket on the way to the preview that calls it. Someone who may
+// not open the linked one goes on without, since they may well open the other.
+func (v *visit) join() {
+	trip, name := login.TripOf(v.r), v.r.URL.Query().Get(login.QueryFor)
+	if _, ok := v.destination(trip); !ok {
+		return
+	}
+	host := site.Of(v.snapshot, name)
+	if person, signedIn := v.person(); signedIn && host.Number != 0 && host.Host == name && person.role(v.repositories(), host.Repository) != provider.None {
+		v.sendWithTicket(person, host, trip)
+		return
+	}
+	login.Redirect(v.w, cmp.Or(trip.To, "/"), http.StatusSeeOther)
 }
 
 // start signs in by the way that the person has chosen.

@@ -38,7 +38,10 @@ func (v *visit) isFromAnotherSite() bool {
 }
 
 func (v *visit) trustsPage(address string) bool {
-	_, ok := login.ParseReturn(v.cfg, address, v.trusts)
+	_, ok := login.ParseReturn(v.cfg, address, func(host string) bool {
+		other := site.Of(v.Snapshot, host)
+		return v.trusts(host) || other.Host == host && v.isCalledBy(other)
+	})
 	return ok
 }
 
@@ -68,18 +71,30 @@ func (v *visit) framePolicy() string {
 	return policy
 }
 
-// joinNextHost sends a navigation through another host of the stack, so that this one gets a session
-// too: a page's script could not follow the login's redirects. It reports false when none is left.
+// joinedAs is how a host is noted in [login.Grant.Joined].
+func (v *visit) joinedAs(other site.Site) string {
+	if v.Site.IsSamePreview(other) {
+		return other.Link
+	}
+	return other.Host
+}
+
+// joinNextHost sends a navigation through another host that the page may call, so that this one gets a
+// session too: a page's script could not follow the login's redirects. It reports false when none is left.
 func (v *visit) joinNextHost(grant login.Grant) bool {
 	header := v.r.Header
 	isPrefetch := header["Sec-Purpose"] != nil // it may be dropped half-way
 	if header.Get("Sec-Fetch-Mode") != "navigate" || !login.IsNavigation(v.r) || isPrefetch || header[login.HeaderToken] != nil {
 		return false
 	}
-	for _, other := range v.otherHosts() {
-		if slices.Contains(grant.Joined, other.Link) {
+	others := append(v.otherHosts(), v.linkedHosts(grant)...)
+	for _, other := range others {
+		if slices.Contains(grant.Joined, v.joinedAs(other)) {
 			continue
 		}
+		grant.Joined = slices.DeleteFunc(slices.Clone(grant.Joined), func(name string) bool { // links come and go, and a cookie is small
+			return !slices.ContainsFunc(others, func(other site.Site) bool { return v.joinedAs(other) == name })
+		})
 		if joined := len(grant.Joined); joined%hostsPerPage == hostsPerPage-1 && grant.PausedAt != joined {
 			grant.PausedAt = joined
 			v.setSession(grant)
@@ -87,7 +102,7 @@ func (v *visit) joinNextHost(grant login.Grant) bool {
 			return true
 		}
 		// The host is noted before it has its session, so that one that is broken cannot keep people from this one.
-		grant.Joined = append(slices.Clone(grant.Joined), other.Link)
+		grant.Joined = append(grant.Joined, v.joinedAs(other))
 		v.setSession(grant)
 		onward := login.Trip{To: v.origin() + v.pathAndQuery()}.Via(v.cfg.Origin(other.Host) + login.PathSignIn)
 		login.Redirect(v.w, onward, http.StatusSeeOther)
@@ -99,7 +114,7 @@ func (v *visit) joinNextHost(grant login.Grant) bool {
 // vouch gives another host of the stack a ticket with this host's grant.
 func (v *visit) vouch() {
 	to, _ := v.returnAddress()
-	host := v.r.URL.Query().Get("for")
+	host := v.r.URL.Query().Get(login.QueryFor)
 	grant, ok := v.session()
 	if !ok || !v.trusts(host) || v.check(grant) != nil {
 		login.Redirect(v.w, to, http.StatusSeeOther)

@@ -79,11 +79,14 @@ func (v *visit) serveLoginPath() bool {
 	return true
 }
 
-// returnAddress returns where the trip ends, and that site: this host, or another of the same preview.
-// For any other address it returns this host's front page.
+// returnAddress returns where the trip ends, and that site: this host, another of the same preview, or one
+// that may call this. For any other address it returns this host's front page.
 func (v *visit) returnAddress() (string, site.Site) {
 	to := login.TripOf(v.r).To
-	host, ok := login.ParseReturn(v.cfg, to, v.trusts)
+	host, ok := login.ParseReturn(v.cfg, to, func(host string) bool {
+		other := site.Of(v.Snapshot, host)
+		return v.trusts(host) || other.Host == host && v.mayBeCalledFrom(other) // whether they are linked is not for a stranger to learn
+	})
 	if !ok {
 		return v.origin() + "/", v.Site
 	}
@@ -98,8 +101,12 @@ func (v *visit) signIn() {
 		return
 	}
 	query := login.Trip{To: to, Challenge: login.Challenge(v.w, v.r, v.cfg)}.Query()
-	query.Set("for", v.Site.Host)
-	login.Redirect(v.w, v.cfg.Origin(end.Host)+login.PathVouch+"?"+query.Encode(), http.StatusSeeOther)
+	query.Set(login.QueryFor, v.Site.Host)
+	issuer := v.consoleOrigin() + login.ConsoleJoin
+	if v.Site.IsSamePreview(end) {
+		issuer = v.cfg.Origin(end.Host) + login.PathVouch
+	}
+	login.Redirect(v.w, issuer+"?"+query.Encode(), http.StatusSeeOther)
 }
 
 // callback trades a ticket for a session.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/prpod/prpod/internal/config/load"
+	"github.com/prpod/prpod/internal/web/page"
 	"github.com/prpod/prpod/internal/web/site"
 )
 
@@ -23,6 +24,10 @@ type choice struct {
 	byQuery bool
 	// sticky is the value of that cookie as the request has it.
 	sticky string
+	// caller is the preview that the baggage names, if its app has links. X-Preview is then that preview's
+	// number, and says nothing of this app. noCaller says why its links are not known.
+	caller   string
+	noCaller *page.Notice
 }
 
 func choose(snapshot *load.Snapshot, r *http.Request, cookie string) choice {
@@ -58,11 +63,11 @@ func onSharedHost(c choice, r *http.Request, cookie string) choice {
 
 // namesAnother reports whether a request to a preview's own host names a different preview in its
 // header or query.
-func namesAnother(r *http.Request, number int) bool {
+func (c choice) namesAnother(r *http.Request) bool {
 	header := r.Header.Get(headerPreview)
 	query, _ := site.Chosen(r.URL.RawQuery)
 	queried, err := strconv.Atoi(query)
-	return header != "" && header != strconv.Itoa(number) || err == nil && queried != number
+	return header != "" && header != strconv.Itoa(c.number) && c.caller == "" || err == nil && queried != c.number
 }
 
 // cookieName returns the name of the cookie that remembers a preview. The name has the __Host-

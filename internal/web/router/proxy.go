@@ -31,6 +31,8 @@ type hop struct {
 	known    bool
 	// owner is the app, if the preview exists and is not one that an app has left behind.
 	owner *config.App
+	// awaitsNamed is true for a page that is not shown yet, since a preview that it calls is still waking.
+	awaitsNamed bool
 	// entry is how the request got in, under a login.
 	entry guard.Entry
 

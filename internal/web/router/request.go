@@ -31,6 +31,7 @@ func rewriteRequest(p *httputil.ProxyRequest) {
 	} else {
 		header[headerPreview] = []string{strconv.Itoa(hop.number)}
 	}
+	hop.setBaggage(header)
 	hop.translateConditions(p.Out)
 	if hop.wantsBadge(p.In) {
 		badge.Prepare(header)

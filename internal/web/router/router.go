@@ -67,6 +67,7 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	hop := &hop{config: snapshot.Config, request: r, origin: rt.originOf(r, snapshot.Config.URL.Scheme)}
 	hop.choice = choose(snapshot, r, cookieName(hop.scheme))
+	rt.followBaggage(snapshot.Config, r, &hop.choice)
 	hop.observed, hop.known = rt.find(snapshot, hop.choice)
 	if hop.App != nil && hop.observed.Ref == hop.App.Ref(hop.number) && hop.observed.Repository() == hop.App.Repository {
 		hop.owner = hop.App
@@ -93,7 +94,7 @@ func (rt *Router) route(w http.ResponseWriter, r *http.Request, hop *hop) {
 	switch {
 	case hop.Name == "":
 		stop = unknownHost
-	case !hop.IsShared() && namesAnother(r, hop.number):
+	case !hop.IsShared() && hop.namesAnother(r):
 		stop = twoPreviews
 	case r.URL.Path == page.PathPoll && r.Method == http.MethodHead:
 		rt.answerPoll(w, r, hop)
@@ -134,6 +135,8 @@ func (rt *Router) health(ctx context.Context) *page.Notice {
 
 func toFallback(r *http.Request, hop *hop) *page.Notice {
 	switch {
+	case !hop.isForFallback() && hop.caller != "":
+		return notLinked
 	case !hop.isForFallback():
 		return noFallback
 	case r.Header.Get(headerFallback) == hop.Name:
@@ -146,11 +149,14 @@ func toFallback(r *http.Request, hop *hop) *page.Notice {
 // toPreview picks the Pod, or else the page that says why there is none.
 func toPreview(hop *hop) *page.Notice {
 	if hop.number == 0 {
-		return unknownPreview
+		return cmp.Or(hop.noCaller, unknownPreview)
 	}
 	if pod := hop.observed.Serving(hop.Link); pod != nil {
 		if pod.Port == 0 {
 			return noPort
+		}
+		if hop.awaitsNamed {
+			return wakingPage()
 		}
 		hop.pod = *pod
 		return nil

@@ -27,31 +27,43 @@ func (h *hop) sleeps() bool { return h.owner != nil && h.owner.SleepAfter > 0 }
 // attend counts a request as use of its preview, and holds it while that wakes. end must be called
 // when the request has ended.
 func (rt *Router) attend(r *http.Request, hop *hop) (end func()) {
-	end = func() {}
-	if !hop.sleeps() {
-		return end
-	}
-	isUse := use.Counts(r) && !hop.entry.IsPreflight
-	if isUse {
-		hop.observed, end = rt.uses.Begin(hop.owner, hop.observed)
-	}
 	switch {
-	case isUse && !login.IsNavigation(r) && hop.mustWait(hop.observed):
-		rt.hold(r, hop, longestHold, hop.mustWait)
-	case hop.entry.IsPreflight && hop.mustWait(hop.observed):
-		rt.hold(r, hop, longestHold, func(o *preview.Observed) bool {
+	case !hop.sleeps() && (hop.owner == nil || !hop.owner.HasLinks()):
+	case hop.entry.IsPreflight:
+		rt.holdForOwn(r, hop, time.Now().Add(longestHold), func(o *preview.Observed) bool {
 			return hop.mustWait(o) && (o.Record.TakesSlot() || use.IsWanted(o))
 		})
+	case use.Counts(r):
+		waking, end := rt.beginUse(hop)
+		if login.IsNavigation(r) {
+			hop.awaitsNamed = len(waking) > 0
+			return end
+		}
+		until := time.Now().Add(longestHold)
+		rt.holdForNamed(r, waking, until)
+		rt.holdForOwn(r, hop, until, hop.mustWait)
+		return end
 	}
-	return end
+	return func() {}
+}
+
+// holdForOwn holds a request for its own preview, and gives the hop that as it then is.
+func (rt *Router) holdForOwn(r *http.Request, hop *hop, until time.Time, waits func(*preview.Observed) bool) {
+	if hop.sleeps() && hop.mustWait(hop.observed) {
+		hop.observed = rt.hold(r, hop.observed, until, waits)
+	}
 }
 
 // awaitChange holds the question of a page that shows a notice, for as long as that notice stands.
 func (rt *Router) awaitChange(r *http.Request, hop *hop, shown string) {
+	until := time.Now().Add(longestPoll)
 	if hop.sleeps() && shown != "" {
-		rt.hold(r, hop, longestPoll, func(o *preview.Observed) bool {
+		hop.observed = rt.hold(r, hop.observed, until, func(o *preview.Observed) bool {
 			return hop.mustWait(o) && (statePage(o).ID() == shown || statePage(o).Asleep)
 		})
+	}
+	if shown == wakingPage().ID() && hop.observed.Serving(hop.Link) != nil {
+		hop.awaitsNamed = !rt.holdForNamed(r, rt.namedSleepers(hop), until)
 	}
 }
 
@@ -70,25 +82,24 @@ func isComing(observed *preview.Observed) bool {
 	}
 }
 
-// hold keeps a request waiting, and reads nothing of its body. The hop then has the preview as it is.
-func (rt *Router) hold(r *http.Request, hop *hop, longest time.Duration, waits func(*preview.Observed) bool) {
-	seat := seat{ref: hop.observed.Ref, withBody: r.ContentLength != 0}
+// hold keeps a request waiting for a preview, and reads nothing of its body. It returns the preview as it then is.
+func (rt *Router) hold(r *http.Request, observed *preview.Observed, until time.Time, waits func(*preview.Observed) bool) *preview.Observed {
+	seat := seat{ref: observed.Ref, withBody: r.ContentLength != 0}
 	if !rt.held.take(seat) {
-		return
+		return observed
 	}
 	defer rt.held.release(seat)
-	ctx, cancel := context.WithTimeout(r.Context(), longest)
+	ctx, cancel := context.WithDeadline(r.Context(), until)
 	defer cancel()
 	for {
 		view, changed := rt.uses.Watch(seat.ref)
-		hop.observed = view
 		if !waits(view) {
-			return
+			return view
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return
+			return view
 		}
 	}
 }
@@ -134,30 +145,34 @@ var retiredSleeper = &page.Notice{
 	Title: "This preview cannot be woken", Next: "It is asleep, and its app is no longer in the configuration.",
 }
 
+func wakingPage() *page.Notice {
+	return &page.Notice{
+		Status: http.StatusServiceUnavailable, RetryAfter: 2, Poll: 1, Held: true,
+		State: string(preview.Starting), Title: "This preview is waking", Promise: goesOnWhenReady,
+	}
+}
+
 // sleepPage is nil for a preview whose page does not depend on its sleep.
 func sleepPage(observed *preview.Observed) *page.Notice {
 	record := observed.Record
 	if record.Blank() || record.Sleep.Phase == preview.Awake && !record.IsQueued() {
 		return nil
 	}
-	p := &page.Notice{Status: http.StatusServiceUnavailable, RetryAfter: 2, Poll: 1, Held: true}
+	p := wakingPage()
 	switch sleep := record.Sleep; {
 	case sleep.Phase == preview.Awake && !use.IsWanted(observed):
 		return nil
 	case sleep.Phase != preview.Waking && !use.IsWanted(observed):
 		p.State, p.Title, p.Next = string(preview.Asleep), "This preview is asleep", "Opening its link wakes it."
-		p.Asleep, p.Held, p.RetryAfter, p.Poll = true, false, 60, 2
+		p.Asleep, p.Held, p.RetryAfter, p.Poll, p.Promise = true, false, 60, 2, ""
 	case !isComing(observed):
 		return nil
 	case record.IsQueued() && sleep.Reason.HasCode(preview.SlotsInUse):
 		p.State, p.Title, p.RetryAfter = string(preview.Queued), "All of this app's previews are in use", 10
 		p.Reason = "The app runs as many as it may."
 		p.Next, p.Promise = "This one starts as soon as one of them is left alone.", thenGoesOn
-	default:
-		p.State, p.Title, p.Promise = string(preview.Starting), "This preview is waking", goesOnWhenReady
-		if sleep.Phase == preview.Waking && !sleep.Reason.IsZero() {
-			p.Reason = text.Sentence(sleep.Reason.Public())
-		}
+	case sleep.Phase == preview.Waking:
+		p.Reason = text.Sentence(sleep.Reason.Public())
 	}
 	return p
 }

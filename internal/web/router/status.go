@@ -26,10 +26,9 @@ func (rt *Router) serveOwnPath(w http.ResponseWriter, r *http.Request, h *hop) {
 		h.show(w, r, routerStarting)
 		return
 	}
-	if wakes && h.sleeps() {
-		view, end := rt.uses.Begin(h.owner, h.observed)
+	if wakes {
+		_, end := rt.beginUse(h)
 		defer end()
-		h.observed = view
 	}
 	status, code := h.status(), http.StatusOK
 	if status.State == report.NoPreview {

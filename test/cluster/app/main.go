@@ -1,13 +1,15 @@
 // Command app is the container of the cluster tests.
 //
 // It answers $VERSION on port 8080 after waiting $DELAY, and ends at once on SIGTERM, as a
-// careless app does. /greeting answers $GREETING, and /upstream/ leads on to $UPSTREAM.
+// careless app does. /greeting answers $GREETING. /upstream/ leads on to $UPSTREAM with the request's
+// headers, and so does any other first segment to the variable of its name. $HOST replaces the host.
 // The version "broken" crashes. The version "relay" instead connects
 // each caller to the address on its first line, which lets a test call from inside the cluster.
 package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"log"
@@ -30,10 +32,6 @@ func main() {
 	case "relay":
 		log.Fatal(relay())
 	}
-	address, _ := url.Parse(os.Getenv("UPSTREAM"))
-	proxy := httputil.NewSingleHostReverseProxy(address)
-	proxy.Transport = &http.Transport{DisableKeepAlives: true} // a Pod that has left a Service keeps its open connections
-	upstream := http.StripPrefix("/upstream", proxy)
 	server := &http.Server{Addr: ":8080", ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/slow" {
 			time.Sleep(2 * time.Second)
@@ -42,8 +40,9 @@ func main() {
 			fmt.Fprint(w, os.Getenv("GREETING"))
 			return
 		}
-		if strings.HasPrefix(r.URL.Path, "/upstream/") {
-			upstream.ServeHTTP(w, r)
+		if name, _, leadsOn := strings.Cut(r.URL.Path[1:], "/"); leadsOn {
+			r.Host = cmp.Or(os.Getenv("HOST"), r.Host)
+			http.StripPrefix("/"+name, proxyTo(os.Getenv(strings.ToUpper(name)))).ServeHTTP(w, r)
 			return
 		}
 		if r.URL.Path == "/hostname" {
@@ -54,6 +53,13 @@ func main() {
 		fmt.Fprint(w, version)
 	})}
 	log.Fatal(server.ListenAndServe())
+}
+
+func proxyTo(address string) http.Handler {
+	target, _ := url.Parse(address)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport = &http.Transport{DisableKeepAlives: true} // a Pod that has left a Service keeps its open connections
+	return proxy
 }
 
 func relay() error {

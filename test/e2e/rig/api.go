@@ -20,9 +20,9 @@ import (
 
 // APIProxy stands between prpod and the API server, to count its calls and to cut them off.
 type APIProxy struct {
-	server          *httptest.Server
-	Refused, Writes atomic.Int64
-	down            atomic.Bool
+	server                 *httptest.Server
+	Calls, Refused, Writes atomic.Int64
+	down                   atomic.Bool
 	// stalls counts the calls of [APIProxy.StallWatches].
 	stalls atomic.Int64
 	// As, if set, is the user that every call is made as.
@@ -58,6 +58,7 @@ func (r *Rig) startAPIProxy() *APIProxy {
 			api.Refused.Add(1)
 			panic(http.ErrAbortHandler)
 		}
+		api.Calls.Add(1)
 		api.addToken(request)
 		if api.RefusesPatches.Load() && request.Method == http.MethodPatch {
 			w.Header().Set("Content-Type", "application/json")

@@ -38,7 +38,7 @@ func newFenced(t *testing.T) fenced {
 	s.Must(err)
 	for _, number := range []int{1, 2} {
 		s.Must(client.CreateNamespace(t.Context(), s.Ref(number), preview.Stamp{Generation: 1}))
-		_, err = client.Prepare(t.Context(), s.Ref(number), []string{"copied"})
+		_, err = client.Prepare(t.Context(), s.Ref(number), stacks.Setup{Secrets: []string{"copied"}})
 		s.Must(err)
 	}
 	s.Get(1, "v1 ServiceAccount", "default")

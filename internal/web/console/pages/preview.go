@@ -30,6 +30,7 @@ type previewData struct {
 	Asleep, Sleeps, Expiry moment
 	// NeverSleeps is true without sleepAfter.
 	NeverSleeps bool
+	Linked      []linkedLine
 
 	parts
 	// Controls and Log are nil for someone who is no operator, and NoOperator then says why.
@@ -68,6 +69,7 @@ func (v *visit) preview(s subject) {
 		data.Coming = commit(allowed)
 	}
 	data.addSleep(s)
+	data.Linked = v.linkedOf(s)
 	for _, link := range append([]config.Link{{URL: data.Row.Link}}, data.Row.Links...) {
 		_, link.Name, _ = strings.Cut(link.URL, "://")
 		data.Links = append(data.Links, link)
