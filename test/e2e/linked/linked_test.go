@@ -31,11 +31,11 @@ func bothWays(t *testing.T, keys []string, test func(rig.Way, *fakegithub.Reposi
 func TestALinkComesAndGoes(t *testing.T) {
 	bothWays(t, []string{dependsOn}, func(w rig.Way, api *fakegithub.Repository) {
 		w.Tell(api.Open(), api.Open(), w.Web.Open())
-		awaitCalling(w.Rig, 1, staging)
+		awaitCalling(w.Rig, staging)
 		w.AwaitComment(1, "Linked PRs of **web**:\n- From staging: api")
 
 		w.Tell(w.Web.Describe(1, "Adds search.\r\n\r\n- depends-on: acme/api#2, api#1 @octocat\r\n"))
-		awaitCalling(w.Rig, 1, addressOf(w.Rig, 2))
+		awaitCalling(w.Rig, addressOf(w.Rig, 2))
 		w.AwaitComment(1, "- `acme/api#2` is linked for api.", "- Warning: `api#1` names no PR")
 		linkedPod := w.PodUIDs("web")
 
@@ -52,7 +52,7 @@ func TestALinkComesAndGoes(t *testing.T) {
 		}
 
 		w.Tell(api.MergePR(2))
-		awaitCalling(w.Rig, 1, staging)
+		awaitCalling(w.Rig, staging)
 		w.AwaitComment(1, "`acme/api#2` was merged", "From staging: api")
 	})
 }
@@ -61,11 +61,11 @@ func TestTheSameBranchLinksPRsThatAreNoForks(t *testing.T) {
 	bothWays(t, []string{"linkedPRs: {sameBranch: true}"}, func(w rig.Way, api *fakegithub.Repository) {
 		search := func(pr *fakegithub.PR) { pr.Branch = "search" }
 		w.Tell(api.Open(search, rig.FromAFork), w.Web.Open(search))
-		awaitCalling(w.Rig, 1, staging)
+		awaitCalling(w.Rig, staging)
 		w.Tell(api.Open(search))
-		awaitCalling(w.Rig, 1, addressOf(w.Rig, 2))
+		awaitCalling(w.Rig, addressOf(w.Rig, 2))
 		w.Tell(api.Close(2))
-		awaitCalling(w.Rig, 1, staging)
+		awaitCalling(w.Rig, staging)
 		w.AwaitComment(1, "`acme/api#2` (on the same branch) was closed without a merge")
 	})
 }
@@ -75,15 +75,15 @@ func TestAForksLinksChangeOnlyByAnApproval(t *testing.T) {
 		opened := w.Tell(api.Open(), api.Open(), w.Web.Open(rig.FromAFork, described("Depends-On: acme/api#1")))
 		w.AwaitComment(1, "with the PRs that its Depends-On lines name now")
 		w.Command(1, "maintainer", "/preview approve "+opened.SHA, "+1")
-		awaitCalling(w.Rig, 1, addressOf(w.Rig, 1))
+		awaitCalling(w.Rig, addressOf(w.Rig, 1))
 
 		w.GitHub.Tick()
 		w.Tell(w.Web.Describe(1, "Depends-On: acme/api#2"))
 		w.AwaitComment(1, "`acme/api#1` is linked", "name now", "/preview approve "+opened.SHA)
-		awaitCalling(w.Rig, 1, addressOf(w.Rig, 1))
+		awaitCalling(w.Rig, addressOf(w.Rig, 1))
 		w.GitHub.Tick()
 		w.Command(1, "maintainer", "/preview approve "+opened.SHA, "+1")
-		awaitCalling(w.Rig, 1, addressOf(w.Rig, 2))
+		awaitCalling(w.Rig, addressOf(w.Rig, 2))
 	})
 }
 
@@ -92,7 +92,7 @@ func TestAMonoreposAppsAreLinkedFromTheirFirstPod(t *testing.T) {
 		r.Configure(rig.App("web", "acme/web", callsAPI, rig.WithFeedback, "filter: {paths: [web]}"), rig.App("api", "acme/web", "filter: {paths: [api]}"))
 	}, func(w rig.Way) {
 		w.Tell(w.Web.Open(rig.Changing("web/a", "api/a")), w.Web.Open(rig.Changing("web/a")))
-		awaitCalling(w.Rig, 1, addressOf(w.Rig, 1))
+		awaitCalling(w.Rig, addressOf(w.Rig, 1))
 		if generation := w.Record("web-pr-1").Generation; generation != 1 {
 			w.Errorf("it took %d rollouts", generation)
 		}
@@ -108,12 +108,12 @@ func TestADependencyWithNoRecordIsNotStagingAndItsMergeIsNoticed(t *testing.T) {
 	api.Open(func(pr *fakegithub.PR) { pr.Draft = true })
 	r.Web.Open(described("Depends-On: acme/api#1 acme/api#404"))
 	in := r.Serve()
-	awaitCalling(r, 1, addressOf(r, 1))
+	awaitCalling(r, addressOf(r, 1))
 	r.AwaitComment(1, "has no preview (skipped)", "`acme/api#404` is left out, since GitHub has no such PR")
 
 	api.MergePR(1)
 	r.WantChanges(in.Resync(), 0, 1, 0)
-	awaitCalling(r, 1, staging)
+	awaitCalling(r, staging)
 	r.AwaitComment(1, "`acme/api#1` was merged")
 }
 
@@ -125,7 +125,7 @@ func TestTheCommentSaysNothingOfAPrivateDependency(t *testing.T) {
 
 	api.MakePrivate()
 	in.Deliver(api.MergePR(1))
-	awaitCalling(in.Rig, 1, staging)
+	awaitCalling(in.Rig, staging)
 	comment := in.AwaitComment(1, "| web | Ready |", "Its state is only for those who may see its repository")
 	for _, word := range []string{"merged", "secret", "From staging"} {
 		if strings.Contains(comment.Body, word) {

@@ -35,16 +35,16 @@ func addressOf(r *rig.Rig, number int) string {
 	return fmt.Sprintf("http://pr-%d.api-preview.%s.svc:8080", number, r.Namespace)
 }
 
-// awaitCalling waits until a preview of web is ready, with one Pod that has this address.
-func awaitCalling(r *rig.Rig, number int, address string) {
+// awaitCalling waits until web-pr-1 is ready, with one Pod that has this address.
+func awaitCalling(r *rig.Rig, address string) {
 	r.Helper()
 	await.NoError(r, func() error {
 		var got []string
-		for _, pod := range r.Pods("web", number) {
+		for _, pod := range r.Pods("web", 1) {
 			got = append(got, pod.Spec.Containers[0].Args[0])
 		}
-		if state := r.Record(fmt.Sprint("web-pr-", number)).State; len(got) != 1 || got[0] != address || state != preview.Ready {
-			return fmt.Errorf("PR %d is %s and calls %v, want %s", number, state, got, address)
+		if state := r.Record("web-pr-1").State; len(got) != 1 || got[0] != address || state != preview.Ready {
+			return fmt.Errorf("it is %s and calls %v, want %s", state, got, address)
 		}
 		return nil
 	})
