@@ -81,13 +81,18 @@ type renderer struct {
 	notes    io.Writer
 }
 
-// withLinks takes each PR that the description names for open. Only the cluster's records tell more.
+// withLinks takes each PR that the description names for open, and the PR to have all its repository's apps.
+// Only the cluster's records tell more.
 func (r renderer) withLinks(pull preview.Pull) *preview.Pull {
 	if app := r.source.App; app.HasLinks() {
 		record := &preview.Record{Request: preview.Request{Pull: pull}, Status: preview.Status{State: preview.Starting}}
-		found, _ := linked.Finder{Records: linked.Listed{}}.Find(app, record) // these records never fail
+		ownPR := map[preview.Ref]*preview.Record{}
+		for _, sibling := range app.Config().AppsOf(app.Repository) {
+			ownPR[sibling.Ref(pull.Number)] = record
+		}
+		found, _ := linked.Finder{Records: linked.NewListed(ownPR)}.Find(app, record) // these records never fail
 		pull.Linked = found.Named
-		fmt.Fprintln(r.notes, "Note: only the PRs that the description names are linked here, as if all were open. `prpod explain` shows the real links.")
+		fmt.Fprintln(r.notes, "Note: only this PR and those that its description names are linked here, as if all had previews. `prpod explain` shows the real links.")
 	}
 	return &pull
 }

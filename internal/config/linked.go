@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"text/template/parse"
@@ -84,7 +85,8 @@ func (a *App) Calls(pull *preview.Pull) (calls []Call) {
 func (a *App) addNamedApps(links map[string]string, pull *preview.Pull) {
 	for _, call := range a.names {
 		other, number := a.config.App(call.App), pull.Linked[call.App]
-		if isSample := pull.Repository == ""; other == a || isSample && other.Fallback == nil {
+		isBeingLoaded := pull.Repository == "" // the templates are tried on a made-up PR, which must not fail for want of a link
+		if other == a || isBeingLoaded && other.Fallback == nil {
 			number = pull.Number
 		}
 		if call.Function == tmpl.URLFunc {
@@ -93,6 +95,13 @@ func (a *App) addNamedApps(links map[string]string, pull *preview.Pull) {
 			links[call.String()] = other.addressFor(number)
 		}
 	}
+}
+
+// NamedResults lists, in order, what url and address give for one PR.
+func (a *App) NamedResults(pull *preview.Pull) []string {
+	results := map[string]string{}
+	a.addNamedApps(results, pull)
+	return slices.DeleteFunc(slices.Sorted(maps.Values(results)), func(result string) bool { return result == "" })
 }
 
 // urlFor takes zero for no PR.

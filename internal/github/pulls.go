@@ -67,7 +67,7 @@ func checkedPull(pr *gh.PullRequest, asked repo.Name, response *gh.Response) (pr
 		Fork: pr.GetHead().GetRepo().GetID() != base.ID, Locked: pr.GetLocked() || pr.GetBase().GetRepo().GetArchived(),
 		Merged: pr.MergedAt != nil,
 	}
-	dependencies := description.Read(asked, pr.GetBody())
+	dependencies := description.Read(asked, pr.GetBody(), pull.Fork)
 	pull.DependsOn, pull.Unreadable = dependencies.PRs, dependencies.Unreadable
 	if base.Name != asked {
 		pull.RenamedTo = base.Name

@@ -39,29 +39,85 @@ func Describe(app *config.App, record *preview.Record, maySee func(repo.Name) bo
 		return nil
 	}
 	links, hidden := record.Linked, false
+	// Whether a hidden PR has the same branch name must not show either.
+	mayHide := app.LinkedPRs.SameBranch || app.IsFoundByBranch() && len(record.DependsOn()) > 0
+	mayHide = mayHide && slices.ContainsFunc(app.Config().Apps, func(other *config.App) bool {
+		return other.Repository != app.Repository && !maySee(other.Repository)
+	})
+	var visible preview.Linked
 	for _, pr := range links.PRs {
 		switch {
 		case isVisible(links, pr, maySee):
+			visible.PRs = append(visible.PRs, pr)
 			lines = append(lines, describePR(pr, record)...)
-			continue
 		case pr.Via == preview.PR{} && !pr.ByBranch:
-			lines = append(lines, Line{PR: pr.PR, Words: "is linked while it is open, unless an earlier PR has its app. Its state is only for those who may see its repository."})
-		case !hidden:
-			lines = append(lines, Line{Words: "PRs of other repositories may be linked too. They are shown only to those who may see them."})
+			hidden = true
+			lines = append(lines, Line{PR: pr.PR, Words: "is linked while it is open, unless an earlier PR has its app. " + onlyForSome})
+		case !pr.ByBranch && isVisible(links, links.Find(pr.Via), maySee):
+			mayHide = true
 		}
-		hidden = true
+	}
+	if mayHide {
+		lines = append(lines, Line{Words: "PRs of other repositories may be linked too. They are shown only to those who may see them."})
 	}
 	if links.TooMany {
 		lines = append(lines, Line{Warning: true, Words: fmt.Sprintf("Links are followed to %d PRs, and there are more. The rest are left out.", preview.MostLinked)})
 	}
-	lines = append(lines, descriptionLines(app, record)...)
-	if staging := slices.DeleteFunc(app.Named(), func(name string) bool { return links.Named[name] != 0 }); len(staging) > 0 && !hidden {
-		return append(lines, Line{Apps: staging, Words: "From staging: " + strings.Join(staging, ", ") + ", and any other app that is not linked."})
+	lines = slices.Concat(lines, furtherCallLines(app.Config(), visible), descriptionLines(app, record))
+	if unlinked := unlinkedLines(app, links); len(unlinked) > 0 && !hidden && !mayHide {
+		return append(lines, unlinked...)
 	}
 	if len(lines) > 0 {
 		lines = append(lines, Line{Words: "Any app that is not linked comes from staging."})
 	}
 	return lines
+}
+
+const onlyForSome = "Its state is only for those who may see its repository, in the console and in prpod explain."
+
+// unlinkedLines is for the apps that the templates name, and that have no linked PR.
+func unlinkedLines(app *config.App, links preview.Linked) (lines []Line) {
+	var staging []string
+	for _, name := range app.Named() {
+		switch {
+		case links.Named[name] != 0:
+		case app.Config().App(name).Fallback == nil:
+			lines = append(lines, Line{Apps: []string{name}, Warning: true, Words: "No PR of " + name + " is linked, and that app has no fallback, so calls to it fail."})
+		default:
+			staging = append(staging, name)
+		}
+	}
+	if len(staging) > 0 {
+		lines = append(lines, Line{Apps: staging, Words: "From staging: " + strings.Join(staging, ", ") + ", and any other app that is not linked."})
+	}
+	return lines
+}
+
+// furtherCallLines says where one linked preview may miss another, since its templates follow its own links.
+func furtherCallLines(cfg *config.Config, links preview.Linked) (lines []Line) {
+	for _, caller := range links.PRs {
+		for _, callee := range links.PRs {
+			if callee.PR == caller.PR || callee.Via == caller.PR {
+				continue
+			}
+			called := slices.DeleteFunc(linkedApps(callee), func(name string) bool {
+				return !slices.ContainsFunc(linkedApps(caller), func(app string) bool { return cfg.App(app) != nil && cfg.App(app).Names(name) })
+			})
+			if len(called) > 0 {
+				lines = append(lines, Line{PR: caller.PR, Words: "calls " + strings.Join(called, ", ") + " by its own links. Unless it is linked to the same PR, those calls go elsewhere."})
+			}
+		}
+	}
+	return lines
+}
+
+func linkedApps(pr preview.LinkedPR) (names []string) {
+	for _, app := range pr.Apps {
+		if !app.LeftOut {
+			names = append(names, app.Name)
+		}
+	}
+	return names
 }
 
 // isVisible is false also for a PR that a hidden one leads to, since it shows what that one's description says.
@@ -72,7 +128,7 @@ func isVisible(links preview.Linked, pr preview.LinkedPR, maySee func(repo.Name)
 
 func describePR(pr preview.LinkedPR, record *preview.Record) (lines []Line) {
 	about := func(warning bool, apps []string, words string) {
-		lines = append(lines, Line{PR: pr.PR, Apps: apps, Warning: warning, Words: howFound(pr) + strings.ReplaceAll(words, "APPS", strings.Join(apps, ", "))})
+		lines = append(lines, Line{PR: pr.PR, Apps: apps, Warning: warning, Words: howFound(pr) + words})
 	}
 	switch {
 	case pr.PR == record.Pull.PR():
@@ -89,15 +145,15 @@ func describePR(pr preview.LinkedPR, record *preview.Record) (lines []Line) {
 		about(false, nil, "has no preview, since it changes no app.")
 	}
 	for _, group := range groupApps(pr.Apps) {
-		switch {
+		switch apps := strings.Join(group.names, ", "); {
 		case group.LeftOut:
-			about(true, group.names, "is left out for APPS, since only the first PR of an app is linked.")
+			about(true, group.names, "is left out for "+apps+", since only the first PR of an app is linked.")
 		case group.Trouble == "":
-			about(false, group.names, "is linked for APPS.")
+			about(false, group.names, "is linked for "+apps+".")
 		case group.Trouble == preview.Failed:
-			about(true, group.names, "is linked for APPS, and its preview has failed.")
+			about(true, group.names, "is linked for "+apps+", and its preview has failed.")
 		default:
-			about(true, group.names, fmt.Sprintf("is linked for APPS, and has no preview (%s). Calls to it fail until it has one.", group.Trouble))
+			about(true, group.names, fmt.Sprintf("is linked for %s, and has no preview (%s). Calls to it fail until it has one.", apps, group.Trouble))
 		}
 	}
 	return lines
@@ -135,7 +191,7 @@ func groupApps(apps []preview.LinkedApp) (groups []appGroup) {
 // descriptionLines has nothing that a fork's author could change after the approval.
 func descriptionLines(app *config.App, record *preview.Record) (lines []Line) {
 	if record.Pull.Fork {
-		if len(record.Linked.Named) > 0 {
+		if len(app.Named()) > 0 && len(record.Linked.PRs) > 0 {
 			lines = append(lines, Line{Warning: true, Words: "No login and no NetworkPolicy lets the preview of a fork call a linked one."})
 		}
 		return lines

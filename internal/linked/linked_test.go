@@ -13,7 +13,7 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// scene has the preview web-pr-12, whose template names api. shop and admin are one repository's. It
+// scene has the preview web-pr-12, whose template names api. The others name db. shop and admin are one repository's. It
 // stands for GitHub, on which acme/vault alone is private.
 type scene struct {
 	*testing.T
@@ -30,7 +30,7 @@ func newScene(t *testing.T, rules, body string) *scene {
 	text := `{apiVersion: prpod/v1, apps: [{name: web, repository: acme/web, linkedPRs: {` + rules + `}, pod: {spec: {containers: [{name: a, image: '{{ url "api" }}'}]}}}`
 	for app := range strings.FieldsSeq("api:api db:db vault:vault shop:mono admin:mono") {
 		name, repository, _ := strings.Cut(app, ":")
-		text += fmt.Sprintf(", {name: %s, repository: acme/%s, pod: {spec: {containers: [{name: a, image: a}]}}}", name, repository)
+		text += fmt.Sprintf(", {name: %s, repository: acme/%s, fallback: 'http://staging', pod: {spec: {containers: [{name: a, image: '{{ url \"db\" }}'}]}}}", name, repository)
 	}
 	cfg, err := config.Parse("prpod.yaml", []byte(text+"]}"), nil)
 	if err != nil {
@@ -46,7 +46,7 @@ const dependsOn = "dependsOn: true"
 // add makes the record of a ready preview. dependencies is the value of its Depends-On line.
 func (s *scene) add(name string, number int, dependencies string) *preview.Record {
 	app, record := s.cfg.App(name), &preview.Record{}
-	read := description.Read(app.Repository, "Depends-On: "+dependencies)
+	read := description.Read(app.Repository, "Depends-On: "+dependencies, false)
 	record.Pull = preview.Pull{Repository: app.Repository, Number: number, DependsOn: read.PRs, Unreadable: read.Unreadable}
 	record.State, s.records[app.Ref(number)] = preview.Ready, record
 	return record
@@ -238,5 +238,39 @@ func TestThePRIsShownTheSameInEachStateOfAPrivateOne(t *testing.T) {
 		if all := fmt.Sprint(Describe(s.cfg.App("web"), s.own, func(repo.Name) bool { return true })); !strings.Contains(all, "was merged") {
 			t.Errorf("someone who may see it is shown %s", all)
 		}
+	}
+}
+
+func TestTheCommentDoesNotShowWhetherAPrivatePRHasTheBranch(t *testing.T) {
+	s := newScene(t, "sameBranch: true", "")
+	onBranch("feature", s.own)
+	without := s.comment()
+	onBranch("feature", s.add("vault", 1, ""))
+	if with := s.comment(); with != without || s.own.Linked.NumberOf("vault") != 1 {
+		t.Errorf("the comment went from %s to %s", without, with)
+	}
+}
+
+func TestAForkIsShownTheSameAfterAHiddenMerge(t *testing.T) {
+	s := newScene(t, dependsOn, "acme/api#7")
+	api := s.add("api", 7, "")
+	s.away, s.own.Pull.Fork, s.own.Commands.ApprovedLinks = true, true, s.own.Pull.DependsOn
+	open := s.comment()
+	merge(api)
+	if merged := s.comment(); merged != open {
+		t.Errorf("the comment went from %s to %s", open, merged)
+	}
+}
+
+func TestALinkedPreviewThatMayMissAnotherIsNamed(t *testing.T) {
+	const words = "acme/api#7 calls db by its own links"
+	s := newScene(t, dependsOn, "acme/api#7 acme/db#3")
+	s.add("api", 7, "")
+	s.add("db", 3, "")
+	s.want("api-pr-7 db-pr-3", words)
+	s.own = s.add("web", 12, "acme/api#7")
+	s.add("api", 7, "acme/db#3")
+	if comment := s.comment(); strings.Contains(comment, words) {
+		t.Error(comment)
 	}
 }

@@ -73,8 +73,11 @@ func (s *search) appsOf(pr preview.LinkedPR, apps []*config.App, records []*prev
 	}
 	hasAny := slices.ContainsFunc(records, hasPreview)
 	for i, app := range apps {
-		switch record := records[i]; {
-		case !hasPreview(record) && (hasAny || pr.ByBranch || record != nil):
+		record := records[i]
+		isExpected := !hasAny && !pr.ByBranch && record == nil
+		switch {
+		case !hasPreview(record) && !isExpected:
+			continue
 		case s.taken[app.Name]:
 			linked = append(linked, preview.LinkedApp{Name: app.Name, LeftOut: true})
 		default:

@@ -50,6 +50,11 @@ func (p *planner) rollOut(a asked) (backsOff bool) {
 		old.Pull = pull
 		return false
 	case !maps.Equal(old.Pull.Linked, pull.Linked):
+		before := old.Pull
+		before.Linked = pull.Linked
+		if before.SameContent(pull) && !p.allowFlip(old.Revision, revision) {
+			return true
+		}
 		p.plan.Why = "a link to another PR has come or gone"
 	case record.Sleep.IsAsleep() && !record.Sleep.Untried:
 		return false // a changed template would otherwise wake all of an app's previews at once

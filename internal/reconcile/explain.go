@@ -42,7 +42,8 @@ func (r *Reconciler) Rehearse(ctx context.Context, app *config.App, number int) 
 
 	dry := r.rehearse()
 	var outcomes []Outcome
-	outcomes, result.Problem = dry.Pass(ctx, Request{Hint: event.Hint{Repository: app.Repository, Number: number}})
+	askAgain := func(preview.LinkedPR) bool { return true }
+	outcomes, result.Problem = dry.Pass(ctx, Request{Hint: event.Hint{Repository: app.Repository, Number: number}, doubts: askAgain})
 	if at := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Ref == ref }); at >= 0 {
 		result.Outcome = outcomes[at]
 	}

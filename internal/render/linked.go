@@ -2,7 +2,11 @@ package render
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,14 +30,51 @@ func callLabels(calls []config.Call) labels.Set {
 	return set
 }
 
-// labelCaller labels the Pods of an object that has one of the addresses in it. A link that comes or
-// goes replaces those anyway, and should not restart a database.
-func labelCaller(object *unstructured.Unstructured, written []byte, calls []config.Call) {
-	calls = slices.DeleteFunc(calls, func(call config.Call) bool { return !bytes.Contains(written, []byte(call.Address)) })
-	if fields := preview.PodFields(object); fields != nil && len(calls) > 0 {
-		pod := &unstructured.Unstructured{Object: fields}
+// annotationLinked is a digest of the links and addresses that a Pod is given.
+const annotationLinked = "prpod/linked"
+
+// markCaller has an object's Pods replaced when a result of url or address that they get changes, and
+// labels them for the calls. Other Pods stay as they are, so a link that comes or goes restarts no database.
+func (s Source) markCaller(object *unstructured.Unstructured, objects []*unstructured.Unstructured, bundle *preview.Bundle) (mark string) {
+	results, fields := s.App.NamedResults(&bundle.Pull), preview.PodFields(object)
+	if len(results) == 0 || fields == nil {
+		return ""
+	}
+	inputs := inputsOf(fields, objects)
+	isAbsent := func(result string) bool { return !strings.Contains(inputs, result) }
+	given := slices.DeleteFunc(results, isAbsent)
+	if len(given) == 0 {
+		return ""
+	}
+	pod, mark := &unstructured.Unstructured{Object: fields}, digest([]byte(strings.Join(given, " ")))
+	pod.SetAnnotations(labels.Merge(pod.GetAnnotations(), labels.Set{annotationLinked: mark}))
+	calls := slices.DeleteFunc(s.App.Calls(&bundle.Pull), func(call config.Call) bool { return isAbsent(call.Address) })
+	if len(calls) > 0 && !bundle.IsStack { // a stack's namespace has the labels
 		pod.SetLabels(labels.Merge(pod.GetLabels(), callLabels(calls)))
 	}
+	return mark
+}
+
+// inputsOf returns the text of a Pod's spec, and of the ConfigMaps and Secrets that it names.
+func inputsOf(pod map[string]any, objects []*unstructured.Unstructured) string {
+	spec, _ := json.Marshal(pod["spec"]) // it was decoded from JSON
+	inputs := []string{string(spec)}
+	for _, object := range objects {
+		key := preview.KeyOf(object)
+		if !key.Is(preview.ConfigMap, preview.Secret) || !bytes.Contains(spec, []byte(`"`+key.Name+`"`)) {
+			continue
+		}
+		inputs = append(inputs, fmt.Sprint(object.Object["stringData"]))
+		data, _, _ := unstructured.NestedStringMap(object.Object, "data")
+		for _, value := range data {
+			if key.Is(preview.Secret) {
+				decoded, _ := base64.StdEncoding.DecodeString(value) // the API server refuses any other
+				value = string(decoded)
+			}
+			inputs = append(inputs, value)
+		}
+	}
+	return strings.Join(inputs, "\n")
 }
 
 // Setup says what the namespace of a PR's stack is to get.

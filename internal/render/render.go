@@ -109,6 +109,7 @@ func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unst
 	if hook.LeftOut {
 		return
 	}
+	linked := s.markCaller(object, objects, bundle)
 	data, _ := object.MarshalJSON() // it was decoded from JSON
 	m := preview.Manifest{Key: preview.KeyOf(object), APIVersion: object.GetAPIVersion(), Content: object, Digest: digest(data), Phase: phaseOf(object, hook)}
 	m.Autoscaled, m.Paused = m.Phase == preview.Workloads && isAutoscaled(m.Name, objects), isPaused(m)
@@ -118,7 +119,7 @@ func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unst
 	}
 	if m.Is(preview.Job, preview.BarePod) {
 		spec, _ := (&unstructured.Unstructured{Object: map[string]any{"spec": object.Object["spec"]}}).MarshalJSON()
-		m.Spec = digest(spec)
+		m.Spec = digest(append(spec, linked...))
 	}
 	if m.Is(preview.Job) {
 		// The finished Job is how prpod knows that it has run. One that cleaned itself away would run for ever.
@@ -131,9 +132,6 @@ func (s Source) addManifest(bundle *preview.Bundle, objects []*unstructured.Unst
 		m.DefaultAnnotations = evictable()
 	}
 
-	if !bundle.IsStack {
-		labelCaller(object, data, s.App.Calls(&bundle.Pull))
-	}
 	object.SetNamespace(s.App.WorkloadNamespace(bundle.Pull.Number))
 	object.SetLabels(labels.Merge(object.GetLabels(), s.labels(bundle)))
 	setApplied(m)

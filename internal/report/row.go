@@ -50,7 +50,7 @@ func RowOf(cfg *config.Config, observed *preview.Observed) (Row, bool) {
 		Link: cfg.HostURL(ref.Name()), CreatedAt: record.Meta.CreationTimestamp.UTC(), ExpiresAt: record.ExpiresAt,
 	}
 	if app := cfg.AppFor(observed); app != nil {
-		row.Link, row.Links = app.Link(&record.Pull), app.FurtherLinks(ref.Number)
+		row.Link, row.Links = app.Link(new(record.Allowed())), app.FurtherLinks(ref.Number)
 	} else {
 		row.Retired = true
 	}

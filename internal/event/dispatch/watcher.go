@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"math"
@@ -225,7 +226,8 @@ func patience(observed *preview.Observed) time.Duration {
 // stateOf changes whenever the plan for a preview may. It has the previews that have a slot or are
 // about to, so a slot that comes free again is a new state, and gets an event of its own.
 func stateOf(in plan.Input) string {
-	all := []string{in.Record.Version(), in.Use.Version, fmt.Sprint(in.Linked)}
+	links, _ := json.Marshal(in.Linked) // plain fields always encode
+	all := []string{in.Record.Version(), in.Use.Version, string(links)}
 	for _, pod := range in.Pods {
 		all = append(all, pod.ResourceVersion)
 	}

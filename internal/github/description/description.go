@@ -12,16 +12,25 @@ import (
 	"github.com/prpod/prpod/internal/preview/repo"
 )
 
-// mostUnreadable is how many lines that name no PR are quoted.
-const mostUnreadable = 3
+const (
+	// mostUnreadable is how many lines that name no PR are quoted.
+	mostUnreadable = 3
+	// forkLength is how many bytes of a fork's description are read. Anyone can write one, and the time
+	// that some Markdown takes grows with the square of its length.
+	forkLength = 8 << 10
+)
 
 var (
-	key = regexp.MustCompile(`(?i)^\s*depends[\s_\p{Pd}]?on\b\s*(:?)\s*(.*)`)
+	anyKey = regexp.MustCompile(`(?i)depends.{0,6}on`)
+	// key may follow a sign or an emoji's name.
+	key = regexp.MustCompile(`(?i)^(?::\w+:|[\p{So}\p{Mn}\s])*depends[\s_\p{Pd}]?on\b\s*(:?)\s*(.*)`)
 	// reference is owner/repo#7, #7 or a PR's address.
-	reference = regexp.MustCompile(`(?i)^(?:([\w.-]+/[\w.-]+)?#|(?:https?://)?[\w.:-]+/([\w.-]+/[\w.-]+)/(?:pull|issues)/)(\d+)(?:[/?#].*)?$`)
+	reference = regexp.MustCompile(`(?i)^(?:([\w.-]+/[\w.-]+)?#|(?:https?://)?[\w.:-]+/([\w.-]+/[\w.-]+)/(?:pull|issues)/)(\d+)(?:[/?#][^#]*(?:#\D.*)?)?$`)
 	numbered  = regexp.MustCompile(`#\d`)
-	// spaced is the start of "owner/repo #7", which must not be taken for a bare #7.
-	spaced = regexp.MustCompile(`((?:^|[ ,;])[\w-]+/[\w.-]+) #`)
+	// spaced is the start of "owner/repo #7" or "owner/repo PR #7", which must not be taken for a bare #7.
+	spaced = regexp.MustCompile(`((?:^|[ ,;])[\w-]+/[\w.-]+) (?i:PR )?#`)
+	filler = regexp.MustCompile(`(?i)^(and|PRs?|pull|requests?|\|)?$`)
+	remark = regexp.MustCompile(`\([^()]*\)`)
 	// nothing is what people write into a template's line that does not apply.
 	nothing = regexp.MustCompile(`(?i)^(none|nothing|no|n/?a|[\p{P}\s]*)\.?$`)
 )
@@ -35,45 +44,67 @@ type Dependencies struct {
 }
 
 // Read takes the description of a PR of this repository.
-func Read(own repo.Name, body string) (d Dependencies) {
-	if !strings.Contains(strings.ToLower(body), "depends") {
+func Read(own repo.Name, body string, fromFork bool) (d Dependencies) {
+	if fromFork && len(body) > forkLength {
+		body = body[:strings.LastIndexByte(body[:forkLength], '\n')+1]
+	}
+	if !strings.Contains(strings.ToLower(body), "depends") || !anyKey.MatchString(body) {
 		return d // most descriptions, which a resync reads by the thousand
 	}
-	lines := linesOf([]byte(body))
-	for i, line := range lines {
-		match := key.FindStringSubmatch(line.text)
-		switch {
-		case match == nil:
-		case match[2] == "":
-			for _, item := range itemsAfter(lines, i) {
-				d.add(own, item.text)
-			}
-		case match[1] != "", startsWithPR(match[2]): // without a colon, anything else is a sentence
-			d.add(own, match[2])
+	lines := linesOf(body)
+	for at := 0; at < len(lines); at++ {
+		match := key.FindStringSubmatch(lines[at].text)
+		if match == nil {
+			continue
+		}
+		hasColon, value := match[1] != "", match[2]
+		if !hasColon && value != "" && !startsWithPR(value) {
+			continue // it is a sentence
+		}
+		d.add(own, value)
+		if value == "" || strings.HasSuffix(value, ",") || strings.HasSuffix(value, " and") {
+			items := itemsAfter(lines[at], lines[at+1:])
+			d.addItems(own, items)
+			at += len(items)
 		}
 	}
 	return d
 }
 
-// itemsAfter returns the lines that stand for a key's value, for as long as each starts with a PR: those
-// of the next line's paragraph, or the items of a list.
-func itemsAfter(lines []line, at int) []line {
-	rest := lines[at+1:]
-	end := slices.IndexFunc(rest, func(l line) bool { return l.block != rest[0].block && !l.inList || !startsWithPR(l.text) })
-	if end < 0 {
-		return rest
+// itemsAfter returns the lines that go on with a key's value: a list of its own, or else the lines of the
+// next paragraph or list for as long as each starts with a PR.
+func itemsAfter(keyLine line, rest []line) []line {
+	for i, l := range rest {
+		inOwnList := l.list != nil && l.list == rest[0].list && l.list != keyLine.list
+		goesOn := (l.block == rest[0].block || l.list != nil) && startsWithPR(l.text)
+		if !inOwnList && !goesOn || key.MatchString(l.text) {
+			return rest[:i]
+		}
 	}
-	return rest[:end]
+	return rest
 }
 
-// add takes the PRs that a value names. Its other words are remarks, and so is a bare #7 after them, as in "(fixes #7)".
+// addItems passes over an item with no PR in it, since a checklist may follow an empty key.
+func (d *Dependencies) addItems(own repo.Name, items []line) {
+	for _, item := range items {
+		if slices.ContainsFunc(wordsOf(item.text), isMeantAsPR) {
+			d.add(own, item.text)
+		}
+	}
+}
+
+// add takes the PRs that a value names. A bare #7 after other words, as in "api #7", may be of any
+// repository, so it gets a warning.
 func (d *Dependencies) add(own repo.Name, value string) {
-	meant, inRemark := false, false
+	value = withoutRemarks(value)
+	meant, other := false, ""
 	for _, word := range wordsOf(value) {
 		switch pr, ok := parse(own, word); {
-		case !isMeantAsPR(word), inRemark && word[0] == '#':
-			inRemark = meant && !strings.EqualFold(word, "and")
+		case !isMeantAsPR(word):
+			other = word
 			continue
+		case word[0] == '#' && other != "":
+			d.noteUnreadable(other + " " + word)
 		case !ok:
 			d.noteUnreadable(word)
 		case !slices.Contains(d.PRs, pr) && len(d.PRs) <= preview.MostLinked:
@@ -86,6 +117,15 @@ func (d *Dependencies) add(own repo.Name, value string) {
 	}
 }
 
+// withoutRemarks drops what is in parentheses, as in "(fixes #3)", if the rest is an answer by itself.
+func withoutRemarks(value string) string {
+	rest := strings.TrimSpace(remark.ReplaceAllString(value, " "))
+	if rest != "" && nothing.MatchString(rest) || slices.ContainsFunc(wordsOf(rest), isMeantAsPR) {
+		return rest
+	}
+	return value
+}
+
 func (d *Dependencies) noteUnreadable(text string) {
 	if len(d.Unreadable) < mostUnreadable {
 		d.Unreadable = append(d.Unreadable, fmt.Sprintf("%.100s", text))
@@ -93,11 +133,11 @@ func (d *Dependencies) noteUnreadable(text string) {
 }
 
 func wordsOf(value string) []string {
-	words := strings.FieldsFunc(spaced.ReplaceAllString(value, "$1#"), func(r rune) bool { return strings.ContainsRune(" ,;&+()[]<>\"'`", r) })
+	words := strings.FieldsFunc(spaced.ReplaceAllString(value, "$1#"), func(r rune) bool { return strings.ContainsRune(" ,，;&+()[]<>\"'`", r) })
 	for i, word := range words {
 		words[i] = strings.TrimRight(word, ".:!?")
 	}
-	return words
+	return slices.DeleteFunc(words, filler.MatchString)
 }
 
 func isMeantAsPR(word string) bool { return numbered.MatchString(word) || reference.MatchString(word) }

@@ -2,68 +2,100 @@ package description
 
 import (
 	"bytes"
-	"html"
 	"strings"
 
 	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
-	gfm "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
+	markdown "github.com/yuin/goldmark/renderer/html"
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
 )
 
 // line is one line of prose as GitHub shows it, with single spaces and each link as its address.
 type line struct {
 	text string
-	// block is the paragraph or heading that it is part of.
-	block  ast.Node
-	inList bool
+	// block is the paragraph, heading or item that it is part of, and list the innermost list around that, if any.
+	block, list *html.Node
 }
 
-// linesOf leaves out code blocks, quotes, HTML and what is struck out.
-func linesOf(source []byte) (lines []line) {
-	parser := goldmark.New(goldmark.WithExtensions(extension.Strikethrough, extension.TaskList)).Parser()
-	_ = ast.Walk(parser.Parse(text.NewReader(source)), func(node ast.Node, entering bool) (ast.WalkStatus, error) { // it never fails
-		switch kind := node.Kind(); {
-		case !entering, kind == ast.KindBlockquote:
-		case kind == ast.KindParagraph, kind == ast.KindTextBlock, kind == ast.KindHeading:
-			var shown strings.Builder
-			writeInline(&shown, node, source)
-			for text := range strings.Lines(shown.String()) {
-				lines = append(lines, line{text: strings.Join(strings.Fields(text), " "), block: node, inList: node.Parent().Kind() == ast.KindListItem})
-			}
-		default:
-			return ast.WalkContinue, nil
-		}
-		return ast.WalkSkipChildren, nil
-	})
-	return lines
+// linesOf leaves out code blocks, quotes, comments and what is struck out, in Markdown and in HTML alike.
+func linesOf(source string) []line {
+	var page bytes.Buffer
+	converter := goldmark.New(goldmark.WithExtensions(extension.Strikethrough, extension.TaskList), goldmark.WithRendererOptions(markdown.WithUnsafe()))
+	_ = converter.Convert([]byte(source), &page) // a buffer takes every write
+	root, err := html.Parse(&page)
+	if err != nil {
+		return nil // it is nested hundreds deep
+	}
+	var r reader
+	r.readBlock(root)
+	return r.lines
 }
 
-func writeInline(out *strings.Builder, parent ast.Node, source []byte) {
-	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
-		switch node := node.(type) {
-		case *ast.Text:
-			out.WriteString(html.UnescapeString(string(util.UnescapePunctuations(node.Value(source)))))
-			if node.SoftLineBreak() || node.HardLineBreak() {
-				out.WriteByte('\n')
-			}
-		case *ast.CodeSpan:
-			out.WriteByte('`') // so a line that is all code does not start with a key
-			writeInline(out, node, source)
-			out.WriteByte('`')
-		case *ast.Link:
-			out.WriteString(" " + string(node.Destination) + " ")
-		case *ast.AutoLink:
-			out.WriteString(" " + string(node.URL(source)) + " ")
-		case *ast.RawHTML:
-			if bytes.HasPrefix(bytes.ToLower(node.Segments.Value(source)), []byte("<br")) {
-				out.WriteByte('\n')
-			}
-		case *gfm.Strikethrough, *ast.Image:
-		default:
-			writeInline(out, node, source)
+// reader collects the lines of a page.
+type reader struct {
+	lines       []line
+	current     strings.Builder
+	block, list *html.Node
+}
+
+func (r *reader) endLine() {
+	if words := strings.Fields(r.current.String()); len(words) > 0 {
+		r.lines = append(r.lines, line{text: strings.Join(words, " "), block: r.block, list: r.list})
+	}
+	r.current.Reset()
+}
+
+func (r *reader) readBlock(block *html.Node) {
+	r.endLine()
+	outerBlock, outerList := r.block, r.list
+	r.block = block
+	if block.DataAtom == atom.Ul || block.DataAtom == atom.Ol {
+		r.list = block
+	}
+	r.readChildren(block)
+	r.endLine()
+	r.block, r.list = outerBlock, outerList
+}
+
+func (r *reader) readChildren(parent *html.Node) {
+	for node := range parent.ChildNodes() {
+		switch node.Type {
+		case html.TextNode:
+			r.readText(node.Data)
+		case html.ElementNode:
+			r.readElement(node)
 		}
+	}
+}
+
+func (r *reader) readText(text string) {
+	for part := range strings.Lines(text) {
+		r.current.WriteString(part)
+		if strings.HasSuffix(part, "\n") {
+			r.endLine()
+		}
+	}
+}
+
+func (r *reader) readElement(node *html.Node) {
+	switch node.DataAtom {
+	case atom.Del, atom.S, atom.Strike:
+	case atom.Br, atom.Pre, atom.Blockquote:
+		r.endLine()
+	case atom.Code:
+		r.current.WriteByte('`') // so a line that is all code does not start with a key
+		r.readChildren(node)
+		r.current.WriteByte('`')
+	case atom.A:
+		for _, attribute := range node.Attr {
+			if attribute.Key == "href" {
+				r.current.WriteString(" " + attribute.Val + " ")
+			}
+		}
+	case atom.P, atom.Div, atom.Ul, atom.Ol, atom.Li, atom.Td, atom.Summary, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		r.readBlock(node)
+	default:
+		r.readChildren(node)
 	}
 }

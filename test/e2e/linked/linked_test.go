@@ -98,6 +98,9 @@ func TestAMonoreposAppsAreLinkedFromTheirFirstPod(t *testing.T) {
 		}
 		w.AwaitComment(1, "The other previews of this PR are linked.")
 		w.AwaitState("web-pr-2", preview.Failed, "no PR of api is linked, and that app has no fallback")
+		w.AwaitComment(2, "Warning: No PR of api is linked")
+		rendered, _ := w.Prpod(0, "render web --pr 1")
+		w.Contains(rendered, addressOf(w.Rig, 1))
 	})
 }
 

@@ -54,4 +54,17 @@ func TestTwoStacksThatNameEachOther(t *testing.T) {
 	}
 	in.Deliver(front.Describe(1, "Depends-On: acme/web#2"), s.Web.Open())
 	await.True(t, "the first to be closed to it", func() bool { return !isLetIn() })
+
+	// web gets the address from a ConfigMap, and api does not get it.
+	podsOf := func(name string) string {
+		template, _, _ := unstructured.NestedMap(s.Get(1, "apps/v1 Deployment", name).Object, "spec", "template")
+		return fmt.Sprint(template)
+	}
+	web, api := podsOf("web"), podsOf("api")
+	in.Deliver(front.MergePR(1))
+	await.True(t, "web's Pods to be replaced", func() bool { return podsOf("web") != web })
+	s.AwaitReady(1, s.Web.Heads()[1])
+	if podsOf("api") != api {
+		t.Errorf("api's Pods were replaced too: %s", podsOf("api"))
+	}
 }
