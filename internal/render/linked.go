@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -64,8 +63,7 @@ func inputsOf(pod map[string]any, objects []*unstructured.Unstructured) string {
 		if !key.Is(preview.ConfigMap, preview.Secret) || !bytes.Contains(spec, []byte(`"`+key.Name+`"`)) {
 			continue
 		}
-		inputs = append(inputs, fmt.Sprint(object.Object["stringData"]))
-		data, _, _ := unstructured.NestedStringMap(object.Object, "data")
+		data, _, _ := unstructured.NestedStringMap(object.Object, "data") // the fence has moved stringData here
 		for _, value := range data {
 			if key.Is(preview.Secret) {
 				decoded, _ := base64.StdEncoding.DecodeString(value) // the API server refuses any other

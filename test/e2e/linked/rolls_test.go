@@ -20,8 +20,8 @@ func TestALinkRollsTheWorkloadsThatAreGivenItsAddress(t *testing.T) {
 	}
 	r.Configure(rig.App("web", "acme/web", dependsOn, rig.ResourcesKey(
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .name }}-env"}, data: {API: '{{ address "api" }}'}}`,
-		`{apiVersion: v1, kind: Secret, metadata: {name: "{{ .name }}-secret"}, data: {API: '{{ url "api" | b64enc }}'}}`,
-		worker("caller", `{configMapRef: {name: "{{ .name }}-env"}}`), worker("page", `{secretRef: {name: "{{ .name }}-secret"}}`), worker("database", ""),
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .name }}-page"}, data: {API: '{{ url "api" }}'}}`,
+		worker("caller", `{configMapRef: {name: "{{ .name }}-env"}}`), worker("page", `{configMapRef: {name: "{{ .name }}-page"}}`), worker("database", ""),
 	)), rig.App("api", "acme/api", fallback))
 	template := func(name string) string {
 		fields, _, _ := unstructured.NestedMap(r.Object("apps/v1", "Deployment", "web-pr-1-"+name).Object, "spec", "template")
