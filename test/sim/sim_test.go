@@ -46,6 +46,9 @@ func play(seed uint64, off safeguard, traced bool) *world {
 			passOver(ref.Number)
 		}
 	}
+	if w.linked {
+		w.run(delivery{function: event.Resync}) // such a write is news to a PR that names the closed one
+	}
 	before, renders := w.version, w.renders
 	w.singleReads = 0
 	w.run(delivery{function: event.Resync})
