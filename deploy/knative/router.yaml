@@ -26,6 +26,7 @@ spec:
         - {name: PRPOD_CONFIG, value: "configmap:prpod/prpod"}
         - {name: PRPOD_ADMIN_ADDR, value: ":8082"}
         - {name: PRPOD_CONSOLE_URL, value: "http://console.prpod.svc"}
+        - {name: PRPOD_BRIDGE_URL, value: "http://bridge.prpod.svc"}
         - name: PRPOD_LOGIN_KEY # and nothing else of that Secret
           valueFrom: {secretKeyRef: {name: prpod-login, key: PRPOD_LOGIN_KEY, optional: true}}
         ports:

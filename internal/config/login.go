@@ -92,6 +92,25 @@ func IsAddress(text string) bool {
 // ConsoleHost is the name of the console's host, with no port.
 func (c *Config) ConsoleHost() string { return ConsoleLabel + "." + c.URL.Hostname() }
 
+// Paths on the console's host.
+const (
+	// WebhookPath is where GitHub delivers. The bridge's own port has it too.
+	WebhookPath = "/webhook"
+	// CallbackPath is where GitHub and the OpenID provider send a browser back to.
+	CallbackPath = "/login/callback"
+)
+
+// CallbackURL is the address to register with each way to sign in.
+func (c *Config) CallbackURL() string { return c.Origin(c.ConsoleHost()) + CallbackPath }
+
+// WebhookURL is the webhook's address under url. It is "" if an app has the console's host.
+func (c *Config) WebhookURL() string {
+	if slices.ContainsFunc(c.Apps, func(app *App) bool { return app.Name == ConsoleLabel || slices.Contains(app.Hosts, c.ConsoleHost()) }) {
+		return ""
+	}
+	return c.Origin(c.ConsoleHost()) + WebhookPath
+}
+
 // ConsolePage is the address of a preview's page in the console. It is "" without a login, since there is then no public console.
 func (c *Config) ConsolePage(previewName string) string {
 	if c.Login == nil {

@@ -167,13 +167,14 @@ func (p *Process) Route(ctx context.Context) error {
 		return err
 	}
 	index := p.addIndex()
-	if err := errors.Join(p.addRouter(ctx, index, guard.New(keys, console.Remote(p.Settings.ConsoleURL, p.Log), index)), p.listenForProbes(ctx, index.Ready)); err != nil {
+	if err := errors.Join(p.addRouter(ctx, index, guard.New(keys, console.Remote(p.Settings.ConsoleURL, p.Log), index), p.Settings.BridgeURL), p.listenForProbes(ctx, index.Ready)); err != nil {
 		return err
 	}
 	return p.run(ctx)
 }
 
-func (p *Process) addRouter(ctx context.Context, index *watch.Index, guard *guard.Guard) error {
+// addRouter takes "" for bridgeURL if there is no bridge.
+func (p *Process) addRouter(ctx context.Context, index *watch.Index, guard *guard.Guard, bridgeURL string) error {
 	index.WatchExposed()
 	p.warnOfMissingKey(index)
 	dial := router.DialDirect
@@ -188,6 +189,9 @@ func (p *Process) addRouter(ctx context.Context, index *watch.Index, guard *guar
 		return err
 	}
 	handler, err := router.New(index, dial, guard, uses, p.Settings.RouterTrust, p.Log)
+	if err == nil && bridgeURL != "" {
+		handler.Bridge, err = router.ToBridge(bridgeURL, p.Log)
+	}
 	if err != nil {
 		return err
 	}

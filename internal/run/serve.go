@@ -1,9 +1,11 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -56,7 +58,7 @@ func (p *Process) Serve(ctx context.Context) error {
 
 	errs := []error{
 		p.addDispatch(ctx, client, index, shown, dispatch.NewLocalSender(functions.Handler), functions.Handler(event.Resync)),
-		p.addRouter(ctx, index, guard.New(keys, p.newConsole(keys, gitHub, shown), index)),
+		p.addRouter(ctx, index, guard.New(keys, p.newConsole(keys, gitHub, shown), index), p.ownBridgeURL()),
 	}
 	interval := time.Duration(p.Settings.ResyncInterval)
 	if p.Settings.WebhookSecret != "" {
@@ -73,6 +75,15 @@ func (p *Process) Serve(ctx context.Context) error {
 	p.start(client.Keep)
 	p.start(func(ctx context.Context) { resyncEvery(ctx, functions, interval) })
 	return p.run(ctx)
+}
+
+// ownBridgeURL has the router call the webhook's port, so that deliveries stay within that port's limits.
+func (p *Process) ownBridgeURL() string {
+	if p.Settings.WebhookSecret == "" {
+		return ""
+	}
+	host, port, _ := net.SplitHostPort(p.Settings.WebhookAddr) // env.Read has checked it
+	return "http://" + net.JoinHostPort(cmp.Or(host, "localhost"), port)
 }
 
 // startOrConnectNATS connects to PRPOD_NATS_URL, or starts an embedded server if that is not set.

@@ -16,7 +16,6 @@ import (
 	"github.com/prpod/prpod/internal/login"
 	"github.com/prpod/prpod/internal/login/provider"
 	"github.com/prpod/prpod/internal/report/text"
-	"github.com/prpod/prpod/internal/web/console"
 	"github.com/prpod/prpod/internal/web/page"
 )
 
@@ -61,7 +60,7 @@ func (d *Doctor) checkLoginSettings(ctx context.Context, s *env.Settings) {
 		c.ok("%s, of which the first signs", text.Count(len(keys), "line"))
 	}
 
-	callback := d.config.Origin(d.config.ConsoleHost()) + console.PathCallback
+	callback := d.config.CallbackURL()
 	report := func(name string, err error) {
 		if c := d.check("login through %s", name); err != nil {
 			c.failed(err)

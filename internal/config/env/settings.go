@@ -43,6 +43,7 @@ type Settings struct {
 
 	WebhookSecret Secret `envconfig:"PRPOD_WEBHOOK_SECRET"`
 	WebhookAddr   string `envconfig:"PRPOD_WEBHOOK_ADDR"`
+	BridgeURL     string `envconfig:"PRPOD_BRIDGE_URL"`
 	RouterAddr    string `envconfig:"PRPOD_ROUTER_ADDR"`
 	RouterDial    string `envconfig:"PRPOD_ROUTER_DIAL"`
 	RouterTrust   string `envconfig:"PRPOD_ROUTER_TRUSTED_PROXIES"`
@@ -107,7 +108,7 @@ func Read() (*Settings, error) {
 		oneOf("PRPOD_ROUTER_DIAL", s.RouterDial, "auto", "direct", "port-forward"),
 		address("PRPOD_WEBHOOK_ADDR", s.WebhookAddr), address("PRPOD_ROUTER_ADDR", s.RouterAddr),
 		address("PRPOD_ADMIN_ADDR", s.AdminAddr), address("PRPOD_NATS_ADDR", s.NATSAddr),
-		address("PRPOD_CONSOLE_ADDR", s.ConsoleAddr), webURL("PRPOD_CONSOLE_URL", s.ConsoleURL),
+		address("PRPOD_CONSOLE_ADDR", s.ConsoleAddr), webURL("PRPOD_CONSOLE_URL", s.ConsoleURL), webURL("PRPOD_BRIDGE_URL", s.BridgeURL),
 		webURL("PRPOD_GITHUB_URL", s.GitHubURL), webURL("PRPOD_OPENED_URL", s.OpenedURL), webURL("PRPOD_CLOSED_URL", s.ClosedURL),
 		webURL("PRPOD_RESYNC_URL", s.ResyncURL), webURL("PRPOD_RENDER_URL", s.RenderURL), webURL("K_SINK", s.Sink),
 	)

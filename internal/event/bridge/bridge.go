@@ -3,9 +3,6 @@ package bridge
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
 	"log/slog"
@@ -38,9 +35,9 @@ type Store interface {
 }
 
 type bridge struct {
-	secret []byte
-	store  Store
-	log    *slog.Logger
+	secrets []string
+	store   Store
+	log     *slog.Logger
 }
 
 // New makes the handler for POST /webhook, /healthz and /readyz. The recorder may be nil.
@@ -48,7 +45,7 @@ func New(secret string, store Store, recorder *counts.Recorder, log *slog.Logger
 	if secret == "" {
 		return nil, ErrNoSecret
 	}
-	b := &bridge{secret: []byte(secret), store: store, log: log}
+	b := &bridge{secrets: secretsIn(secret), store: store, log: log}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /webhook", func(w http.ResponseWriter, r *http.Request) {
 		status, answer := b.receive(w, r)
@@ -95,8 +92,8 @@ func (b *bridge) receive(w http.ResponseWriter, r *http.Request) (int, string) {
 	defer cancel()
 	_ = http.NewResponseController(w).SetReadDeadline(deadline) // every real connection supports it
 
-	mac := hmac.New(sha256.New, b.secret)
-	data, err := body.Read(ctx, io.TeeReader(http.MaxBytesReader(w, r.Body, maxBody), mac), wholeBody)
+	signed := newSignatures(b.secrets)
+	data, err := body.Read(ctx, io.TeeReader(http.MaxBytesReader(w, r.Body, maxBody), signed), wholeBody)
 	_, overLimit := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case overLimit:
@@ -108,8 +105,7 @@ func (b *bridge) receive(w http.ResponseWriter, r *http.Request) (int, string) {
 	case err != nil:
 		return http.StatusBadRequest, "the body did not arrive whole"
 	}
-	// go-github's check would need the whole body in memory, and would also accept SHA-1.
-	if !hmac.Equal([]byte(r.Header.Get("X-Hub-Signature-256")), []byte("sha256="+hex.EncodeToString(mac.Sum(nil)))) {
+	if !signed.match(r.Header.Get("X-Hub-Signature-256")) {
 		return http.StatusUnauthorized, "X-Hub-Signature-256 is missing or wrong: give the webhook the same secret as PRPOD_WEBHOOK_SECRET"
 	}
 

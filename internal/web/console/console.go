@@ -16,9 +16,6 @@ import (
 	"github.com/prpod/prpod/internal/web/site"
 )
 
-// PathCallback is where GitHub and the OpenID provider send a browser back to.
-const PathCallback = "/login/callback"
-
 // Options are what the console works with.
 type Options struct {
 	// Snapshot returns the configuration in force, or nil before there is one.
@@ -49,7 +46,7 @@ func New(o Options) http.Handler {
 		"GET " + login.ConsoleSignIn:            (*visit).signIn,
 		"GET " + login.ConsoleSignIn + "/{way}": (*visit).start,
 		"GET " + login.ConsoleJoin:              (*visit).join,
-		"GET " + PathCallback:                   (*visit).callback,
+		"GET " + config.CallbackPath:            (*visit).callback,
 		"GET " + login.ConsoleSignOut:           (*visit).askToSignOut,
 		"POST " + login.ConsoleSignOut:          (*visit).signOut,
 		"POST " + login.ConsoleActions:          (*visit).admitJob,

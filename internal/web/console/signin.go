@@ -40,7 +40,7 @@ func (v *visit) provider(way string) provider.Provider {
 }
 
 func (v *visit) attempt(verifier string) provider.Attempt {
-	return provider.Attempt{Config: v.cfg, Callback: v.origin() + PathCallback, Verifier: verifier}
+	return provider.Attempt{Config: v.cfg, Callback: v.cfg.CallbackURL(), Verifier: verifier}
 }
 
 // signIn takes a trip as far as it can go: to its host with a ticket, to a refusal, or to a provider.

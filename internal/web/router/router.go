@@ -35,6 +35,9 @@ type Dial func(ctx context.Context, pod preview.Pod) (net.Conn, error)
 
 // Router is an http.Handler.
 type Router struct {
+	// Bridge gets the webhook's deliveries on the console's host, with or without a login. It may be nil.
+	Bridge http.Handler
+
 	previews Previews
 	guard    *guard.Guard
 	uses     *use.Tracker
@@ -77,6 +80,8 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		hop.show(w, r, noTunnel)
 	case hop.Name == "" && isHealthCheck(r):
 		hop.show(w, r, rt.health(r.Context()))
+	case hop.isForWebhook(r):
+		rt.serveWebhook(w, r)
 	case hop.underLogin() && hop.Ours:
 		target := guard.Target{Snapshot: snapshot, Site: hop.Site, Number: hop.number, Fallback: hop.isForFallback(), Observed: hop.observed, Known: hop.known}
 		rt.guard.Serve(w, r, target, func(w http.ResponseWriter, r *http.Request, entry guard.Entry) {
