@@ -21,6 +21,11 @@ tasks:
     - go vet -tags cluster ./...
     - golangci-lint run
 
+  vulncheck:
+    desc: Look for known vulnerabilities in the code that prpod calls
+    cmds:
+    - go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 {{.CLI_ARGS}} ./cmd/prpod ./cmd/kn-service-invoke ./functions/... github.com/nats-io/nats-server/v2
+
   test:
     desc: Run the tests, with a real API server and real NATS
     cmds:
@@ -47,6 +52,11 @@ tasks:
     cmds:
     - go test -count=1 -v -timeout 40m -parallel 3 -tags cluster -run '{{.RUN | default "^TestCluster"}}' ./test/cluster
 
+  test:install:
+    desc: Install, set up, upgrade and uninstall in the cluster of KUBECONFIG, as the manual says and from each kind of binary
+    cmds:
+    - go test -count=1 -v -timeout 90m -tags cluster -run '{{.RUN | default "^TestInstall"}}' ./test/cluster
+
   bench:
     desc: Measure prpod against its targets ("task bench -- -small" only shows that it runs)
     cmds:
@@ -58,7 +68,7 @@ tasks:
     - go test -v -timeout 40m -tags cluster -run '^$' -bench '{{.RUN | default "."}}' -benchtime 1x ./test/cluster
 
   deploy:
-    desc: Install or upgrade prpod on Knative Serving
+    desc: Build this checkout, and install it on Knative Serving
     silent: true
     env: &deploy
       CONFIG: "{{.CONFIG}}"
@@ -70,7 +80,7 @@ tasks:
     cmds: [scripts/deploy knative]
 
   deploy:standalone:
-    desc: Install or upgrade prpod as one Deployment, without Knative
+    desc: Build this checkout, and install it as one Deployment, without Knative
     silent: true
     env: *deploy
     cmds: [scripts/deploy standalone]
@@ -78,11 +88,18 @@ tasks:
   undeploy:
     desc: Remove prpod and all its previews from the cluster
     silent: true
-    cmds: [scripts/undeploy]
+    cmds:
+    - go run ./cmd/prpod uninstall --yes --keep-comments --instance {{.INSTANCE | default "" | shellQuote}}
+
+  images:
+    desc: Push the images for "prpod install --images" to KO_DOCKER_REPO
+    silent: true
+    env: &images
+      VERSION: "{{.VERSION}}"
+      KO_DOCKER_REPO: "{{.KO_DOCKER_REPO}}"
+    cmds: [scripts/images]
 
   release:
     desc: Build archives, one-file manifests and checksums into dist/
-    env:
-      VERSION: "{{.VERSION}}"
-      KO_DOCKER_REPO: "{{.KO_DOCKER_REPO}}"
+    env: *images
     cmds: [scripts/release]

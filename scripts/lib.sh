@@ -16,15 +16,17 @@ stop_on_problems() {
 
 need() { command -v "$1" >/dev/null || problem "$1 is not on PATH: install it from $2"; }
 
-need_cluster() {
-  local answer
-  answer=$(kubectl get --raw /version --request-timeout=10s 2>&1) ||
-    problem "the cluster does not answer (${answer##*$'\n'}): check KUBECONFIG and its current context"
+need_registry() {
+  [[ -n ${KO_DOCKER_REPO:-} ]] ||
+    problem "KO_DOCKER_REPO is not set: name a registry that you can push to and the cluster can pull from, or kind.local for kind"
 }
 
-# stamp sets what `prpod version` prints.
+# stamp sets what `prpod version` prints: in the variables that .ko.yaml reads, and in link_flags for go build.
 stamp() {
+  local package=github.com/prpod/prpod/internal/cli/version
   PRPOD_COMMIT=$(git -C "$root" rev-parse HEAD 2>/dev/null || true)
-  PRPOD_VERSION=${VERSION:-$(git -C "$root" describe --tags --always --dirty 2>/dev/null || true)}
+  PRPOD_VERSION=${VERSION:-$(git -C "$root" describe --tags --always --dirty 2>/dev/null || echo devel)}
   export PRPOD_COMMIT PRPOD_VERSION
+  # shellcheck disable=SC2034 # the scripts use it
+  link_flags="-s -w -X $package.version=$PRPOD_VERSION -X $package.commit=$PRPOD_COMMIT"
 }

@@ -1,4 +1,4 @@
-# prpod on Knative Serving. `task deploy` adds what depends on you: the configuration, the
+# prpod on Knative Serving. `prpod install` adds what depends on you: the configuration, the
 # Secrets, and the roles in your apps' namespaces.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

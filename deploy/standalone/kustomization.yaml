@@ -1,4 +1,4 @@
-# `prpod serve` as one Deployment, for clusters without Knative. `task deploy:standalone` adds
+# `prpod serve` as one Deployment, for clusters without Knative. `prpod install` adds
 # the configuration, the Secrets, and the roles in your apps' namespaces.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

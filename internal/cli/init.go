@@ -35,12 +35,19 @@ func (g *globals) initCommand() *cobra.Command {
 					return err
 				}
 			}
+			if _, err := os.Lstat(file); !force && !errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%s exists already: edit it, or add --force to replace it", file)
+			}
+			if !cmd.Flags().Changed("url") && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+				var answered bool
+				s.URL, answered = ask(cmd, "The domain of the previews, such as preview.example.com, or nothing to try prpod on this machine:")
+				if !answered {
+					return errors.New("nothing was written")
+				}
+			}
 			data, err := s.Fill(cmd.Context())
 			if err != nil {
 				return err
-			}
-			if _, err := os.Lstat(file); !force && !errors.Is(err, fs.ErrNotExist) {
-				return fmt.Errorf("%s exists already: edit it, or add --force to replace it", file)
 			}
 			if err := os.WriteFile(file, data, 0o644); err != nil { //nolint:gosec // it holds no secret
 				return err
@@ -49,6 +56,7 @@ func (g *globals) initCommand() *cobra.Command {
 			return nil
 		},
 	}
+	cmd.Flags().StringVar(&s.URL, "url", "", "the domain of the previews, for a team; it also switches the login, sleep and the badge on (default: asked for on a terminal)")
 	cmd.Flags().StringVar(&s.Repository, "repository", "", "the GitHub repository (default: this folder's origin)")
 	cmd.Flags().StringVar(&s.Name, "name", "", "the app's name (default: the repository's)")
 	cmd.Flags().StringVar(&s.Image, "image", "", "the image (default: ghcr.io/OWNER/NAME:{{ .head_sha }})")
@@ -70,12 +78,19 @@ func writeNextSteps(w io.Writer, file string, s starter.Starter, found []starter
 	if s.Stack != nil {
 		fmt.Fprintf(w, " `prpod render %s` shows what comes of it.", s.Name)
 	}
-	fmt.Fprintf(w, `
+	if s.IsForATeam() {
+		fmt.Fprint(w, `
+  2. prpod install   # shows its plan, asks, and prints the DNS record to add
+  3. prpod setup     # creates the GitHub App
+`)
+	} else {
+		fmt.Fprintf(w, `
   2. kubectl create -f deploy/previews.yaml   # from prpod's clone: the namespace %s
   3. export PRPOD_GITHUB_TOKEN=...            # it needs %s
   4. prpod plan                               # shows what would be made
   5. prpod serve                              # makes it; the links are at http://localhost:8082
 `, config.DefaultNamespace, needs)
+	}
 	var others []string
 	for _, stack := range found {
 		if stack.Path != s.Stack.Path {

@@ -9,11 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/prpod/prpod/internal/cli/install"
 	"github.com/prpod/prpod/internal/cli/rbac"
 	"github.com/prpod/prpod/internal/cluster"
+	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -29,17 +30,7 @@ func (g *globals) rbacCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			roles, err := installation.Roles(snapshot.Config, snapshot.Namespaces())
-			if err != nil {
-				return err
-			}
-			if err := installation.WritePolicies(cmd.OutOrStdout(), snapshot.Config); err != nil {
-				return err
-			}
-			if err := installation.WriteNetworkPolicies(cmd.OutOrStdout(), snapshot.Config, snapshot.Namespaces()); err != nil {
-				return err
-			}
-			return installation.Write(cmd.OutOrStdout(), roles)
+			return installation.WriteAll(cmd.OutOrStdout(), snapshot.Config, snapshot.Namespaces())
 		},
 	}
 	cmd.Flags().StringVarP(&installation.Namespace, "namespace", "n", installed, "the namespace that prpod is installed in")
@@ -70,34 +61,11 @@ func (g *globals) configMapCommand() *cobra.Command {
 			if strings.HasPrefix(g.fileLocation(), load.ConfigMapPrefix) {
 				return errors.New("the configuration is a ConfigMap already: name a file with --config")
 			}
-			cfg, files, err := load.ReadFiles(g.fileLocation())
+			_, object, err := g.readConfigFile(cmd)
 			if err != nil {
 				return err
 			}
-			for _, warning := range cfg.Warnings.Lines() {
-				fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
-			}
-			object := corev1.ConfigMap{
-				TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-				ObjectMeta: metav1.ObjectMeta{
-					Name: installed, Namespace: namespace, Labels: map[string]string{preview.LabelInstance: cfg.Instance},
-					// For scripts, which cannot read the configuration itself.
-					Annotations: map[string]string{"prpod/host": cfg.URL.Hostname(), "prpod/namespaces": strings.Join(cfg.Namespaces(), " ")},
-				},
-				Data: map[string]string{},
-			}
-			if cfg.HasStacks() {
-				object.Annotations["prpod/stacks"] = "true"
-			}
-			if cfg.Sleeps("") {
-				object.Annotations["prpod/sleep"] = "true"
-			}
-			if cfg.Login != nil {
-				object.Annotations["prpod/login"] = strings.Join(cfg.Login.Ways(), " ")
-			}
-			for key, data := range files {
-				object.Data[key] = strings.ReplaceAll(string(data), "\r\n", "\n")
-			}
+			object.Namespace = namespace
 			manifest, err := yaml.Marshal(object)
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(manifest)
@@ -107,4 +75,20 @@ func (g *globals) configMapCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&namespace, "namespace", "n", installed, "the namespace that prpod is installed in")
 	return cmd
+}
+
+// readConfigFile returns the configuration, and the ConfigMap that an installation keeps it in. It prints the warnings.
+func (g *globals) readConfigFile(cmd *cobra.Command) (*config.Config, *corev1.ConfigMap, error) {
+	cfg, files, err := load.ReadFiles(g.fileLocation())
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, warning := range cfg.Warnings.Lines() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
+	}
+	object := install.ConfigMap(cfg)
+	for key, data := range files {
+		object.Data[key] = strings.ReplaceAll(string(data), "\r\n", "\n")
+	}
+	return cfg, object, nil
 }

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -68,7 +66,7 @@ func (s *session) remove(cmd *cobra.Command, app string, number int, yes bool) e
 		fmt.Fprintf(out, "The app %s is still configured, so the previews of its open PRs will be made again.\n", app)
 	}
 	if !yes {
-		if err := confirm(cmd, "Remove "+text.Count(len(all), "preview")+"?"); err != nil {
+		if err := confirm(cmd, "Remove "+text.Count(len(all), "preview")+"?", "removed"); err != nil {
 			return err
 		}
 	}
@@ -106,24 +104,4 @@ func contents(observed *preview.Observed) string {
 		names = append(names, object.String())
 	}
 	return text.Line(strings.Join(names, ", "))
-}
-
-func confirm(cmd *cobra.Command, question string) error {
-	if !isTerminal(os.Stdin) {
-		return errors.New("nothing was removed, since there is no terminal to ask on: add --yes")
-	}
-	fmt.Fprint(cmd.OutOrStdout(), question, " [y/N] ")
-	answered := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input means no
-		answered <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case answer := <-answered:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-cmd.Context().Done():
-	}
-	return errors.New("nothing was removed")
 }

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/prpod/prpod/internal/cli/install"
 	"github.com/prpod/prpod/internal/cli/version"
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config/env"
@@ -25,7 +26,7 @@ import (
 
 // installed is the name of an installation's namespace and of its ConfigMap.
 const (
-	installed       = "prpod"
+	installed       = install.Namespace
 	installedConfig = load.ConfigMapPrefix + installed + "/" + installed
 )
 
@@ -42,7 +43,7 @@ func New() *cobra.Command {
 	root := &cobra.Command{
 		Use:     "prpod",
 		Short:   "A preview for every open GitHub pull request",
-		Long:    "prpod keeps a preview running for every open GitHub pull request.\nStart with `prpod init`, then `prpod plan` and `prpod serve`.",
+		Long:    "prpod keeps a preview running for every open GitHub pull request.\nStart with `prpod init`. Then `prpod install` and `prpod setup` are for a team, and `prpod serve` for this machine.",
 		Version: version.String(),
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
 			g.settings, err = env.Read()
@@ -65,7 +66,7 @@ func New() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Set up", g.initCommand(), g.renderCommand(), g.rbacCommand(), g.configMapCommand())
+	group("Set up", g.initCommand(), g.installCommand(), g.setupCommand(), g.uninstallCommand(), g.renderCommand(), g.rbacCommand(), g.configMapCommand())
 	group("Operate", g.planCommand(), g.resyncCommand(), g.listCommand(), g.explainCommand(), g.logsCommand(), g.eventsCommand(), g.removeCommand())
 	group("Let in", g.shareCommand(), g.tokenCommand(), g.waitCommand())
 	group("Check", g.doctorCommand(), g.baselineCommand())

@@ -56,7 +56,7 @@ func (c *Core) Resource(ctx context.Context, kind preview.Kind) (schema.GroupVer
 		return known.(schema.GroupVersionResource), nil
 	}
 	var resource schema.GroupVersionResource
-	served, err := c.lookUp(ctx, kind)
+	served, err := c.LookUp(ctx, kind)
 	switch {
 	case err != nil:
 	case served == nil:
@@ -86,8 +86,8 @@ func (c *Core) Plural(ctx context.Context, kind preview.Kind) (string, error) {
 // Forget has [Core.Resource] ask about a kind again. It is for one that has gone, with its CRD.
 func (c *Core) Forget(kind preview.Kind) { c.resources.Delete(kind) }
 
-// lookUp returns nil if the server lacks the kind in that version.
-func (c *Core) lookUp(ctx context.Context, kind preview.Kind) (*metav1.APIResource, error) {
+// LookUp asks how the server serves a kind. It returns nil if the server lacks the kind in that version.
+func (c *Core) LookUp(ctx context.Context, kind preview.Kind) (*metav1.APIResource, error) {
 	var served metav1.APIResourceList
 	if err := Decode(ctx, c.JSON("GET", kind.APIVersion), &served); err != nil && !apierrors.IsNotFound(err) {
 		return nil, err
@@ -121,7 +121,7 @@ func (c *Core) Versions(ctx context.Context, kind schema.GroupKind) (versions []
 		return nil, IgnoreGone(err)
 	}
 	for _, version := range group.Versions {
-		served, err := c.lookUp(ctx, preview.Kind{APIVersion: version.GroupVersion, Kind: kind.Kind})
+		served, err := c.LookUp(ctx, preview.Kind{APIVersion: version.GroupVersion, Kind: kind.Kind})
 		if err != nil {
 			return nil, err
 		}

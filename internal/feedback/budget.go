@@ -157,13 +157,16 @@ type Budget struct {
 	Used int
 	// Short is true if a write has had to wait for the limits, and still does.
 	Short bool
+	// MinuteIsFull is true while the last minute's writes leave no room.
+	MinuteIsFull bool
 }
 
 // Budget reads the ledger.
 func (r *Reporter) Budget(ctx context.Context, cfg *config.Config) (Budget, error) {
 	var budget Budget
 	err := r.editLedger(ctx, cfg, func(l *ledger) error {
-		budget = Budget{Used: l.used(r.now(), Turn{}).hour, Short: len(l.Waiting) > 0}
+		used := l.used(r.now(), Turn{})
+		budget = Budget{Used: used.hour, Short: len(l.Waiting) > 0, MinuteIsFull: used.minute+len(l.Waiting) >= perMinute && used.minute > 0}
 		for _, rank := range Ranks() {
 			budget.Short = budget.Short || l.used(r.now(), Turn{Rank: rank}).rank >= rank.allowance()
 		}

@@ -25,7 +25,7 @@ func statusOf(ref preview.Ref, record *preview.Record, link string) github.Commi
 		status.Link = link
 	}
 	switch why := record.Reason.Public(); {
-	case record.State == preview.Closed, record.Reason.HasCode(preview.Removed):
+	case record.State == preview.Closed, record.Reason.HasCode(preview.Removed, preview.Uninstalled):
 		return github.CommitStatus{}
 	case record.Reason.HasCode(preview.OtherPaths) && record.Paths.Unconfirmed:
 		return github.CommitStatus{} // the files may be an earlier commit's, and a success could start a merge

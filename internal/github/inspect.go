@@ -95,8 +95,15 @@ type Webhook struct {
 
 // Delivery is one delivery of a webhook. Status is zero if GitHub got no answer.
 type Delivery struct {
+	ID     int64
 	At     time.Time
 	Status int
+	// Outcome is GitHub's own few words, such as "OK" or "failed to connect to host".
+	Outcome string
+}
+
+func readDelivery(d *gh.HookDelivery) Delivery {
+	return Delivery{ID: d.GetID(), At: d.GetDeliveredAt().Time, Status: d.GetStatusCode(), Outcome: d.GetStatus()}
 }
 
 // Webhooks returns the App's own webhook or, failing that, the repository's webhooks, which need an
@@ -111,7 +118,7 @@ func (c *Client) Webhooks(ctx context.Context, name repo.Name) (hooks []Webhook,
 		hook.URL = address.Scheme + "://" + address.Host + address.Path // the rest may hold a secret
 		deliveries, _, err := getUncached(ctx, c, name, "the webhook's deliveries", list)
 		for _, d := range deliveries {
-			hook.Deliveries = append(hook.Deliveries, Delivery{At: d.GetDeliveredAt().Time, Status: d.GetStatusCode()})
+			hook.Deliveries = append(hook.Deliveries, readDelivery(d))
 		}
 		hooks = append(hooks, hook)
 		return err

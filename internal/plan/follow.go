@@ -21,8 +21,8 @@ func (p *planner) followPull() asked {
 	var a asked
 	p.refuseLateAction()
 	switch pull := p.evidence(); {
-	case p.in.Remove && !p.record.State.DeletesData():
-		p.end(preview.Skipped, preview.Reason{Code: preview.Removed})
+	case p.in.Remove != "" && !p.record.State.DeletesData():
+		p.end(preview.Skipped, preview.Reason{Code: p.in.Remove})
 	case pull != nil:
 		a = p.follow(pull)
 	case p.record.State.DeletesData():

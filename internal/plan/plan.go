@@ -31,8 +31,8 @@ type Input struct {
 	FilesUnconfirmed bool
 	// Queue is needed only where [NeedsQueue], and must have been read after the record.
 	Queue Queue
-	// Remove ends the preview because a person has asked for that.
-	Remove bool
+	// Remove, if it is set, is the reason for which a person has asked to end the preview.
+	Remove preview.Code
 
 	// Linked is what the [Expected] record is linked to. While it is nil, the record's links stand.
 	Linked *preview.Linked
@@ -109,7 +109,7 @@ func Make(in Input) Plan {
 	p := newPlanner(in)
 	p.notePods()
 	asked := p.followPull()
-	if p.record.Blank() && !in.Remove {
+	if p.record.Blank() && in.Remove == "" {
 		return Plan{Why: p.plan.Skip.String(), Skip: p.plan.Skip}
 	}
 	backsOff := p.rollOut(asked)

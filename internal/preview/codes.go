@@ -20,6 +20,7 @@ const (
 	NoFreeSlot     Code = "NoFreeSlot"
 	TTLPassed      Code = "Expired"
 	Removed        Code = "Removed"
+	Uninstalled    Code = "Uninstalled"
 )
 
 // Why a preview that was visited does not answer yet.
@@ -145,6 +146,7 @@ var wordings = map[Code]wording{
 	NoFreeSlot:     {public: "the app is at its maxPreviews of $value, and PRs get a place in turn"},
 	TTLPassed:      {public: "its ttl has passed with no push"},
 	Removed:        {public: "it was removed with prpod remove"},
+	Uninstalled:    {public: "it has ended, since prpod was uninstalled"},
 
 	IsWaking:   {public: "it is waking"},
 	SlotsInUse: {public: "the app is at its maxPreviews, and all of those are in use"},

@@ -44,7 +44,7 @@ func (p *pass) observeStack(ctx context.Context, in *plan.Input) error {
 	in.Objects = append(in.Objects, namespace)
 	switch kinds := p.kindsToList(in); {
 	case namespace.Terminating:
-	case p.OnlyClose, in.Remove: // these delete the namespace whole, and have no right to look into it
+	case p.OnlyClose, in.Remove != "": // these delete the namespace whole, and have no right to look into it
 		for _, kind := range kinds {
 			in.Unknown = append(in.Unknown, preview.UnknownKind{Kind: kind})
 		}

@@ -50,6 +50,11 @@ func pushPostgres(t *testing.T) {
 	}))
 	files = append(files, existing(folder("--sharedir")+"/postgresql.conf.sample", "/usr/share/zoneinfo/UTC")...)
 
+	pushFiles(t, postgresImage(), files, "PATH="+bin+":/bin", "PGUSER=postgres")
+}
+
+// pushFiles makes an image that has some of this machine's files, and nothing else.
+func pushFiles(t *testing.T, reference string, files []string, variables ...string) {
 	archive := archiveOf(t, files)
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil })
 	must(t, err)
@@ -57,10 +62,10 @@ func pushPostgres(t *testing.T) {
 	must(t, err)
 	config, err := image.ConfigFile()
 	must(t, err)
-	config.OS, config.Architecture, config.Config.Env = "linux", runtime.GOARCH, []string{"PATH=" + bin + ":/bin", "PGUSER=postgres"}
+	config.OS, config.Architecture, config.Config.Env = "linux", runtime.GOARCH, variables
 	image, err = mutate.ConfigFile(image, config)
 	must(t, err)
-	to, err := name.ParseReference(postgresImage())
+	to, err := name.ParseReference(reference)
 	must(t, err)
 	must(t, remote.Write(to, image, remote.WithAuthFromKeychain(authn.DefaultKeychain)))
 }

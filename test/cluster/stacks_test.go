@@ -67,20 +67,25 @@ func (s *shop) push(version string, change fakegithub.Files) {
 // build pushes a commit's image, as CI would, and delivers its webhook.
 func (s *shop) build(change fakegithub.Change, version string) {
 	s.Helper()
+	pushApp(s.T, shopImage(change.SHA), version)
+	must(s, world.github.Deliver(s.Context(), s.webhook, change))
+}
+
+// pushApp pushes the test app, made to answer this version.
+func pushApp(t *testing.T, reference, version string) {
 	login := remote.WithAuthFromKeychain(authn.DefaultKeychain)
 	from, err := name.ParseReference(world.image)
-	must(s, err)
+	must(t, err)
 	image, err := remote.Image(from, login)
-	must(s, err)
+	must(t, err)
 	config, err := image.ConfigFile()
-	must(s, err)
+	must(t, err)
 	config.Config.Env = append(config.Config.Env, "VERSION="+version)
 	image, err = mutate.Config(image, config.Config)
-	must(s, err)
-	to, err := name.ParseReference(shopImage(change.SHA))
-	must(s, err)
-	must(s, remote.Write(to, image, login))
-	must(s, world.github.Deliver(s.Context(), s.webhook, change))
+	must(t, err)
+	to, err := name.ParseReference(reference)
+	must(t, err)
+	must(t, remote.Write(to, image, login))
 }
 
 // awaitServing waits until the head commit is ready as a whole, and its link answers this.

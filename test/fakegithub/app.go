@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,14 +20,38 @@ const AppID = "4242"
 
 // InstallApp installs the App on every repository, and returns its private key. Its tokens last for tokenLife.
 func (s *Server) InstallApp(tokenLife time.Duration) (string, error) {
+	s.mu.Lock()
+	s.appKeys, s.tokenLife = nil, tokenLife
+	s.mu.Unlock()
+	return s.AddAppKey()
+}
+
+// AddAppKey generates a further private key. The earlier ones go on working.
+func (s *Server) AddAppKey() (string, error) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
 		return "", err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.appKey, s.tokenLife = key, tokenLife
+	s.appKeys = append(s.appKeys, key)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})), nil
+}
+
+// AddClientSecret generates a further client secret. The earlier ones go on working.
+func (s *Server) AddClientSecret() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clientSecrets = append(s.clientSecrets, ClientSecret+"-"+rand.Text())
+	return s.clientSecrets[len(s.clientSecrets)-1]
+}
+
+// DeleteOldCredentials leaves the App its newest private key and client secret, and ends its tokens.
+func (s *Server) DeleteOldCredentials() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.appKeys, s.clientSecrets = s.appKeys[len(s.appKeys)-1:], s.clientSecrets[len(s.clientSecrets)-1:]
+	clear(s.tokens)
 }
 
 // EndTokens ends the App's tokens before the time that they were given.
@@ -38,9 +63,9 @@ func (s *Server) EndTokens() {
 
 func (s *Server) fromApp(w http.ResponseWriter, r *http.Request) bool {
 	var claims jwt.RegisteredClaims
-	if s.appKey != nil {
+	for _, key := range s.appKeys {
 		_, err := jwt.ParseWithClaims(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), &claims,
-			func(*jwt.Token) (any, error) { return &s.appKey.PublicKey, nil }, jwt.WithValidMethods([]string{"RS256"}))
+			func(*jwt.Token) (any, error) { return &key.PublicKey, nil }, jwt.WithValidMethods([]string{"RS256"}))
 		if err == nil && claims.Issuer == AppID && claims.ExpiresAt != nil && time.Until(claims.ExpiresAt.Time) <= 10*time.Minute {
 			return true
 		}
@@ -55,7 +80,7 @@ func (s *Server) getInstallation(w http.ResponseWriter, r *http.Request) {
 	defer s.mu.Unlock()
 	switch repository, moved := s.find(r); {
 	case !s.fromApp(w, r):
-	case repository == nil:
+	case repository == nil, s.registered != nil && !slices.Contains(s.registered.repositories, repository.name):
 		message(w, http.StatusNotFound, "Not Found")
 	case moved != "":
 		http.Redirect(w, r, moved, http.StatusMovedPermanently)
@@ -88,11 +113,21 @@ func (s *Server) InstallationToken() string {
 	return token
 }
 
+func appSlug() string { return strings.TrimSuffix(AppUser, "[bot]") }
+
+func (s *Server) appFields() string {
+	name, owner := appSlug(), "acme"
+	if s.registered != nil {
+		name, owner = s.registered.Name, s.registered.Owner
+	}
+	return fmt.Sprintf(`"id":%s,"slug":%q,"name":%s,"owner":%s,"html_url":"%s/github-apps/%[2]s"`, AppID, appSlug(), quote(name), s.userJSON(owner), s.URL)
+}
+
 func (s *Server) getApp(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.fromApp(w, r) {
-		fmt.Fprintf(w, `{"id":%s,"slug":%q}`, AppID, strings.TrimSuffix(AppUser, "[bot]"))
+		fmt.Fprintf(w, "{%s}", s.appFields())
 	}
 }
 

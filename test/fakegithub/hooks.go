@@ -1,6 +1,7 @@
 package fakegithub
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -16,10 +17,49 @@ func (s *Server) SetWebhook(address string, events ...string) {
 	s.hookURL, s.hookEvents = address, events
 }
 
-func (s *Server) noteDelivery(status int) {
+// SetWebhookSecret changes what deliveries are signed with.
+func (s *Server) SetWebhookSecret(secret string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.deliveries = slices.Insert(s.deliveries[:min(len(s.deliveries), 29)], 0, fmt.Sprintf(`{"status_code":%d,"delivered_at":%q}`, status, s.now().Format(time.RFC3339)))
+	s.hookSecret = secret
+}
+
+// delivery is one attempt. Its status is zero if there was no answer.
+type delivery struct {
+	id          int64
+	event, guid string
+	body        []byte
+	status      int
+	at          time.Time
+}
+
+func (s *Server) noteDelivery(d delivery) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.deliveryIDs++
+	d.id, d.at = s.deliveryIDs, s.now()
+	s.deliveries = slices.Insert(s.deliveries[:min(len(s.deliveries), 29)], 0, d)
+}
+
+// redeliver answers before it delivers, and signs with today's secret.
+func (s *Server) redeliver(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := slices.IndexFunc(s.deliveries, func(d delivery) bool { return fmt.Sprint(d.id) == r.PathValue("id") })
+	switch {
+	case !s.fromApp(w, r):
+	case at < 0:
+		message(w, http.StatusNotFound, "Not Found")
+	default:
+		s.sendSoon(s.deliveries[at])
+		w.WriteHeader(http.StatusAccepted)
+		fmt.Fprint(w, "{}")
+	}
+}
+
+// sendSoon is called with the lock held.
+func (s *Server) sendSoon(d delivery) {
+	go func(address string) { _ = s.send(context.Background(), address, d) }(s.hookURL)
 }
 
 func (s *Server) eventsJSON() []byte {
@@ -35,7 +75,17 @@ func (s *Server) listHooks(http.Header, *http.Request, *Repository) []byte {
 }
 
 func (s *Server) listDeliveries(http.Header, *http.Request, *Repository) []byte {
-	return []byte("[" + strings.Join(s.deliveries, ",") + "]")
+	var items []string
+	for _, d := range s.deliveries {
+		outcome := "OK"
+		if d.status == 0 {
+			outcome = "failed to connect to host"
+		} else if d.status/100 != 2 {
+			outcome = fmt.Sprint("Invalid HTTP Response: ", d.status)
+		}
+		items = append(items, fmt.Sprintf(`{"id":%d,"guid":%q,"event":%q,"status":%q,"status_code":%d,"delivered_at":%q}`, d.id, d.guid, d.event, outcome, d.status, d.at.Format(time.RFC3339)))
+	}
+	return []byte("[" + strings.Join(items, ",") + "]")
 }
 
 func (s *Server) getAppHook(w http.ResponseWriter, r *http.Request) {

@@ -8,6 +8,7 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -79,7 +80,7 @@ func (s *Server) exchangeCode(w http.ResponseWriter, r *http.Request) {
 	verifier := sha256.Sum256([]byte(r.FormValue("code_verifier")))
 	w.Header().Set("Content-Type", "application/x-www-form-urlencoded; charset=utf-8")
 	switch {
-	case r.FormValue("client_id") != ClientID || r.FormValue("client_secret") != ClientSecret:
+	case r.FormValue("client_id") != ClientID || !slices.Contains(s.clientSecrets, r.FormValue("client_secret")):
 		fmt.Fprint(w, "error=incorrect_client_credentials")
 	case !known || given.challenge != "" && given.challenge != base64.RawURLEncoding.EncodeToString(verifier[:]):
 		fmt.Fprint(w, "error=bad_verification_code")

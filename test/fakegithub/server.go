@@ -41,10 +41,14 @@ type Server struct {
 	fault        Fault
 	requests     []Request
 	// used counts each token's calls, and limit is how many it may make before reset.
-	used   map[string]int
-	limit  int
-	reset  time.Time
-	appKey *rsa.PrivateKey
+	used  map[string]int
+	limit int
+	reset time.Time
+	// appKeys and clientSecrets are the App's, oldest first.
+	appKeys       []*rsa.PrivateKey
+	clientSecrets []string
+	// registered is nil unless the App was made from a manifest.
+	registered *registration
 	// tokens maps each installation token to its end.
 	tokens    map[string]time.Time
 	tokenLife time.Duration
@@ -59,8 +63,11 @@ type Server struct {
 	created []time.Time
 	deliver func(Change)
 
-	hookURL                string
-	hookEvents, deliveries []string
+	hookURL, hookSecret string
+	hookEvents          []string
+	// deliveries has the newest first.
+	deliveries  []delivery
+	deliveryIDs int64
 }
 
 // Request is one call that the server has answered.
@@ -82,6 +89,7 @@ func StartOn(listener net.Listener) *Server {
 	s := &Server{
 		mux: http.NewServeMux(), seed: maphash.MakeSeed(), listed: map[listedPR]string{}, used: map[string]int{}, limit: hourlyQuota, reset: time.Now().Add(time.Hour),
 		tokens: map[string]time.Time{}, tokenLife: time.Hour, codes: map[string]authorization{}, people: map[string]string{},
+		hookSecret: Secret, clientSecrets: []string{ClientSecret},
 	}
 	for route, handler := range map[string]http.HandlerFunc{
 		"GET ":                                      s.metered(s.getRepository),
@@ -120,7 +128,9 @@ func StartOn(listener net.Listener) *Server {
 	s.mux.HandleFunc("GET /login/oauth/authorize", s.authorize)
 	s.mux.HandleFunc("POST /login/oauth/access_token", s.exchangeCode)
 	s.mux.HandleFunc("POST /session", createSession)
+	s.mux.HandleFunc("POST /app/hook/deliveries/{id}/attempts", s.redeliver)
 	s.routeActions()
+	s.routeRegistration()
 	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	if listener != nil {
 		_ = s.http.Listener.Close()

@@ -31,26 +31,33 @@ func (s *Server) Payload(c Change) []byte {
 // Deliver sends a change's signed webhook once, and waits 10 s at most, as GitHub does. Any
 // answer but 2xx is an error.
 func (s *Server) Deliver(ctx context.Context, webhookURL string, c Change) error {
+	return s.send(ctx, webhookURL, delivery{event: c.Event, guid: c.GUID, body: s.Payload(c)})
+}
+
+func (s *Server) send(ctx context.Context, webhookURL string, d delivery) error {
+	s.mu.Lock()
+	secret := s.hookSecret
+	s.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	body := s.Payload(c)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, webhookURL, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, webhookURL, bytes.NewReader(d.body))
 	if err != nil {
 		return err
 	}
 	request.Close = true
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "GitHub-Hookshot/stand-in")
-	request.Header.Set("X-GitHub-Event", c.Event)
-	request.Header.Set("X-GitHub-Delivery", c.GUID)
-	request.Header.Set("X-Hub-Signature-256", Sign(Secret, body))
+	request.Header.Set("X-GitHub-Event", d.event)
+	request.Header.Set("X-GitHub-Delivery", d.guid)
+	request.Header.Set("X-Hub-Signature-256", Sign(secret, d.body))
 	response, err := cmp.Or(s.Client, http.DefaultClient).Do(request)
 	if err != nil {
-		s.noteDelivery(0)
+		s.noteDelivery(d)
 		return err
 	}
 	defer response.Body.Close()
-	s.noteDelivery(response.StatusCode)
+	d.status = response.StatusCode
+	s.noteDelivery(d)
 	if answer, _ := io.ReadAll(response.Body); response.StatusCode/100 != 2 {
 		return fmt.Errorf("the webhook answered %d: %s", response.StatusCode, bytes.TrimSpace(answer))
 	}

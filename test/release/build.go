@@ -8,8 +8,18 @@ import (
 	"github.com/prpod/prpod/test/proc"
 )
 
-// Build unpacks the release's sources from git into dir, and compiles its programs into dir/bin.
+// Build unpacks the release into dir, and compiles its programs into dir/bin.
 func (r Release) Build(ctx context.Context, dir string) error {
+	if err := r.Unpack(ctx, dir); err != nil {
+		return err
+	}
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", "bin/", "./cmd/prpod", "./functions/...", "github.com/nats-io/nats-server/v2")
+	cmd.Dir = dir
+	return proc.Run(ctx, cmd)
+}
+
+// Unpack takes the release's sources from git.
+func (r Release) Unpack(ctx context.Context, dir string) error {
 	root, err := proc.Root()
 	if err != nil {
 		return err
@@ -19,7 +29,6 @@ func (r Release) Build(ctx context.Context, dir string) error {
 		{"tar", "-xf", "sources.tar"},
 		// With today's libraries, nothing has to be downloaded.
 		{"cp", filepath.Join(root, "go.mod"), filepath.Join(root, "go.sum"), "."},
-		{"go", "build", "-ldflags=-s -w", "-o", "bin/", "./cmd/prpod", "./functions/...", "github.com/nats-io/nats-server/v2"},
 	} {
 		cmd := exec.Command(args[0], args[1:]...)
 		cmd.Dir = dir

@@ -38,7 +38,7 @@ const (
 	resyncOverdue = 20 * time.Minute
 	queueStuck    = 5 * time.Minute
 
-	deployAgain = "run `task deploy` again"
+	deployAgain = "run `prpod install` again"
 )
 
 // component holds the few fields that the doctor reads from a Deployment, a Knative Service or a
@@ -72,7 +72,6 @@ func (c check) exists(err error) bool {
 }
 
 func (d *Doctor) checkComponents(ctx context.Context) {
-	d.findShape(ctx)
 	if d.shape < standalone {
 		return
 	}

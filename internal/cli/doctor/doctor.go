@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/prpod/prpod/internal/cli/baseline"
+	"github.com/prpod/prpod/internal/cli/install"
 	"github.com/prpod/prpod/internal/cli/remote"
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
@@ -51,16 +52,28 @@ func (d *Doctor) Run(ctx context.Context) Report {
 	}
 	d.check("cluster").ok("%s, Kubernetes %s", d.Target, version)
 	d.checkConfiguration(ctx)
-	d.checkComponents(ctx)
-	d.checkEvents(ctx)
+	d.findShape(ctx)
+	awaitsSetup, _ := install.AwaitsSetup(ctx, d.Target) // if that cannot be read, the parts are reported as missing
+	if awaitsSetup {
+		d.check("GitHub App").skip("there is none yet, so not all parts have been started", "run `prpod setup`, which checks those")
+	} else {
+		d.checkComponents(ctx)
+		d.checkEvents(ctx)
+	}
 	if d.config == nil {
 		d.check("the rest").skip("it all rests on the configuration", "fix that first")
 		return d.report
 	}
-	d.checkGitHub(ctx)
+	if !awaitsSetup {
+		d.checkGitHub(ctx)
+		d.checkURL(ctx)
+		d.checkLogin(ctx)
+		d.checkMonitors(ctx)
+	}
+	if d.shape >= standalone {
+		d.checkWayIn(ctx)
+	}
 	d.checkRights(ctx)
-	d.checkURL(ctx)
-	d.checkLogin(ctx)
 	d.checkBaseline(ctx)
 	for _, app := range d.config.Apps {
 		if app.Stack != nil {
@@ -69,7 +82,6 @@ func (d *Doctor) Run(ctx context.Context) Report {
 			d.checkApp(ctx, app)
 		}
 	}
-	d.checkMonitors(ctx)
 	return d.report
 }
 
@@ -90,10 +102,12 @@ func (d *Doctor) checkConfiguration(ctx context.Context) {
 	}
 }
 
+const checkOfURL = "preview URL"
+
 // checkURL checks that a preview's address reaches the router, which it recognises by the header on
 // the router's own pages.
 func (d *Doctor) checkURL(ctx context.Context) {
-	c, address := d.check("preview URL"), d.config.HostURL("prpod-doctor-pr-1")
+	c, address := d.check(checkOfURL), d.config.HostURL("prpod-doctor-pr-1")
 	answer, err := probe(ctx, address)
 	fix := fmt.Sprintf("point *.%s at prpod's router, as docs/routing.md shows, or correct url", d.config.URL.Hostname())
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/prpod/prpod/internal/cluster"
@@ -43,6 +44,17 @@ func (r Report) Count(result Result) (n int) {
 		}
 	}
 	return n
+}
+
+// LinksWork reports whether a preview's address has been seen to reach the router.
+func (r Report) LinksWork() bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check == checkOfURL && f.Result == OK })
+}
+
+// WithoutOK returns the findings that ask for a look.
+func (r Report) WithoutOK() Report {
+	r.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Result == OK })
+	return r
 }
 
 // WriteText writes the report for a person.

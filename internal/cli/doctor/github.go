@@ -113,7 +113,7 @@ func (d *Doctor) checkWebhook(ctx context.Context, client *github.Client, name r
 		return
 	}
 	if len(hooks) == 0 {
-		c.warn("it has none with the path /webhook, so changes wait for a resync, unless its organization has one", "add one, as docs/getting-started.md shows")
+		c.warn("it has none with the path /webhook, so changes wait for a resync, unless its organization has one", "add one, as docs/github-app.md shows")
 	}
 	// If any active webhook receives pull requests, assume that the others belong to other
 	// products.

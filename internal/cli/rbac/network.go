@@ -20,6 +20,9 @@ type peer = networkingv1.NetworkPolicyPeer
 // NetworkPolicyName names the policy that each app's namespace gets under a login.
 func (i Installation) NetworkPolicyName() string { return i.Namespace + "-login" }
 
+// ResourcesPolicyName names the one for the Pods of previews' resources.
+func (i Installation) ResourcesPolicyName() string { return i.NetworkPolicyName() + "-resources" }
+
 // WriteNetworkPolicies prints, under a login, what keeps other Pods from going round the router.
 func (i Installation) WriteNetworkPolicies(w io.Writer, cfg *config.Config, namespaces []string) error {
 	if cfg.Login == nil {
@@ -50,7 +53,7 @@ func (i Installation) networkPolicies(cfg *config.Config, namespace string) []*n
 	policies := []*networkingv1.NetworkPolicy{i.policy(namespace, i.NetworkPolicyName(), ownPods, router, clients, peer{PodSelector: otherPods})}
 	// Any other namespace may also run what is not prpod's to close, such as staging.
 	if namespace == config.DefaultNamespace {
-		policies = append(policies, i.policy(namespace, i.NetworkPolicyName()+"-resources", otherPods, clients, peer{PodSelector: &metav1.LabelSelector{}}))
+		policies = append(policies, i.policy(namespace, i.ResourcesPolicyName(), otherPods, clients, peer{PodSelector: &metav1.LabelSelector{}}))
 	}
 	return policies
 }

@@ -96,6 +96,13 @@ func (i Installation) Roles(cfg *config.Config, namespaces []string) (roles []Ro
 	return roles, nil
 }
 
+// OutlivesItsApp reports whether a role is for objects that previews may still have after the configuration has dropped them.
+func (i Installation) OutlivesItsApp(role string) bool {
+	return slices.ContainsFunc([]string{"watch-", "apply-", "prune-", "statefulset-claims", "note-use", "read-use"}, func(start string) bool {
+		return strings.HasPrefix(role, i.Namespace+"-"+start)
+	})
+}
+
 // accounts names the accounts of some parts.
 func (i Installation) accounts(parts ...string) []string {
 	if i.Standalone {

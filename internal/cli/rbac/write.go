@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/prpod/prpod/internal/config"
 )
 
 // Write prints each role with its binding.
@@ -22,6 +24,21 @@ func (i Installation) Write(w io.Writer, roles []Role) error {
 	return nil
 }
 
+// WriteAll prints the policies and roles for a configuration whose previews are in these namespaces.
+func (i Installation) WriteAll(w io.Writer, cfg *config.Config, namespaces []string) error {
+	roles, err := i.Roles(cfg, namespaces)
+	if err != nil {
+		return err
+	}
+	if err := i.WritePolicies(w, cfg); err != nil {
+		return err
+	}
+	if err := i.WriteNetworkPolicies(w, cfg, namespaces); err != nil {
+		return err
+	}
+	return i.Write(w, roles)
+}
+
 func writeObject(w io.Writer, object runtime.Object) error {
 	manifest, err := yaml.Marshal(object)
 	if err == nil {
@@ -30,8 +47,11 @@ func writeObject(w io.Writer, object runtime.Object) error {
 	return err
 }
 
+// LabelInstallation has the installation's namespace. It is on all that [Installation.WriteAll] prints.
+const LabelInstallation = "prpod/installation"
+
 func (i Installation) labels() map[string]string {
-	return map[string]string{"app.kubernetes.io/part-of": "prpod", "prpod/installation": i.Namespace}
+	return map[string]string{"app.kubernetes.io/part-of": "prpod", LabelInstallation: i.Namespace}
 }
 
 func (i Installation) objects(role Role) []runtime.Object {

@@ -16,6 +16,7 @@ import (
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview/repo"
 	"github.com/prpod/prpod/internal/stack"
+	"github.com/prpod/prpod/internal/web/site"
 )
 
 //go:embed starter.yaml
@@ -28,6 +29,8 @@ const ExampleRepository = "acme/web"
 type Starter struct {
 	Name, Repository, Image string
 	Port                    int
+	// URL is a domain or an address, as a person types it. It is "" for this machine.
+	URL string
 	// Stack is nil for an app that is one Pod.
 	Stack *Stack
 }
@@ -46,6 +49,10 @@ func (s *Starter) Fill(ctx context.Context) ([]byte, error) {
 	if s.Port < 1 || s.Port > 65535 {
 		return nil, fmt.Errorf("--port is %d: use 1 to 65535", s.Port)
 	}
+	s.URL = addressOf(s.URL)
+	if strings.ContainsAny(s.URL, " \t\r\n#") {
+		return nil, fmt.Errorf("%q is no domain: write one such as preview.example.com", s.Host())
+	}
 	_, short := name.Split()
 	s.Repository = string(name)
 	s.Name = cmp.Or(s.Name, usableName.FindString(notInName.ReplaceAllString(short, "-")), "web")
@@ -61,6 +68,29 @@ func (s *Starter) Fill(ctx context.Context) ([]byte, error) {
 	}
 	return data.Bytes(), nil
 }
+
+// addressOf makes the value of url from a domain, with or without its wildcard.
+func addressOf(typed string) string {
+	typed = strings.TrimRight(strings.ToLower(strings.TrimSpace(typed)), "/.")
+	scheme, host, hasScheme := strings.Cut(cmp.Or(typed, "http://localhost:8081"), "://")
+	if !hasScheme {
+		scheme, host = "https", scheme
+	}
+	host = strings.TrimPrefix(host, "*.")
+	if !hasScheme && config.IsLocal(site.Hostname(host)) {
+		scheme = "http"
+	}
+	return scheme + "://" + host
+}
+
+// Host is that of the address, with its port. It is for after [Starter.Fill].
+func (s *Starter) Host() string {
+	_, host, _ := strings.Cut(s.URL, "://")
+	return host
+}
+
+// IsForATeam reports whether the links are not on this machine. It is for after [Starter.Fill].
+func (s *Starter) IsForATeam() bool { return !config.IsLocal(site.Hostname(s.Host())) }
 
 // Images is the stack's key of that name. Where several services are built, each image is named after its own.
 func (s *Starter) Images() map[string]string {

@@ -1,8 +1,15 @@
 apiVersion: prpod/v1
+<%if .IsForATeam%>
+# PR 12 of the app below will be at <%.Name%>-pr-12.<%.Host%>.
+url: <%.URL%>
 
-# PR 12 of the app below will be at <%.Name%>-pr-12.localhost:8081. For a team, put a domain here
+# Whoever may see an app's repository may open its previews, and nobody else.
+login: {github: true}
+<%- else%>
+# PR 12 of the app below will be at <%.Name%>-pr-12.<%.Host%>. For a team, put a domain here
 # whose wildcard points to prpod's router, such as https://preview.example.com.
-url: http://localhost:8081
+url: <%.URL%>
+<%- end%>
 <%- if and .Stack .Stack.ChartSources%>
 
 # Where a chart's dependencies may come from.
@@ -62,7 +69,17 @@ apps:
 <%- end%>
 
   # Ask the registry until the image is there, and start then, not at the kubelet's next try.
+<%- if .IsForATeam%>
+  waitForImage: true
+
+  # A preview that nobody has used for this long runs no Pod. Opening its link wakes it.
+  sleepAfter: 30m
+
+  # Show on the app's pages which preview this is.
+  badge: true
+<%- else%>
   # waitForImage: true
+<%- end%>
 
   # A preview goes this long after its last push, or never.
   ttl: 30d

@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -81,5 +82,26 @@ func TestTheFileNamesTheStackAndItsChartSources(t *testing.T) {
 	}
 	if images := apps[2].Stack.Images; len(images) != 2 || images["api"] != "ghcr.io/acme/shop-api:{{ .head_sha }}" {
 		t.Errorf("the Compose file's images are %v", images)
+	}
+}
+
+func TestADomainAsPeopleTypeItSwitchesOnWhatATeamNeeds(t *testing.T) {
+	for _, typed := range []string{"preview.example.com", " *.Preview.example.com. ", "https://preview.example.com/", "https://*.preview.example.com"} {
+		for _, stack := range []*Stack{nil, {Key: "helm", Path: "chart"}} {
+			data, err := (&Starter{Repository: "acme/web", Port: 80, URL: typed, Stack: stack}).Fill(t.Context())
+			if err != nil {
+				t.Fatal(typed, err)
+			}
+			cfg, _ := config.Parse("prpod.yaml", data, nil)
+			if app := cfg.Apps[0]; cfg.URL.String() != "https://preview.example.com" || !cfg.Login.GitHub || app.SleepAfter == 0 || !app.Badge || !app.WaitForImage {
+				t.Errorf("%q gives:\n%s", typed, data)
+			}
+		}
+	}
+	for typed, want := range map[string]string{"": "url: http://localhost:8081\n\napps:", "localhost:9000": "url: http://localhost:9000\n\napps:", "my previews": "is no domain", "http://example.com": "https"} {
+		data, err := (&Starter{Repository: "acme/web", Port: 80, URL: typed}).Fill(t.Context())
+		if got := fmt.Sprint(string(data), err); !strings.Contains(got, want) || strings.Contains(string(data), "sleepAfter") {
+			t.Errorf("%q gives %s", typed, got)
+		}
 	}
 }

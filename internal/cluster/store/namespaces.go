@@ -131,7 +131,7 @@ func (c *Client) bind(ctx context.Context, ref preview.Ref, name, role string, s
 	})
 	switch {
 	case apierrors.IsNotFound(err) && strings.Contains(err.Error(), role):
-		return fmt.Errorf("the ClusterRole %s does not exist: deploy again, or apply what `prpod rbac` prints", role)
+		return fmt.Errorf("the ClusterRole %s does not exist: install again, or apply what `prpod rbac` prints", role)
 	case apierrors.IsAlreadyExists(err):
 		return nil
 	}

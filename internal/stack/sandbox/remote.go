@@ -47,7 +47,7 @@ type Remote string
 // Render implements [stack.Renderer].
 func (address Remote) Render(ctx context.Context, request *stack.Request) (*stack.Result, error) {
 	if address == "" {
-		return nil, errors.New("no renderer is installed: deploy again, which adds the function render, or set PRPOD_RENDER_URL")
+		return nil, errors.New("no renderer is installed: install again, which adds the function render, or set PRPOD_RENDER_URL")
 	}
 	input, err := json.Marshal(request)
 	if err != nil {

@@ -49,7 +49,7 @@ func (p *Process) run(ctx context.Context, input []byte) (*stack.Result, error) 
 	}
 	dir, err := os.MkdirTemp("", "prpod-render-")
 	if err != nil {
-		return nil, fmt.Errorf("a render needs a temporary folder (%w): deploy again, which adds one, or set TMPDIR", err)
+		return nil, fmt.Errorf("a render needs a temporary folder (%w): install again, which adds one, or set TMPDIR", err)
 	}
 	defer os.RemoveAll(dir)
 

@@ -8,7 +8,9 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"html/template"
+	"io"
 	"net/http"
+	"strings"
 )
 
 //go:embed style.css
@@ -35,6 +37,14 @@ func New[T any](html, script, ownStyle string) *Page[T] {
 	}
 }
 
+// PostingAnywhere lets the page's forms go to another site, and on to wherever that redirects.
+func (p *Page[T]) PostingAnywhere() *Page[T] {
+	return &Page[T]{template: p.template, policy: strings.Replace(p.policy, "form-action 'self'; ", "", 1)}
+}
+
+// Execute writes the page's HTML alone.
+func (p *Page[T]) Execute(w io.Writer, data T) error { return p.template.Execute(w, data) }
+
 func hash(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
@@ -43,7 +53,7 @@ func hash(text string) string {
 // Write answers with the page.
 func (p *Page[T]) Write(w http.ResponseWriter, status int, data T) {
 	var body bytes.Buffer
-	if err := p.template.Execute(&body, data); err != nil {
+	if err := p.Execute(&body, data); err != nil {
 		http.Error(w, "the page could not be made", http.StatusInternalServerError)
 		return
 	}

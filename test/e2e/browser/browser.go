@@ -102,6 +102,24 @@ func (b *Browser) SignInToGitHub(name string) {
 	b.Click("Sign in")
 }
 
+// CreateApp goes through the stand-in's pages for a new App, and installs it on some repositories.
+func (b *Browser) CreateApp(repositories ...string) {
+	b.Helper()
+	b.Click("Create GitHub App")
+	b.InstallApp(repositories...)
+}
+
+// InstallApp fills in the stand-in's form.
+func (b *Browser) InstallApp(repositories ...string) {
+	b.Helper()
+	b.Shows("Choose repositories")
+	for _, name := range repositories {
+		b.Do(chromedp.Click(fmt.Sprintf("//input[@value=%q]", name)))
+	}
+	b.Click("Install")
+	b.Shows("The App was installed")
+}
+
 // Holds waits until an expression is true in the page.
 func (b *Browser) Holds(expression string) {
 	b.Helper()

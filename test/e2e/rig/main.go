@@ -44,7 +44,7 @@ var noteSources = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{"go.mod", "cmd", "functions", "internal", "pkg"} {
+	for _, name := range []string{"go.mod", "cmd", "deploy", "functions", "internal", "pkg"} {
 		err = errors.Join(err, filepath.WalkDir(filepath.Join(root, name), func(_ string, _ fs.DirEntry, err error) error { return err }))
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -199,6 +200,8 @@ type Command struct {
 	args           string
 	process        *proc.Process
 	stdout, stderr proc.Log
+	// Input is its standard input.
+	Input io.WriteCloser
 }
 
 // Begin starts a command.
@@ -207,11 +210,16 @@ func (r *Rig) Begin(args string, variables ...string) *Command {
 	c, cmd := &Command{rig: r, args: args}, r.command(strings.Fields("prpod "+args), variables...)
 	cmd.Stdout, cmd.Stderr = &c.stdout, &c.stderr
 	var err error
+	c.Input, err = cmd.StdinPipe()
+	r.Must(err)
 	c.process, err = proc.Start(cmd)
 	r.Must(err)
 	r.Cleanup(c.process.Kill)
 	return c
 }
+
+// Output is what the command has printed so far on standard output.
+func (c *Command) Output() string { return c.stdout.String() }
 
 // AwaitProgress waits for the command to print this text on standard error.
 func (c *Command) AwaitProgress(text string) { c.rig.Helper(); c.await(&c.stderr, text) }

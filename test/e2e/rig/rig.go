@@ -53,14 +53,21 @@ func New(t *testing.T, options ...func(*Rig)) *Rig {
 }
 
 // NewAlone has an API server to itself, for what holds in a whole cluster. Its namespace is previews.
-func NewAlone(t *testing.T, options ...func(*Rig)) *Rig {
+func NewAlone(t *testing.T, options ...func(*Rig)) *Rig { return newAloneIn(t, "previews", options) }
+
+// NewEmpty is [NewAlone] with no namespace previews yet, and a kubelet for all namespaces.
+func NewEmpty(t *testing.T, options ...func(*Rig)) *Rig {
+	return newAloneIn(t, "elsewhere", append([]func(*Rig){func(r *Rig) { r.Namespace, r.Kubelet.Namespace = "previews", "" }}, options...))
+}
+
+func newAloneIn(t *testing.T, namespace string, options []func(*Rig)) *Rig {
 	t.Parallel()
 	own, err := controlplane.Start(t.Context(), io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(own.Stop)
-	return startRig(t, own, "previews", options)
+	return startRig(t, own, namespace, options)
 }
 
 // WithControllers runs Kubernetes' own controllers, so that Deployments and Jobs get Pods and a

@@ -1,4 +1,4 @@
-# An Ingress for the router. `task deploy` puts in the host of your configuration's url.
+# An Ingress for the router. `prpod install` puts in the host of your configuration's url.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [ingress.yaml]

@@ -1,5 +1,5 @@
 # OpenShift gives a Pod's volumes a group from its namespace's range, and refuses any other.
-# `task deploy` adds this by itself there.
+# `prpod install` adds this by itself there.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

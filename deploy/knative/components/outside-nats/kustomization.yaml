@@ -1,4 +1,4 @@
-# Leaves NATS out. `task deploy` adds this by itself when PRPOD_NATS_URL names another one.
+# Leaves NATS out. `prpod install` adds this by itself when PRPOD_NATS_URL names another one.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -1,5 +1,5 @@
 # Keeps one Pod of pr-opened running, so that a wake does not wait for it to start. On Knative,
-# `task deploy` adds this by itself when an app has sleepAfter.
+# `prpod install` adds this by itself when an app has sleepAfter.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

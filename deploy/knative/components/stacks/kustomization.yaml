@@ -1,4 +1,4 @@
-# Gives the parts that fetch or render a stack's files the memory for it. `task deploy` adds this by
+# Gives the parts that fetch or render a stack's files the memory for it. `prpod install` adds this by
 # itself when an app has a stack.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
