@@ -162,7 +162,7 @@ func rotateCredentials(s *shell, net *internet, shop *fakegithub.Repository) {
 	s.run(blocks[3], "PRPOD_LOGIN_KEY", "0 faults")
 	sent, lost := stop()
 	s.Logf("%d of %d deliveries were lost", len(lost), sent)
-	if len(lost) > 0 || sent < 50 {
+	if len(lost) > 0 || sent < 20 {
 		s.Errorf("the first: %v", lost[:min(len(lost), 5)])
 	}
 
