@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
+	"github.com/prpod/prpod/internal/cli/program"
 	"github.com/prpod/prpod/internal/linked"
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/render"
@@ -62,7 +62,7 @@ func (g *globals) renderCommand() *cobra.Command {
 			if !showSecrets {
 				stack.HideInObjects(objects)
 			}
-			return writeObjects(cmd.OutOrStdout(), objects)
+			return program.WriteObjects(cmd.OutOrStdout(), objects)
 		},
 	}
 	cmd.Flags().IntVar(&number, "pr", 0, "the PR to render, with its files from GitHub")
@@ -139,17 +139,4 @@ func (r renderer) stack(ctx context.Context, pull *preview.Pull) ([]preview.Mani
 		fmt.Fprintln(r.notes, "Note:", text.Line(change))
 	}
 	return made.Manifests, err
-}
-
-func writeObjects(w io.Writer, objects []*unstructured.Unstructured) error {
-	for _, object := range objects {
-		manifest, err := yaml.Marshal(object)
-		if err == nil {
-			_, err = fmt.Fprintf(w, "---\n%s", manifest)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -92,6 +92,11 @@ func IsAddress(text string) bool {
 // ConsoleHost is the name of the console's host, with no port.
 func (c *Config) ConsoleHost() string { return ConsoleLabel + "." + c.URL.Hostname() }
 
+// hasConsoleHost reports whether an app has that host, by its name or in its hosts.
+func (c *Config) hasConsoleHost(app *App) bool {
+	return app.Name == ConsoleLabel || slices.Contains(app.Hosts, c.ConsoleHost())
+}
+
 // Paths on the console's host.
 const (
 	// WebhookPath is where GitHub delivers. The bridge's own port has it too.
@@ -105,7 +110,7 @@ func (c *Config) CallbackURL() string { return c.Origin(c.ConsoleHost()) + Callb
 
 // WebhookURL is the webhook's address under url. It is "" if an app has the console's host.
 func (c *Config) WebhookURL() string {
-	if slices.ContainsFunc(c.Apps, func(app *App) bool { return app.Name == ConsoleLabel || slices.Contains(app.Hosts, c.ConsoleHost()) }) {
+	if slices.ContainsFunc(c.Apps, c.hasConsoleHost) {
 		return ""
 	}
 	return c.Origin(c.ConsoleHost()) + WebhookPath
@@ -152,7 +157,7 @@ func (c *checker) login(root *value, keys *loginKeys, config *Config) *Login {
 		c.fail(v, "a login needs https, or its cookies could be read on the way: start url with https://")
 	}
 	for _, app := range config.Apps {
-		if app.Name == ConsoleLabel || slices.Contains(app.Hosts, config.ConsoleHost()) {
+		if config.hasConsoleHost(app) {
 			c.fail(v, "the app %s has the host %s, where people sign in: give the app another name or host", app.Name, config.ConsoleHost())
 		}
 	}

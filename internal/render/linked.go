@@ -1,7 +1,6 @@
 package render
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"slices"
@@ -35,8 +34,12 @@ const annotationLinked = "prpod/linked"
 // markCaller has an object's Pods replaced when a result of url or address that they get changes, and
 // labels them for the calls. Other Pods stay as they are, so a link that comes or goes restarts no database.
 func (s Source) markCaller(object *unstructured.Unstructured, objects []*unstructured.Unstructured, bundle *preview.Bundle) (mark string) {
-	results, fields := s.App.NamedResults(&bundle.Pull), preview.PodFields(object)
-	if len(results) == 0 || fields == nil {
+	fields := preview.PodFields(object)
+	if fields == nil {
+		return ""
+	}
+	results := s.App.NamedResults(&bundle.Pull)
+	if len(results) == 0 {
 		return ""
 	}
 	inputs := inputsOf(fields, objects)
@@ -60,7 +63,7 @@ func inputsOf(pod map[string]any, objects []*unstructured.Unstructured) string {
 	inputs := []string{string(spec)}
 	for _, object := range objects {
 		key := preview.KeyOf(object)
-		if !key.Is(preview.ConfigMap, preview.Secret) || !bytes.Contains(spec, []byte(`"`+key.Name+`"`)) {
+		if !isInputOf(spec, key) {
 			continue
 		}
 		data, _, _ := unstructured.NestedStringMap(object.Object, "data") // the fence has moved stringData here

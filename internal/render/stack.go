@@ -163,13 +163,18 @@ func followInputs(bundle *preview.Bundle) {
 		spec, _ := json.Marshal(job.Content.Object["spec"]) // it was decoded from JSON
 		inputs := ""
 		for _, m := range bundle.Manifests {
-			if m.Is(preview.ConfigMap, preview.Secret) && bytes.Contains(spec, []byte(`"`+m.Name+`"`)) {
+			if isInputOf(spec, m.Key) {
 				inputs += digest(fmt.Append(nil, m.Content.Object["data"], m.Content.Object["binaryData"]))
 			}
 		}
 		job.Spec, job.Digest = digest([]byte(job.Spec+inputs)), digest([]byte(job.Digest+inputs))
 		setApplied(*job)
 	}
+}
+
+// isInputOf reports whether an object is a ConfigMap or a Secret that a spec, as JSON, names.
+func isInputOf(spec []byte, key preview.Key) bool {
+	return key.Is(preview.ConfigMap, preview.Secret) && bytes.Contains(spec, []byte(`"`+key.Name+`"`))
 }
 
 var hexDigits = regexp.MustCompile(`[0-9a-f]{7,}`)

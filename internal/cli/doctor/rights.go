@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -13,8 +12,6 @@ import (
 	authorization "k8s.io/api/authorization/v1"
 
 	"github.com/prpod/prpod/internal/cli/rbac"
-	"github.com/prpod/prpod/internal/cluster"
-	"github.com/prpod/prpod/internal/preview"
 )
 
 // checkRights asks the API server about each right, whichever role it may come from.
@@ -23,12 +20,7 @@ func (d *Doctor) checkRights(ctx context.Context) {
 		d.check("rights").skip("it is not known which accounts prpod has", "")
 		return
 	}
-	installation := rbac.Installation{Namespace: d.Namespace, Standalone: d.shape != knative, Plural: func(kind preview.Kind) string {
-		if plural, err := d.Target.Plural(ctx, kind); err == nil {
-			return plural
-		}
-		return rbac.GuessPlural(kind)
-	}}
+	installation := rbac.Installation{Namespace: d.Namespace, Standalone: d.shape != knative, Plural: rbac.AskForPlural(ctx, d.Target)}
 	roles, err := installation.Roles(d.config, d.config.Namespaces())
 	if err != nil {
 		d.check("rights").failed(err)
@@ -141,12 +133,10 @@ func (d *Doctor) rightsWhere(ctx context.Context, account string, rights []right
 }
 
 func (d *Doctor) may(ctx context.Context, account string, r right) (bool, error) {
-	review, resource := authorization.SubjectAccessReview{Spec: authorization.SubjectAccessReviewSpec{ResourceAttributes: &r}}, "selfsubjectaccessreviews"
+	question := authorization.SubjectAccessReviewSpec{ResourceAttributes: &r}
 	if d.shape != outside {
-		review.Spec.User, resource = "system:serviceaccount:"+d.Namespace+":"+account, "subjectaccessreviews"
-		review.Spec.Groups = []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + d.Namespace}
+		question.User = "system:serviceaccount:" + d.Namespace + ":" + account
+		question.Groups = []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + d.Namespace}
 	}
-	body, _ := json.Marshal(review) // plain fields always encode
-	err := cluster.Decode(ctx, d.Target.JSON("POST", "authorization.k8s.io/v1").Resource(resource).Body(body), &review)
-	return review.Status.Allowed, err
+	return d.Target.Allows(ctx, question)
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/prpod/prpod/internal/cli/rbac"
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -40,16 +39,6 @@ func (c *client) lookUp(ctx context.Context, kind preview.Kind) (*metav1.APIReso
 		c.served[kind] = served
 	}
 	return served, err
-}
-
-// plural guesses the name of a kind whose CRD is yet to be installed.
-func (c *client) plural(ctx context.Context) func(preview.Kind) string {
-	return func(kind preview.Kind) string {
-		if plural, err := c.Plural(ctx, kind); err == nil {
-			return plural
-		}
-		return rbac.GuessPlural(kind)
-	}
 }
 
 // request starts a call. Its error is NotFound for a kind that the cluster lacks.

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
+	"github.com/prpod/prpod/internal/cli/program"
 	"github.com/prpod/prpod/internal/cli/rbac"
 	"github.com/prpod/prpod/internal/cli/version"
 	"github.com/prpod/prpod/internal/config"
@@ -39,12 +38,8 @@ func Export(w io.Writer, r Request) error {
 	for _, line := range secretsToMake(r.Config, choices) {
 		fmt.Fprintln(&out, "#   "+line)
 	}
-	for _, o := range objects {
-		manifest, err := yaml.Marshal(o)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(&out, "---\n%s", manifest)
+	if err := program.WriteObjects(&out, objects); err != nil {
+		return err
 	}
 	_, err = out.WriteTo(w)
 	return err

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/prpod/prpod/internal/cli/rbac"
 	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/env"
@@ -92,7 +93,7 @@ func Prepare(ctx context.Context, target *cluster.Target, request Request) (*Pla
 
 	// The previews of an app that has left the configuration live on, and so must prpod's rights to them.
 	namespaces := slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Config.Namespaces(), p.found.previewNamespaces))))
-	p.objects, err = p.build(p.choices, images, namespaces, p.client.plural(ctx))
+	p.objects, err = p.build(p.choices, images, namespaces, rbac.AskForPlural(ctx, p.client.Target))
 	if err != nil {
 		return nil, err
 	}

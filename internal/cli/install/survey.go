@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -11,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/config/load"
 	"github.com/prpod/prpod/internal/preview"
@@ -134,11 +132,8 @@ func (s *survey) askForRights(ctx context.Context, c *client) error {
 	if served == nil {
 		return err
 	}
-	var review authorization.SelfSubjectAccessReview
-	review.Spec.ResourceAttributes = &authorization.ResourceAttributes{Verb: "create", Group: policyKind.GroupKind().Group, Resource: served.Name}
-	body, _ := json.Marshal(review) // plain fields always encode
-	err = cluster.Decode(ctx, c.JSON("POST", "authorization.k8s.io/v1").Resource("selfsubjectaccessreviews").Body(body), &review)
-	s.mayCreatePolicies = review.Status.Allowed
+	right := authorization.ResourceAttributes{Verb: "create", Group: policyKind.GroupKind().Group, Resource: served.Name}
+	s.mayCreatePolicies, err = c.Allows(ctx, authorization.SubjectAccessReviewSpec{ResourceAttributes: &right})
 	return err
 }
 

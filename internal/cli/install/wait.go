@@ -10,6 +10,7 @@ import (
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -69,16 +70,14 @@ func (c *client) whyNotReady(ctx context.Context, o *object) string {
 		if service == nil {
 			return whyUnread(err)
 		}
-		for _, condition := range service.Status.Conditions {
-			if condition.Type != "Ready" || service.Status.ObservedGeneration != service.Generation {
-				continue
-			}
-			if condition.Status == metav1.ConditionTrue {
-				return ""
-			}
-			return cmp.Or(condition.Message, condition.Reason, "its newest revision is starting")
+		ready := meta.FindStatusCondition(service.Status.Conditions, "Ready")
+		if ready == nil || service.Status.ObservedGeneration != service.Generation {
+			return "Knative Serving has not looked at it"
 		}
-		return "Knative Serving has not looked at it"
+		if ready.Status == metav1.ConditionTrue {
+			return ""
+		}
+		return cmp.Or(ready.Message, ready.Reason, "its newest revision is starting")
 	}
 	live, err := get[object](ctx, c, kindOf(o), o.GetNamespace(), o.GetName())
 	if live == nil {

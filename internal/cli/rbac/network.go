@@ -8,6 +8,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/prpod/prpod/internal/cli/program"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/preview"
 )
@@ -29,10 +30,9 @@ func (i Installation) WriteNetworkPolicies(w io.Writer, cfg *config.Config, name
 		return nil
 	}
 	for _, namespace := range namespaces {
-		for _, policy := range slices.Concat(i.networkPolicies(cfg, namespace), i.callersPolicies(cfg, namespace)) {
-			if err := writeObject(w, policy); err != nil {
-				return err
-			}
+		policies := slices.Concat(i.networkPolicies(cfg, namespace), i.callersPolicies(cfg, namespace))
+		if err := program.WriteObjects(w, policies); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -2,12 +2,14 @@
 package rbac
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/prpod/prpod/internal/cluster"
 	"github.com/prpod/prpod/internal/config"
 	"github.com/prpod/prpod/internal/plan"
 	"github.com/prpod/prpod/internal/preview"
@@ -164,6 +166,17 @@ func (i Installation) sleepRoles(app *config.App) []Role {
 
 func leases(verbs string) Rule {
 	return Rule{Group: preview.LeaseKind.GroupKind().Group, Resource: "leases", Verbs: strings.Fields(verbs)}
+}
+
+// AskForPlural returns an [Installation.Plural] that asks the cluster. It guesses the name of a kind
+// whose CRD is yet to be installed.
+func AskForPlural(ctx context.Context, target *cluster.Target) func(preview.Kind) string {
+	return func(kind preview.Kind) string {
+		if plural, err := target.Plural(ctx, kind); err == nil {
+			return plural
+		}
+		return GuessPlural(kind)
+	}
 }
 
 // GuessPlural is right for Kubernetes' own kinds, and for nearly all others.

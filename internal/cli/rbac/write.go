@@ -1,24 +1,21 @@
 package rbac
 
 import (
-	"fmt"
 	"io"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
+	"github.com/prpod/prpod/internal/cli/program"
 	"github.com/prpod/prpod/internal/config"
 )
 
 // Write prints each role with its binding.
 func (i Installation) Write(w io.Writer, roles []Role) error {
 	for _, role := range roles {
-		for _, object := range i.objects(role) {
-			if err := writeObject(w, object); err != nil {
-				return err
-			}
+		if err := program.WriteObjects(w, i.objects(role)); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -37,14 +34,6 @@ func (i Installation) WriteAll(w io.Writer, cfg *config.Config, namespaces []str
 		return err
 	}
 	return i.Write(w, roles)
-}
-
-func writeObject(w io.Writer, object runtime.Object) error {
-	manifest, err := yaml.Marshal(object)
-	if err == nil {
-		_, err = fmt.Fprintf(w, "---\n%s", manifest)
-	}
-	return err
 }
 
 // LabelInstallation has the installation's namespace. It is on all that [Installation.WriteAll] prints.

@@ -18,7 +18,19 @@ const hostsPerPage = 3
 // trusts reports whether a host is this one, or another of the same preview.
 func (v *visit) trusts(host string) bool {
 	other := site.Of(v.Snapshot, host)
-	return other.Host == host && (host == v.Site.Host || v.Site.IsSamePreview(other))
+	return other.Host == host && v.isOwn(other)
+}
+
+func (v *visit) isOwn(other site.Site) bool {
+	return other.Host == v.Site.Host || v.Site.IsSamePreview(other)
+}
+
+// trustedHostOf returns the host of an address, if this host trusts it or isCaller accepts it.
+func (v *visit) trustedHostOf(address string, isCaller func(site.Site) bool) (host string, ok bool) {
+	return login.ParseReturn(v.cfg, address, func(host string) bool {
+		other := site.Of(v.Snapshot, host)
+		return other.Host == host && (v.isOwn(other) || isCaller(other))
+	})
 }
 
 // isFromAnotherSite reports whether a page that this host does not trust has made the request, other
@@ -38,10 +50,7 @@ func (v *visit) isFromAnotherSite() bool {
 }
 
 func (v *visit) trustsPage(address string) bool {
-	_, ok := login.ParseReturn(v.cfg, address, func(host string) bool {
-		other := site.Of(v.Snapshot, host)
-		return v.trusts(host) || other.Host == host && v.isCalledBy(other)
-	})
+	_, ok := v.trustedHostOf(address, v.isCalledBy)
 	return ok
 }
 

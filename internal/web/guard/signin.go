@@ -83,10 +83,7 @@ func (v *visit) serveLoginPath() bool {
 // that may call this. For any other address it returns this host's front page.
 func (v *visit) returnAddress() (string, site.Site) {
 	to := login.TripOf(v.r).To
-	host, ok := login.ParseReturn(v.cfg, to, func(host string) bool {
-		other := site.Of(v.Snapshot, host)
-		return v.trusts(host) || other.Host == host && v.mayBeCalledFrom(other) // whether they are linked is not for a stranger to learn
-	})
+	host, ok := v.trustedHostOf(to, v.mayBeCalledFrom) // whether they are linked is not for a stranger to learn
 	if !ok {
 		return v.origin() + "/", v.Site
 	}
