@@ -29,6 +29,11 @@ func (r *Record) SleptSince(pod Pod) bool {
 	return r != nil && (r.Sleep.IsAsleep() || pod.Generation < r.Sleep.Generation)
 }
 
+// WokeSince reports whether the preview has woken since an earlier read of the same record.
+func (r *Record) WokeSince(earlier *Record) bool {
+	return r != nil && earlier != nil && r.Sleep.Generation > earlier.Sleep.Generation
+}
+
 func compareForServing(record *Record, a, b *Pod) int {
 	return cmp.Or(servingRank(record, a)-servingRank(record, b), a.Order-b.Order, a.Generation-b.Generation, strings.Compare(a.Name, b.Name))
 }

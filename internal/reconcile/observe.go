@@ -99,14 +99,15 @@ func (p *pass) kindsOf(in *plan.Input) []preview.Kind {
 }
 
 // checkSameRecord fails if the record has been deleted and rebuilt since it was read. The plan
-// would otherwise take what the new record has made for leftovers.
+// would otherwise take what the new record has made for leftovers. It also fails if the preview has
+// woken since, or the plan would suspend a workload that was made after the wake, and so lacks its mark.
 func (p *pass) checkSameRecord(ctx context.Context, in *plan.Input) error {
 	anothersPod := func(pod preview.Pod) bool { return !in.Record.Owns(pod) && !pod.Terminating }
 	if len(in.Objects) == 0 && !slices.ContainsFunc(in.Pods, anothersPod) {
 		return nil
 	}
 	now, err := p.readRecord(ctx, in.Ref)
-	if err == nil && now.Record.UID() != in.Record.UID() {
+	if err == nil && (now.Record.UID() != in.Record.UID() || now.Record.WokeSince(in.Record)) {
 		return errRaced
 	}
 	return err

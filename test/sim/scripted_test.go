@@ -12,7 +12,7 @@ import (
 	"github.com/prpod/prpod/internal/reconcile"
 )
 
-const seedWithABundle, seedWithSleepAndACap = 4, 25
+const seedWithABundle, seedWithSleepAndABundle, seedWithSleepAndACap = 4, 8, 25
 
 // A pass reads the cluster again after a slow answer from GitHub. Random histories seldom lose
 // the record before the first read and its objects before the second, so this one is scripted.
@@ -115,6 +115,40 @@ func TestAVisitDoesNotTakeASlotThatASlowPassIsTaking(t *testing.T) {
 		if w.failsWith("under a cap of") != wantsBroken || !w.recordOf(queued).TakesSlot() {
 			t.Errorf("without %q: %v", off, w.broken)
 		}
+	}
+}
+
+// A pass has put the preview to sleep, and is slow to suspend its workloads. Meanwhile the preview
+// wakes, and the workloads are deleted and made again, so that they lack the wake's mark.
+func TestASlowPassDoesNotSuspendAWorkloadThatWasMadeAfterTheWake(t *testing.T) {
+	w := newWorld(seedWithSleepAndABundle, "", false)
+	w.quiet = true
+	w.versions[0] = []preview.Pull{{Repository: repository, RepositoryID: 1, Number: 1, HeadSHA: fmt.Sprintf("aaa%037d", 0), UpdatedAt: w.now, Title: "0"}}
+	ref := w.refs()[0]
+	opened, name := delivery{function: event.Opened, Hint: event.Hint{Repository: repository, Number: ref.Number}}, ref.Name()+"-worker"
+	w.run(opened)
+	w.advance(5 * time.Second)
+	w.run(opened)
+
+	w.advance(time.Hour)
+	w.startWorker(opened)
+	slow := w.workers[0]
+	runUntil(t, slow, func() bool { return w.recordOf(ref).Sleep.IsAsleep() })
+	w.workers = nil
+
+	if _, err := w.NoteUse(t.Context(), &preview.Observed{Ref: ref}, w.now); err != nil {
+		t.Fatal(err)
+	}
+	w.run(opened)
+	w.advance(5 * time.Second)
+	w.run(opened)
+	w.removeObject(w.findObject(name))
+	w.removeObject(w.findObject(ref.Name() + "-db"))
+	w.run(opened)
+
+	finish(slow)
+	if workload := preview.ReadObject(w.objects[w.findObject(name)]); workload.Suspension.Suspended || w.broken != nil {
+		t.Errorf("%s is suspended: %t; %v", name, workload.Suspension.Suspended, w.broken)
 	}
 }
 
