@@ -346,6 +346,49 @@ func TestAStaleCloseSparesAClaimThatIsNewerThanTheRecord(t *testing.T) {
 	}
 }
 
+// The record was lost, and a slow pass has rebuilt it from an old read, without seeing the claim.
+func TestAnEndSparesAClaimThatIsFromALaterStateOfThePR(t *testing.T) {
+	ends := map[string]func(*preview.Pull){
+		"a close":       func(pull *preview.Pull) { pull.Closed = true },
+		"a filter miss": func(pull *preview.Pull) { pull.Labels = []string{"skip"} },
+	}
+	sequels := []struct {
+		name  string
+		apply func(*scene)
+		kept  bool
+	}{
+		{"no word from GitHub", func(s *scene) { s.Pull = nil }, true},
+		{"the PR as it is", func(s *scene) { s.Pull.Closed, s.Pull.Labels, s.Pull.UpdatedAt = false, nil, s.Now }, true},
+		{"the same end again, but later", func(s *scene) { s.Pull.UpdatedAt = s.Now }, false},
+		{"a removal", func(s *scene) { s.Pull, s.Remove = nil, preview.Removed }, false},
+		{"a reset in the console", func(s *scene) {
+			s.Pull.Closed, s.Pull.Labels, s.Pull.UpdatedAt = false, nil, s.Now
+			s.apply().ask(command.Reset)
+		}, false},
+		{"an expiry", func(s *scene) {
+			s.Pull.Closed, s.Pull.Labels, s.Pull.UpdatedAt = false, nil, s.Now
+			s.apply().wait(month)
+		}, false},
+	}
+	for name, end := range ends {
+		for _, sequel := range sequels {
+			s := newScene(t).with("filter: {excludeLabels: [skip]}, " + resources(claim))
+			s.Pull.UpdatedAt = s.Now
+			unseen := s.serving().Objects
+			end(s.Pull)
+			s.Pull.UpdatedAt, s.Objects = s.Pull.UpdatedAt.Add(-time.Minute), nil
+			s.Record = &preview.Record{Meta: &metav1.ObjectMeta{UID: "damaged"}}
+			if s.apply().Objects = unseen; !s.Record.State.DeletesData() {
+				t.Fatalf("after %s, the record is %s", name, s.Record.State)
+			}
+			sequel.apply(s)
+			if kept := !slices.ContainsFunc(s.plan().Prune, func(o preview.Object) bool { return o.IsData() }); kept != sequel.kept {
+				t.Errorf("after %s and %s, the plan is: %s", name, sequel.name, steps(s.plan()))
+			}
+		}
+	}
+}
+
 func TestAnotherRepositorysClaimMakesNoReadStale(t *testing.T) {
 	s := newScene(t)
 	s.Pull.UpdatedAt = s.Now

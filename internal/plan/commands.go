@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/prpod/prpod/internal/preview"
 	"github.com/prpod/prpod/internal/preview/command"
@@ -79,7 +80,7 @@ func (p *planner) doomData(reset command.Command) {
 	record := p.record
 	record.Objects.Finished = nil
 	if reset.Comment == 0 {
-		record.DataFrom = record.Generation + 1
+		record.DataFrom, record.DataUpTo = record.Generation+1, time.Time{}
 	} else {
 		record.Commands.Reset = reset.Comment
 	}

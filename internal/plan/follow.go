@@ -20,7 +20,7 @@ func (p *planner) followPull() asked {
 	var a asked
 	p.refuseLateAction()
 	switch pull := p.evidence(); {
-	case p.in.Remove != "" && !p.record.State.DeletesData():
+	case p.in.Remove != "" && (!p.record.State.DeletesData() || p.sparesData()):
 		p.end(preview.Skipped, preview.Reason{Code: p.in.Remove})
 	case pull != nil:
 		a = p.follow(pull)
@@ -82,7 +82,7 @@ func (p *planner) follow(pull *preview.Pull) asked {
 	case pull.Closed:
 		// This is written even where there was no record, to stop a slower pass that still saw the PR open.
 		p.end(preview.Closed, preview.Reason{Code: preview.PRClosed})
-		record.Pull = *pull
+		record.Pull, record.DataUpTo = *pull, pull.UpdatedAt
 	case p.app == nil:
 		if record.Wanted != nil {
 			record.Pull.UpdatedAt = pull.UpdatedAt
@@ -115,6 +115,7 @@ func (p *planner) followOpen(pull *preview.Pull, miss preview.Reason) asked {
 	case before.State == preview.Expired && !renewed && !record.Commands.Stopped:
 	case !miss.IsZero():
 		p.end(preview.Skipped, miss)
+		record.DataUpTo = pull.UpdatedAt
 	case record.Commands.Stopped && record.Commands.InConsole:
 		p.end(preview.Stopped, preview.Reason{Code: preview.StopAction})
 	case record.Commands.Stopped:
@@ -175,6 +176,6 @@ func (p *planner) end(state preview.State, reason preview.Reason) {
 	record.Wanted, record.Previous, record.Flips = nil, nil, preview.Flips{}
 	record.Objects.Refusals, record.Objects.Warnings = nil, nil
 	if state.DeletesData() {
-		record.DataFrom, record.Objects.Finished = record.Generation+1, nil
+		record.DataFrom, record.DataUpTo, record.Objects.Finished = record.Generation+1, time.Time{}, nil
 	}
 }

@@ -69,5 +69,10 @@ func parseStamp(text string) (_ Stamp, ok bool) {
 // Dooms reports whether a close, an expiry, a filter miss or a reset has come after the stamp.
 // A doomed object is deleted and never used again, even if the preview has come back since.
 func (r *Record) Dooms(stamp Stamp) bool {
-	return r != nil && (r.State.DeletesData() || stamp.Generation < r.DataFrom || stamp.Comment < r.Commands.Reset)
+	if r == nil {
+		return false
+	}
+	ended := r.State.DeletesData() || stamp.Generation < r.DataFrom
+	madeLater := !r.DataUpTo.IsZero() && stamp.Repository == r.Pull.Repository && stamp.UpdatedAt.After(r.DataUpTo)
+	return ended && !madeLater || stamp.Comment < r.Commands.Reset
 }

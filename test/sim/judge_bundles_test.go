@@ -28,8 +28,6 @@ type objectFacts struct {
 	doomed bool
 	// password is the first that a stack's namespace was given.
 	password string
-	// filled is true for a stack's namespace that has been given an object of a bundle.
-	filled bool
 }
 
 // judgeWrite checks that no slow pass puts an old bundle over a newer one.
@@ -108,10 +106,7 @@ func (w *world) judgeDataLoss(object *unstructured.Unstructured) {
 	reset := slices.ContainsFunc(w.ordered(ref.Number, "/preview reset"), func(c comment) bool { return c.ID > facts.comment })
 	reset = reset || w.hasObeyed(ref, command.Reset, facts.known)
 	expired := !w.factsOf(ref).expiredAt.Before(facts.from)
-	// A record that is rebuilt from an old close dooms a namespace that a slow pass makes just after.
-	// Nothing is lost, so long as that pass has put no object in it.
-	unused := preview.KeyOf(object).Is(preview.Namespace) && !facts.filled && w.factsOf(ref).meddled
-	if !ended && !reset && !expired && !unused {
+	if !ended && !reset && !expired {
 		w.fail("the data of %s was deleted with no reason", ref.Name())
 	}
 }

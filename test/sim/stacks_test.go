@@ -192,7 +192,6 @@ func (k *worker) judgeStackWrite(ctx context.Context, object *unstructured.Unstr
 	ref, namespace := k.ownerOf(object), k.objectFacts[k.namespace(object.GetNamespace()).GetUID()]
 	password, _, _ := unstructured.NestedString(object.Object, "data", "password")
 	isOfBundle := object.GetLabels()[preview.LabelResource] != ""
-	namespace.filled = namespace.filled || isOfBundle
 	switch commit := commitOf(object); {
 	case cluster.StackOf(ctx) != object.GetNamespace():
 		k.fail("%s was written with prpod's own rights", object.GetName())
