@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,18 +43,19 @@ func (g *globals) rbacCommand() *cobra.Command {
 // guesses the name if no cluster answers.
 func (g *globals) plurals(cmd *cobra.Command) func(preview.Kind) string {
 	known := map[preview.Kind]string{}
+	connect := sync.OnceValues(func() (*cluster.Target, error) { return cluster.Connect(g.kubeconfig, g.context) })
 	return func(kind preview.Kind) string {
 		if known[kind] == "" {
-			known[kind] = g.plural(cmd, kind)
+			known[kind] = plural(cmd, connect, kind)
 		}
 		return known[kind]
 	}
 }
 
-func (g *globals) plural(cmd *cobra.Command, kind preview.Kind) string {
+func plural(cmd *cobra.Command, connect func() (*cluster.Target, error), kind preview.Kind) string {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 	defer cancel()
-	if target, err := cluster.Connect(g.kubeconfig, g.context); err == nil {
+	if target, err := connect(); err == nil {
 		if plural, err := target.Plural(ctx, kind); err == nil {
 			return plural
 		}

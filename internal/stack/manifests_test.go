@@ -11,7 +11,12 @@ func TestKustomizeAndPlainManifests(t *testing.T) {
 		}, more)}
 	}
 	manifests := func(more string) job {
-		return job{keys: "manifests: {path: k8s}, expose: [{service: web}]", files: files{"k8s/web.yaml": web, "k8s/more.yaml": more}}
+		return job{keys: "manifests: {path: k8s}", files: files{"k8s/web.yaml": web, "k8s/more.yaml": more}}
+	}
+	externalName := func(name, host string) job {
+		j := manifests("{apiVersion: v1, kind: Service, metadata: {name: " + name + "}, spec: {type: ExternalName, externalName: " + host + "}}")
+		j.keys += ", expose: [{service: web}]"
+		return j
 	}
 	podWith := func(variables string) string {
 		return "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, env: [" + variables + "]}]}}"
@@ -41,11 +46,11 @@ func TestKustomizeAndPlainManifests(t *testing.T) {
 			list("a: web.shop-pr-7.svc.cluster.local", "b: http://web.shop-pr-7/api", "c: web.default", "d: db.default.svc"),
 		},
 		"a Service that stands for its namesake elsewhere": {
-			manifests("{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {type: ExternalName, externalName: db.default.svc.cluster.local}}"),
+			externalName("db", "db.default.svc.cluster.local"),
 			list("externalName: db.default.svc.cluster.local"),
 		},
 		"a Service that stands for another of the stack's": {
-			manifests("{apiVersion: v1, kind: Service, metadata: {name: api}, spec: {type: ExternalName, externalName: web.default.svc.cluster.local}}"),
+			externalName("api", "web.default.svc.cluster.local"),
 			list("externalName: web.shop-pr-7.svc.cluster.local"),
 		},
 		"a variable that is set twice": {manifests(podWith("{name: A, value: first}, {name: A, value: second}")), list("value: second", "!value: first")},

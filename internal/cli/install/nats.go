@@ -60,12 +60,16 @@ func (p *Plan) settleStorage(c *Choices, problems *Problems) {
 }
 
 func (p *Plan) natsURL() string {
-	return cmp.Or(string(p.Settings.NATSURL), strings.TrimSpace(p.found.secrets.value(natsSecret, "PRPOD_NATS_URL")), ownNATS)
+	return cmp.Or(string(p.Settings.NATSURL), p.storedNATSURL(), ownNATS)
+}
+
+func (p *Plan) storedNATSURL() string {
+	return strings.TrimSpace(p.found.secrets.value(natsSecret, "PRPOD_NATS_URL"))
 }
 
 // takeNATS sets NATS's address and credentials. The credentials of one NATS must not go to another.
 func (p *Plan) takeNATS(wanted secrets, problems *Problems) {
-	storedURL := strings.TrimSpace(wanted.value(natsSecret, "PRPOD_NATS_URL"))
+	storedURL := p.storedNATSURL()
 	isOwn, wasOwn := p.natsURL() == ownNATS, storedURL == ownNATS
 	switch {
 	case isOwn != wasOwn:

@@ -38,10 +38,8 @@ func (c *converter) renameHosts(before, text string) string {
 		text = strings.Join(hosts, ",")
 	}
 	for _, host := range slices.Sorted(maps.Keys(c.renamed)) {
-		for _, around := range asHost {
-			if strings.Contains(text, host) {
-				text = regexp.MustCompile(around.before+regexp.QuoteMeta(host)+around.after).ReplaceAllString(text, "${1}"+c.renamed[host]+"${2}")
-			}
+		for _, pattern := range hostPatterns(text, host) {
+			text = pattern.ReplaceAllString(text, "${1}"+c.renamed[host]+"${2}")
 		}
 	}
 	return text
@@ -59,15 +57,19 @@ func (c *converter) noteOldNames(service types.ServiceConfig, where, text string
 // hasHost reports whether a text has a name in a place where a host stands. variable is the name of the
 // variable whose value the text is, or "".
 func hasHost(variable, text, host string) bool {
-	if hostSetting.MatchString(variable) && hasWord(text, host) {
-		return true
+	return hostSetting.MatchString(variable) && hasWord(text, host) ||
+		slices.ContainsFunc(hostPatterns(text, host), func(pattern *regexp.Regexp) bool { return pattern.MatchString(text) })
+}
+
+// hostPatterns returns a pattern for each place where the name stands as a host, or none if the text lacks the name.
+func hostPatterns(text, host string) (patterns []*regexp.Regexp) {
+	if !strings.Contains(text, host) {
+		return nil
 	}
 	for _, around := range asHost {
-		if regexp.MustCompile(around.before + regexp.QuoteMeta(host) + around.after).MatchString(text) {
-			return true
-		}
+		patterns = append(patterns, regexp.MustCompile(around.before+regexp.QuoteMeta(host)+around.after))
 	}
-	return false
+	return patterns
 }
 
 func hasWord(text, word string) bool {
