@@ -361,6 +361,13 @@ func TestAnEndSparesAClaimThatIsFromALaterStateOfThePR(t *testing.T) {
 		{"the PR as it is", func(s *scene) { s.Pull.Closed, s.Pull.Labels, s.Pull.UpdatedAt = false, nil, s.Now }, true},
 		{"the same end again, but later", func(s *scene) { s.Pull.UpdatedAt = s.Now }, false},
 		{"a removal", func(s *scene) { s.Pull, s.Remove = nil, preview.Removed }, false},
+		{"a removal, and the old read again", func(s *scene) {
+			pull, objects := s.Pull, s.Objects
+			s.Pull, s.Remove = nil, preview.Removed
+			s.step().Objects = objects // the claim's deletion has failed
+			s.Pull, s.Remove = pull, ""
+		}, false},
+		{"a claim of another repository's PR", func(s *scene) { s.object("data").Stamp.Repository = "acme/other" }, false},
 		{"a reset in the console", func(s *scene) {
 			s.Pull.Closed, s.Pull.Labels, s.Pull.UpdatedAt = false, nil, s.Now
 			s.apply().ask(command.Reset)
@@ -378,8 +385,8 @@ func TestAnEndSparesAClaimThatIsFromALaterStateOfThePR(t *testing.T) {
 			end(s.Pull)
 			s.Pull.UpdatedAt, s.Objects = s.Pull.UpdatedAt.Add(-time.Minute), nil
 			s.Record = &preview.Record{Meta: &metav1.ObjectMeta{UID: "damaged"}}
-			if s.apply().Objects = unseen; !s.Record.State.DeletesData() {
-				t.Fatalf("after %s, the record is %s", name, s.Record.State)
+			if s.apply().Objects = unseen; !s.HasNewerData() {
+				t.Fatalf("after %s, the record is %s and spares no data", name, s.Record.State)
 			}
 			sequel.apply(s)
 			if kept := !slices.ContainsFunc(s.plan().Prune, func(o preview.Object) bool { return o.IsData() }); kept != sequel.kept {

@@ -34,11 +34,6 @@ func (p *planner) doomedObject() *preview.Object {
 	return nil
 }
 
-// sparesData reports whether the preview has data that is not doomed.
-func (p *planner) sparesData() bool {
-	return slices.ContainsFunc(p.in.Objects, func(object preview.Object) bool { return object.IsData() && !object.Terminating && !p.isDoomed(object) })
-}
-
 // claimsUnreadable reports whether a doomed claim could be there unseen.
 func (p *planner) claimsUnreadable() bool {
 	unknown := p.unknownKind(preview.Claim)

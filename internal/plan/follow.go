@@ -20,7 +20,7 @@ func (p *planner) followPull() asked {
 	var a asked
 	p.refuseLateAction()
 	switch pull := p.evidence(); {
-	case p.in.Remove != "" && (!p.record.State.DeletesData() || p.sparesData()):
+	case p.in.Remove != "" && (!p.record.State.DeletesData() || p.in.HasNewerData()):
 		p.end(preview.Skipped, preview.Reason{Code: p.in.Remove})
 	case pull != nil:
 		a = p.follow(pull)
@@ -81,8 +81,8 @@ func (p *planner) follow(pull *preview.Pull) asked {
 		p.plan.Skip = miss
 	case pull.Closed:
 		// This is written even where there was no record, to stop a slower pass that still saw the PR open.
-		p.end(preview.Closed, preview.Reason{Code: preview.PRClosed})
-		record.Pull, record.DataUpTo = *pull, pull.UpdatedAt
+		p.endAsOf(pull, preview.Closed, preview.Reason{Code: preview.PRClosed})
+		record.Pull = *pull
 	case p.app == nil:
 		if record.Wanted != nil {
 			record.Pull.UpdatedAt = pull.UpdatedAt
@@ -114,8 +114,7 @@ func (p *planner) followOpen(pull *preview.Pull, miss preview.Reason) asked {
 	switch {
 	case before.State == preview.Expired && !renewed && !record.Commands.Stopped:
 	case !miss.IsZero():
-		p.end(preview.Skipped, miss)
-		record.DataUpTo = pull.UpdatedAt
+		p.endAsOf(pull, preview.Skipped, miss)
 	case record.Commands.Stopped && record.Commands.InConsole:
 		p.end(preview.Stopped, preview.Reason{Code: preview.StopAction})
 	case record.Commands.Stopped:
@@ -164,6 +163,19 @@ func (p *planner) expire() {
 	if !record.ExpiresAt.IsZero() && p.reached(record.ExpiresAt) {
 		p.end(preview.Expired, preview.Reason{Code: preview.TTLPassed})
 	}
+}
+
+// endAsOf is [planner.end] for what a read of the PR calls for. The read may be old, so it spares what
+// was made from a later state of the PR, unless that is doomed already.
+func (p *planner) endAsOf(pull *preview.Pull, state preview.State, reason preview.Reason) {
+	upTo := latest(pull.UpdatedAt, p.record.DataUpTo)
+	for _, object := range p.in.Objects {
+		if stamp := object.Stamp; stamp.Repository == pull.Repository && p.record.Dooms(stamp) {
+			upTo = latest(upTo, stamp.UpdatedAt)
+		}
+	}
+	p.end(state, reason)
+	p.record.DataUpTo = upTo
 }
 
 // end puts the record into a state in which the preview does not run.

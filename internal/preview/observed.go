@@ -59,6 +59,14 @@ func (o *Observed) HasObjects() bool {
 	return AnyLive(o.Pods) || slices.ContainsFunc(o.Objects, func(object Object) bool { return !object.Terminating })
 }
 
+// HasNewerData reports whether the record says that the data has ended, while some of it was made from a
+// later state of the PR. The record is then out of date.
+func (o *Observed) HasNewerData() bool {
+	return o.Record != nil && o.Record.State.DeletesData() && slices.ContainsFunc(o.Objects, func(object Object) bool {
+		return object.IsData() && !object.Terminating && !o.Record.Dooms(object.Stamp)
+	})
+}
+
 // Namespace returns the namespace of the preview's stack, or nil.
 func (o *Observed) Namespace() *Object {
 	for i, object := range o.Objects {

@@ -56,7 +56,7 @@ func outcomeOf(in *plan.Input, planned plan.Plan, done applied) Outcome {
 		outcome.State, outcome.Reason = record.State, record.Reason
 		outcome.Warnings, outcome.ImageWarning, outcome.Flips = record.Warnings(), record.ImageWarning(), record.Flips.Frequent()
 		outcome.EmptyDirs = emptyDirs(in)
-		outcome.Retired = in.App == nil && (record.Wanted != nil || !record.State.DeletesData() && in.HasObjects())
+		outcome.Retired = in.App == nil && (record.Wanted != nil || in.HasNewerData() || !record.State.DeletesData() && in.HasObjects())
 	case in.App == nil:
 		outcome.Retired = in.HasObjects()
 	case !planned.Skip.IsZero():

@@ -39,12 +39,12 @@ func isExplained(app *config.App, recorded []*plan.Input) bool {
 }
 
 // needsPull reports whether a plan that was made with no word from GitHub must not be applied: it
-// has found objects whose record is lost, or it deletes data for another reason than the ttl.
+// has found objects whose record is lost or out of date, or it deletes data for another reason than the ttl.
 func needsPull(in *plan.Input, next plan.Plan) bool {
 	if in.Record.Blank() {
 		return in.HasObjects()
 	}
-	return next.Record.State != preview.Expired && slices.ContainsFunc(next.Prune, preview.Object.IsData)
+	return in.HasNewerData() || next.Record.State != preview.Expired && slices.ContainsFunc(next.Prune, preview.Object.IsData)
 }
 
 // listConfirms reports whether GitHub's list of PRs shows just what a preview's record has, and
