@@ -92,3 +92,9 @@ func MarkOvertaken(previews []*Input, now time.Time) {
 		})
 	}
 }
+
+// IsLeftBehind reports whether an overtaken preview lacks the PR or its files. A plan would then go on
+// from the old state in its record, so none may be made.
+func IsLeftBehind(in *Input) bool {
+	return in.Overtaken && (in.Pull == nil || in.Paths == nil && lacksComparison(in.App, in.Pull, in.Record))
+}

@@ -94,7 +94,7 @@ func (p *pass) reconcile(ctx context.Context, in *plan.Input, askGitHub func() *
 	}
 	err := p.observe(ctx, in, askGitHub)
 	switch {
-	case p.OnlyClose && (in.Pull == nil || !in.Pull.Closed), in.Overtaken && in.Pull == nil:
+	case p.OnlyClose && (in.Pull == nil || !in.Pull.Closed), plan.IsLeftBehind(in):
 		return nil
 	case in.Unreadable != nil:
 		p.note(blockedOutcome(in))
