@@ -15,8 +15,9 @@ type Rollouts struct {
 	// DataFrom is the first generation after the preview's data last ended. Whatever an earlier
 	// generation made is doomed.
 	DataFrom int `json:"dataFrom,omitempty"`
-	// DataUpTo is the PR's updated_at at that end, if it was a close or a filter miss. What was made
-	// from a later state of the PR is not doomed. A lost record may have left such an object.
+	// DataUpTo is set if that end was a close or a filter miss. It is the PR's updated_at then, or that
+	// of the latest stamp that was doomed already. What was made from a later state of the PR is not
+	// doomed. A lost record may have left such an object.
 	DataUpTo time.Time `json:"dataUpTo,omitzero"`
 
 	// Wanted is set exactly in the states that [State.Runs].

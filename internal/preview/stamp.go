@@ -67,7 +67,7 @@ func parseStamp(text string) (_ Stamp, ok bool) {
 }
 
 // Dooms reports whether a close, an expiry, a filter miss or a reset has come after the stamp.
-// A close or a filter miss that is older than the stamp's state of the PR has not, whenever it was noted.
+// A close or a filter miss does not doom what was made from a later state of the PR.
 // A doomed object is deleted and never used again, even if the preview has come back since.
 func (r *Record) Dooms(stamp Stamp) bool {
 	if r == nil {
